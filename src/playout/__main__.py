@@ -1,0 +1,6 @@
+"""`python -m playout`."""
+
+from playout.cli.main import run
+
+if __name__ == "__main__":
+    run()

@@ -1,0 +1,32 @@
+"""The errors that Playout raises on purpose."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from typing import Any
+
+
+class PlayoutError(ValueError):
+    """Bad input. The message names the cause and the remedy, and needs no traceback."""
+
+
+class WorkerError(RuntimeError):
+    """A worker process failed. The message holds the worker's own traceback, if it had one."""
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or nothing when none is near."""
+    by_lower = {candidate.lower(): candidate for candidate in known}
+    nearest = difflib.get_close_matches(name.lower(), by_lower, n=1)
+    return f" Did you mean {by_lower[nearest[0]]}?" if nearest else ""
+
+
+def require(module: str, purpose: str, extra: str) -> Any:
+    """Import a module that comes with an extra, or say how to install that."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise PlayoutError(
+            f"{purpose} needs {module.partition('.')[0]} ({error}). "
+            f'In Playout\'s folder, run: pip install ".[{extra}]"'
+        ) from None

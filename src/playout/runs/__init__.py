@@ -1,0 +1,1 @@
+"""What every command shares: settings, the run folder, checkpoints, progress and signals."""

@@ -1,0 +1,91 @@
+"""Config files: reading TOML as people save it, and writing every resolved setting."""
+
+import codecs
+import itertools
+import json
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import tomli_w
+
+from playout.errors import PlayoutError
+from playout.runs.reading import read_up_to
+from playout.runs.settings import Settings, setting
+
+MAX_BYTES = 2**20
+MAX_SEED = 2**32 - 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunConfig(Settings):
+    """The run."""
+
+    seed: int = setting(0, "the same seed gives the same result", low=0, high=MAX_SEED)
+    minutes: float | None = setting(
+        None, "time budget; schedules follow it when there is no step budget", above=0
+    )
+
+
+def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The settings in a TOML file. Keys may be spelled with dashes, as flags are."""
+    data = read_up_to(path, MAX_BYTES, f"the config file {path}")
+    if len(data) > MAX_BYTES:
+        raise PlayoutError(f"{path} is not a config file: it is larger than the limit of 1 MiB.")
+    try:
+        table = _parse(_decode(data).replace("\r\n", "\n").replace("\r", "\n"))
+    except (ValueError, RecursionError) as error:
+        raise PlayoutError(
+            f"{path} is not valid TOML in UTF-8: {error}. "
+            'Write one setting a line, such as steps = 50000 or algo = "dqn".'
+        ) from None
+    values = {key.replace("-", "_"): value for key, value in table.items()}
+    if len(values) < len(table):
+        raise PlayoutError(f"{path} has one setting twice, with a dash and with an underscore.")
+    return values
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:  # Text from a web page has no-break spaces, which do not show.
+        return tomllib.loads(text.replace("\N{NO-BREAK SPACE}", " "))
+
+
+def _decode(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as PowerShell's `>` writes
+        return data.decode("utf-16")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:  # An older code page is harmless if it touches only comments.
+        readings = [data.decode("utf-8-sig", errors) for errors in ("replace", "ignore")]
+        if tomllib.loads(readings[0]) != tomllib.loads(readings[1]):
+            raise
+        return readings[0]
+
+
+def merge_config(path: str | os.PathLike[str] | None, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The file's settings, if there is a file, under those given directly."""
+    return {**({} if path is None else read_config(path)), **given}
+
+
+def format_config(config: Settings) -> str:
+    """TOML that `read_config` turns back into the same settings. Unset ones are comments."""
+    values = config.values()
+    sections = []
+    for group, fields in itertools.groupby(config.fields(), key=lambda field: field.group):
+        lines = [_line(field.name, values[field.name]) for field in fields]
+        sections.append("\n".join([f"# {group}", *lines]))
+    return "\n\n".join(sections) + "\n"
+
+
+def _line(name: str, value: Any) -> str:
+    if value is None:
+        return f"# {name} is not set"
+    if isinstance(value, list):
+        return f"{name} = {json.dumps(value)}"
+    if isinstance(value, dict):  # JSON text, as on the command line: TOML has no null.
+        value = json.dumps(value)
+    return tomli_w.dumps({name: value}).rstrip("\n")

@@ -1,0 +1,48 @@
+"""Output that is whole or absent, however long it takes to make."""
+
+import contextlib
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from playout.errors import PlayoutError
+
+
+@contextlib.contextmanager
+def whole_file(name: str) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `name` only if the block ends well. `-` is standard output.
+
+    A place that cannot be written is refused on entry, before the work.
+    """
+    path = Path(name).expanduser()
+    if name != "-" and (path.is_dir() or name.endswith(("/", os.sep))):
+        raise PlayoutError(f"Cannot write {name}: it is a folder. Name a file.")
+    regular = name != "-" and (path.is_file() or not path.exists())  # Not a pipe or a device.
+    with contextlib.ExitStack() as stack:
+        try:  # The spool has no name, so not even a kill leaves it behind.
+            folder = path.resolve().parent if regular else None
+            spool = stack.enter_context(tempfile.TemporaryFile(dir=folder))
+        except OSError as error:
+            raise PlayoutError(f"Cannot write {name}: {error.strerror}. Name another.") from None
+        yield spool
+        spool.seek(0)
+        if regular:
+            _replace(path.resolve(), spool)
+        else:
+            target = sys.stdout.buffer if name == "-" else stack.enter_context(path.open("wb"))
+            shutil.copyfileobj(spool, target)
+            target.flush()
+
+
+def _replace(path: Path, contents: IO[bytes]) -> None:
+    partial = path.with_name(f".playout-{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            shutil.copyfileobj(contents, file)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
