@@ -1,0 +1,1 @@
+"""Batched environments, and the adapter that brings Gymnasium in."""

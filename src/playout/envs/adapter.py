@@ -1,0 +1,273 @@
+"""Gymnasium environments as one batched environment, with every value checked on its way in."""
+
+import copy
+import math
+from collections.abc import Callable, Generator
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from playout.envs.contract import Step, View
+from playout.envs.make import time_limit
+from playout.envs.spaces import ObservationCodec, describe, encode_masks
+from playout.errors import PlayoutError
+
+DEFAULT_EPISODE_CAP = 10_000
+"""For environments that declare no time limit, where a greedy policy could loop for ever."""
+
+
+class Episode:
+    """One environment, and what it takes to play its current episode again.
+
+    Gymnasium has no way to save an environment. But most are a function of their random generator
+    and the actions taken, so the generator's state at the reset and those actions bring one back.
+    """
+
+    def __init__(self, env: gym.Env[Any, Any], cap: int) -> None:
+        self.env = env
+        self._cap = cap
+        self._first_action = getattr(env.action_space, "start", 0)
+        self.seed: int | None = None
+        self.generator: dict[str, Any] | None = None
+        self.actions: list[int] = []
+        self.score = 0.0
+        self.observation: Any = None
+        self.mask: Any = None
+
+    def reset(self, seed: int | None = None) -> None:
+        if seed is None:
+            bits = getattr(self.env.np_random, "bit_generator", None)
+            self.generator = None if bits is None else dict(bits.state)
+        else:
+            self.seed, self.generator = seed, None
+        outcome = self.env.reset(seed=seed)
+        if not (isinstance(outcome, tuple) and len(outcome) == 2 and isinstance(outcome[1], dict)):
+            raise _Fault("reset() did not return (observation, info), as Gymnasium asks")
+        self.observation, self.mask = outcome[0], outcome[1].get("action_mask")
+        self.actions, self.score = [], 0.0
+
+    def step(self, action: int) -> tuple[float, bool, bool]:
+        outcome = self.env.step(self._first_action + action)
+        try:
+            self.observation, reward, terminated, truncated, info = outcome
+            self.mask = info.get("action_mask")
+            terminated, truncated = bool(terminated), bool(truncated)
+        except (TypeError, ValueError, AttributeError):
+            raise _Fault(
+                "step() did not return (observation, reward, terminated, truncated, info), "
+                "as Gymnasium asks"
+            ) from None
+        if type(reward) is not float:
+            try:
+                reward = float(reward.item() if hasattr(reward, "item") else reward)
+            except (TypeError, ValueError):
+                raise _Fault(f"reward is {reward!r}, which is not one number") from None
+        if not abs(reward) < 1e30:
+            raise _Fault(f"reward is {'NaN' if math.isnan(reward) else reward}")
+        self.actions.append(action)
+        self.score += reward
+        return reward, terminated, truncated or len(self.actions) >= self._cap
+
+
+class _Fault(Exception):
+    """Something that an environment returned is wrong. The batch adds where it happened."""
+
+
+class GymBatch:
+    """`size` copies of a Gymnasium environment with Discrete actions. See `BatchedEnv`."""
+
+    def __init__(
+        self, make: Callable[[], gym.Env[Any, Any]], size: int, episode_cap: int | None = None
+    ) -> None:
+        first = make()
+        self.spaces = {
+            "observation": describe(getattr(first, "observation_space", None)),
+            "action": describe(getattr(first, "action_space", None)),
+        }
+        self.codec = ObservationCodec(self.spaces["observation"])
+        self.episode_cap = episode_cap or time_limit(first) or DEFAULT_EPISODE_CAP
+        self.size = size
+        self.make, self.first = make, first
+        self._episodes = [Episode(first, self.episode_cap)]
+        self._masked = False
+        self._steps = 0
+
+    def reset(self, seed: int) -> View:
+        return self.start(np.random.SeedSequence(seed).generate_state(self.size).tolist())
+
+    def start(self, seeds: list[int]) -> View:
+        """Reset each copy with its own seed."""
+        episodes = self._all()
+        try:
+            for episode, episode_seed in zip(episodes, seeds, strict=True):
+                episode.reset(episode_seed)
+            self._masked = episodes[0].mask is not None
+            return self._view(episodes)
+        except _Fault as fault:
+            raise _refusal("at the first reset", fault) from None
+
+    def step(self, actions: np.ndarray) -> Step:
+        outcomes, ended = [], []
+        self._steps += 1
+        try:
+            for episode, action in zip(self._episodes, actions.tolist(), strict=True):
+                outcome = episode.step(action)
+                outcomes.append(outcome)
+                if outcome[1] or outcome[2]:
+                    ended.append(episode)
+            rewards, terminated, truncated = map(np.array, zip(*outcomes, strict=True))
+            last = None
+            if ended:
+                last = self._view(ended, final=True)  # A copy, made before a reset overwrites it.
+                for episode in ended:
+                    episode.reset()
+            return Step(self._view(self._episodes), rewards, terminated, truncated, last)
+        except _Fault as fault:
+            where = f"at step {self._steps}"
+            if self.size > 1:
+                where += f" ({self._steps * self.size} counting all {self.size} copies)"
+            raise _refusal(where, fault) from None
+
+    def play(
+        self,
+        act: Callable[[View], np.ndarray],
+        seeds: range,
+        stop: Callable[[], bool] = lambda: False,
+    ) -> tuple[np.ndarray, np.ndarray] | None:
+        """What `playing` ends with, or None if `stop` came first."""
+        steps = self.playing(act, seeds)
+        try:
+            while not stop():
+                next(steps)
+        except StopIteration as end:
+            return end.value
+        return None
+
+    def playing(
+        self, act: Callable[[View], np.ndarray], seeds: range
+    ) -> Generator[None, None, tuple[np.ndarray, np.ndarray]]:
+        """Yields at each step, and ends with the return and length of one episode per seed.
+
+        An episode starts from `reset(seed=seed)`, so the result does not depend on `size`.
+        """
+        returns, lengths = np.zeros(len(seeds)), np.zeros(len(seeds), np.int64)
+        waiting = enumerate(seeds)
+        playing: dict[Episode, int] = {}
+
+        def start(episode: Episode) -> None:
+            playing.pop(episode, None)
+            if following := next(waiting, None):
+                playing[episode] = following[0]
+                episode.reset(following[1])
+
+        episode = self._episodes[0]
+        try:
+            for episode in self._all():
+                start(episode)
+            self._masked = self._episodes[0].mask is not None
+            while playing:
+                yield
+                episodes = list(playing)
+                # Idle rows repeat the first, since a batch of another size would recompile `act`.
+                view = self._view(episodes + episodes[:1] * (self.size - len(episodes)))
+                for episode, action in zip(episodes, act(view).tolist(), strict=False):
+                    _, terminated, truncated = episode.step(action)
+                    if terminated or truncated:
+                        returns[playing[episode]] = episode.score
+                        lengths[playing[episode]] = len(episode.actions)
+                        start(episode)
+        except _Fault as fault:
+            where = f"near step {len(episode.actions) + 1} of an evaluation episode"
+            raise _refusal(where, fault) from None
+        return returns, lengths
+
+    def set_progress(self, fraction: float) -> None:
+        """Gymnasium has no notion of a curriculum."""
+
+    def save(self) -> dict[str, Any]:
+        episodes = [
+            {
+                "seed": episode.seed,
+                "generator": copy.deepcopy(episode.generator),
+                "actions": np.array(episode.actions, np.int32),
+                "score": episode.score,
+            }
+            for episode in self._episodes
+        ]
+        return {"steps": self._steps, "episodes": episodes, "view": self._view(self._episodes)}
+
+    def restore(self, state: dict[str, Any]) -> View | None:
+        self._steps = state["steps"]
+        self._masked = "mask" in state["view"]
+        try:
+            for episode, saved in zip(self._all(), state["episodes"], strict=True):
+                if not self._replay(episode, saved):
+                    return None
+            view = self._view(self._episodes)
+        except (_Fault, TypeError, ValueError):  # The last two from a generator of another kind.
+            return None
+        same = all(np.array_equal(view[name], state["view"][name]) for name in view)
+        return view if same else None
+
+    def close(self) -> None:
+        for episode in self._episodes:
+            episode.env.close()
+
+    def _all(self) -> list[Episode]:
+        """Every copy. They are made late, so that spaces can be refused after making only one."""
+        while len(self._episodes) < self.size:
+            env = self.make()
+            _check_distinct(env, self._episodes[0].env)
+            self._episodes.append(Episode(env, self.episode_cap))
+        return self._episodes
+
+    def twin(self, size: int) -> "GymBatch":
+        """Other copies of the same environment, for evaluation."""
+        twin = GymBatch(self.make, size, self.episode_cap)
+        _check_distinct(twin._episodes[0].env, self._episodes[0].env)
+        return twin
+
+    def _replay(self, episode: Episode, saved: dict[str, Any]) -> bool:
+        episode.reset(saved["seed"])
+        if saved["generator"] is not None:
+            episode.env.np_random.bit_generator.state = saved["generator"]
+            episode.reset()
+        for action in saved["actions"].tolist():
+            if self._masked and not self._view([episode])["mask"][0, action]:
+                return False
+            if any(episode.step(action)[1:]):
+                return False
+        return episode.score == saved["score"]
+
+    def _view(self, episodes: list[Episode], final: bool = False) -> View:
+        try:
+            view = {"observation": self.codec.encode([e.observation for e in episodes])}
+        except ValueError as error:
+            raise _Fault(f"observation {error}") from None
+        if self._masked:
+            actions = self.spaces["action"]["n"]
+            masks = [np.ones(actions, bool) if e.mask is None else e.mask for e in episodes]
+            try:
+                view["mask"] = encode_masks(masks, actions)
+            except ValueError as error:
+                raise _Fault(f"action_mask {error}") from None
+            if not final and not view["mask"].any(axis=1).all():
+                raise _Fault("action_mask allows no action, though the episode has not ended")
+        elif [episode for episode in episodes if episode.mask is not None]:
+            raise _Fault("action_mask appears in info, but was not in the info from reset()")
+        return view
+
+
+def _check_distinct(env: gym.Env[Any, Any], other: gym.Env[Any, Any]) -> None:
+    if env.unwrapped is other.unwrapped:
+        raise PlayoutError(
+            "The env function returned the same environment twice. Training and evaluation step "
+            "several copies, so make a new one in each call: `lambda: MyEnv()`."
+        )
+
+
+def _refusal(where: str, fault: _Fault) -> PlayoutError:
+    return PlayoutError(
+        f"Bad value from the environment {where}: its {fault}. Fix the environment."
+    )

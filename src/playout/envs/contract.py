@@ -1,0 +1,50 @@
+"""What a learner needs from an environment."""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+View = dict[str, np.ndarray]
+"""What each environment shows, as arrays with one row per environment.
+
+- `observation`: always there.
+- `mask`: bool `[E, actions]`, the legal actions. Optional.
+- `guide`: int `[E]`, the action that guided exploration takes. Optional.
+- Any other column, such as a label, is for training only. Replay keeps it, and batches carry it.
+
+An environment gives the same columns every time, and never changes an array that it has returned.
+"""
+
+
+class Step(NamedTuple):
+    """The outcome of one step of E environments. One that ends is reset at once."""
+
+    view: View  # After any reset: what the next action answers.
+    reward: np.ndarray  # float [E]
+    terminated: np.ndarray  # bool [E]
+    truncated: np.ndarray  # bool [E]
+    last: View | None  # The true last view of each one that ended, in order; None if none did.
+
+
+class BatchedEnv(Protocol):
+    """`size` environments that are stepped together."""
+
+    size: int
+
+    def reset(self, seed: int) -> View:
+        """Start a new episode in every environment."""
+
+    def step(self, actions: np.ndarray) -> Step:
+        """Take one action in each. Discrete actions count from 0."""
+
+    def set_progress(self, fraction: float) -> None:
+        """Hear how much of the run is done, from 0 to 1, for a curriculum."""
+
+    def save(self) -> dict[str, Any]:
+        """The state in mid-episode, as arrays and JSON values."""
+
+    def restore(self, state: dict[str, Any]) -> View | None:
+        """Go back to a saved state and give its view, or None if that cannot be done exactly."""
+
+    def close(self) -> None:
+        """Release whatever the environments hold."""

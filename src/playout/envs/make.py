@@ -1,0 +1,184 @@
+"""From what a user names (an id, `module:Id` or a function) to Gymnasium environments."""
+
+import contextlib
+import dataclasses
+import importlib
+import sys
+import warnings
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import gymnasium as gym
+from gymnasium.envs.registration import load_env_creator
+
+from playout.errors import PlayoutError, did_you_mean
+
+EnvSource = str | Callable[..., Any]
+
+_INSTALL_HINTS = {
+    "box2d": 'pip install ".[box2d]" in Playout\'s folder, or pip install "gymnasium[box2d]"',
+    "mujoco": 'pip install ".[mujoco]" in Playout\'s folder, or pip install "gymnasium[mujoco]"',
+}
+
+
+def source_name(source: EnvSource) -> str:
+    """How a run records its environment. A name with a colon is the user's own code."""
+    if isinstance(source, str):
+        return source
+    if not callable(source):
+        raise PlayoutError(
+            f"env must be a Gymnasium id or a function that makes the environment, not {source!r}. "
+            "Training needs several copies, so pass something like `lambda: MyEnv()`."
+        )
+    named = getattr(source, "func", source)  # functools.partial
+    return f"{named.__module__}:{getattr(named, '__qualname__', type(named).__name__)}"
+
+
+def env_factory(
+    source: EnvSource, kwargs: Mapping[str, Any], simulators: bool = False
+) -> Callable[[], Any]:
+    """A function that makes a new copy of the environment each time it is called.
+
+    With `simulators`, the user's function may make anything that has a `step`.
+    """
+    name = source_name(source)
+    maker = _resolve(source) if isinstance(source, str) else source
+
+    registry = _Registry()
+
+    def make() -> Any:
+        registry.restore()
+        try:
+            env = maker(**kwargs)
+        except gym.error.DependencyNotInstalled as error:
+            hints = [hint for key, hint in _INSTALL_HINTS.items() if key in str(error).lower()]
+            remedy = f"Install it with {hints[0]}." if hints else str(error)
+            raise PlayoutError(f"{name} needs a package that is missing. {remedy}") from None
+        except Exception as error:
+            if not isinstance(source, str):
+                raise  # The caller's own function: its traceback is the best message.
+            check = " Check --env-kwargs." if kwargs else ""
+            raise PlayoutError(f"Cannot make {name}: {_summary(error)}.{check}") from error
+        if not (isinstance(env, gym.Env) or (simulators and hasattr(env, "step"))):
+            raise PlayoutError(
+                f"{name} made a {type(env).__name__}. It has to make one gymnasium.Env."
+            )
+        return env
+
+    return make
+
+
+class _Registry:
+    """Carries the ids that this process has registered to a worker, which never ran that code."""
+
+    def __init__(self, specs: dict[str, bytes] | None = None) -> None:
+        self._specs = specs or {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        specs = {}
+        for name, spec in list(gym.registry.items()):
+            entry: Any = spec.entry_point
+            if not str(entry).startswith("gymnasium."):
+                with contextlib.suppress(Exception):  # Most of them are not the one that is wanted.
+                    if isinstance(entry, str) and entry.startswith("__main__:"):
+                        entry = load_env_creator(entry)
+                        spec = dataclasses.replace(spec, entry_point=entry)
+                    specs[name] = cloudpickle.dumps(spec)
+        return _Registry, (specs,)
+
+    def restore(self) -> None:
+        while self._specs:
+            name, data = self._specs.popitem()
+            with contextlib.suppress(Exception):
+                gym.registry.setdefault(name, cloudpickle.loads(data))
+
+
+def check_no_import(env: str, config: object) -> None:
+    """Refuse an environment that a config file names, if it would run code."""
+    if ":" in env:
+        raise PlayoutError(
+            f"{config} names code to import ({env}), and a file is never trusted with that. "
+            "Give the environment yourself, beside --config."
+        )
+
+
+def is_registered(name: str) -> bool:
+    """Whether this names an environment without any import of the user's."""
+    return ":" not in name and (name.startswith("ALE/") or _newest(name) in gym.registry)
+
+
+def time_limit(env: Any) -> int | None:
+    """The tightest TimeLimit wrapper's limit. An unregistered class has no spec to ask."""
+    limits = []
+    while isinstance(env, gym.Wrapper):
+        if isinstance(env, gym.wrappers.TimeLimit):
+            limits.append(env._max_episode_steps)
+        env = env.env
+    return min(limits, default=None)
+
+
+def classes_of(env: Any) -> list[str]:
+    """What tells one task from another, whatever its wrappers: its classes, or its Atari game."""
+    core = env.unwrapped
+    if type(core).__module__ == "ale_py.env":
+        return [f"AtariEnv:{core._game}"]
+    general = ("gymnasium.core", "gymnasium.utils.ezpickle", "abc", "typing", "builtins")
+    return [kind.__name__ for kind in type(core).__mro__ if kind.__module__ not in general]
+
+
+def _newest(env_id: str) -> str:
+    """An id without a version stands for the newest."""
+    versions = [spec for spec in gym.registry.values() if spec.id.rpartition("-v")[0] == env_id]
+    if env_id in gym.registry or not versions:
+        return env_id
+    return max(versions, key=lambda spec: spec.version or 0).id
+
+
+def _resolve(source: str) -> Callable[..., Any]:
+    module_name, _, env_id = source.rpartition(":")
+    module = _import(module_name) if module_name else None
+    if env_id.startswith("ALE/"):
+        try:
+            ale = importlib.import_module("ale_py")
+            ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)  # It has a banner.
+        except ImportError:
+            raise PlayoutError(
+                f'{env_id} needs Atari: pip install ".[atari]" in Playout\'s folder, or '
+                "pip install ale-py."
+            ) from None
+    if env_id not in gym.registry and callable(function := getattr(module, env_id, None)):
+        return function
+    env_id = _newest(env_id)
+    if env_id not in gym.registry:
+        remedy = did_you_mean(env_id, gym.registry) or (
+            " For your own, write module:Id, where importing the module registers Id."
+        )
+        raise PlayoutError(f"There is no environment named {env_id!r}.{remedy}")
+
+    def make(**kwargs: Any) -> Any:
+        # The adapter checks every step itself, and accepts more than Gymnasium's checker does.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", message=".*(is out of date|Overriding environment)")
+            return gym.make(env_id, **{"disable_env_checker": True, **kwargs})
+
+    return make
+
+
+def _import(name: str) -> Any:
+    here = str(Path.cwd())
+    if here not in sys.path:  # `python` looks here, but an installed command does not.
+        sys.path.append(here)
+    try:
+        return importlib.import_module(name)
+    except Exception as error:
+        raise PlayoutError(
+            f"Cannot import {name!r}: {_summary(error)}. "
+            "In module:Id, the module must be installed or lie in the current folder."
+        ) from error
+
+
+def _summary(error: Exception) -> str:
+    text = str(error).partition(" was raised from the environment creator")[0]
+    return f"{type(error).__name__}: {text}".rstrip(".")

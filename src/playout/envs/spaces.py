@@ -1,0 +1,185 @@
+"""Gymnasium's spaces as JSON specs, and values of those spaces as the arrays that networks take.
+
+An observation becomes one flat row. Box and MultiBinary values stand in it as they are. A Discrete
+value stands as its index from 0, and the network makes it one-hot, so replay stays small.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from playout.errors import PlayoutError
+
+Spec = dict[str, Any]
+MAX_FEATURES = 1_000_000
+_BYTES = ("uint8", "bool")
+
+
+def describe(space: Any) -> Spec:
+    """The spec of a Gymnasium space, which is all that a stored run knows of it."""
+    from gymnasium import spaces  # A loaded policy needs only the specs.
+
+    match space:
+        case spaces.Box():
+            return {"type": "Box", "shape": list(space.shape), "dtype": space.dtype.name}
+        case spaces.Discrete():
+            return {"type": "Discrete", "n": int(space.n), "start": int(space.start)}
+        case spaces.MultiDiscrete():
+            return {
+                "type": "MultiDiscrete",
+                "n": space.nvec.tolist(),
+                "start": space.start.tolist(),
+            }
+        case spaces.MultiBinary():
+            return {"type": "MultiBinary", "shape": [int(size) for size in space.shape]}
+        case spaces.Tuple():
+            return {"type": "Tuple", "items": [[i, describe(s)] for i, s in enumerate(space)]}
+        case spaces.Dict() if all(isinstance(key, str | int) for key in space):
+            return {
+                "type": "Dict",
+                "items": [[k, describe(space[k])] for k in sorted(space, key=str)],
+            }
+    raise PlayoutError(
+        f"The space {space} is not supported. Use Box, Discrete, MultiDiscrete or MultiBinary, "
+        "or a Tuple or Dict of them with text keys."
+    )
+
+
+def name_of(spec: Spec) -> str:
+    """A short name for messages, such as `Box(4,)`."""
+    if "items" in spec:
+        inner = ", ".join(f"{key}: {name_of(item)}" for key, item in spec["items"])
+        return f"{spec['type']}({inner})"
+    if "shape" in spec:
+        return f"{spec['type']}{tuple(spec['shape'])} {spec.get('dtype', '')}".rstrip()
+    start = f", start={spec['start']}" if np.any(spec["start"]) else ""
+    return f"{spec['type']}({spec['n']}{start})"
+
+
+def same_shapes(first: Spec, second: Spec) -> bool:
+    return _shapes(first) == _shapes(second)
+
+
+def _shapes(space: Spec) -> Spec:
+    """A spec without the width of its floats, which makes no difference to a network."""
+    if "items" in space:
+        return space | {"items": [[key, _shapes(item)] for key, item in space["items"]]}
+    return space | {"dtype": "float"} if space.get("dtype", "").startswith("float") else space
+
+
+class _Leaf(NamedTuple):
+    path: tuple[str | int, ...]
+    spec: Spec
+    shape: tuple[int, ...]
+    columns: slice
+
+
+class ObservationCodec:
+    """Turns raw observations into rows of `width` numbers.
+
+    `categories[i]` is how many values column i can take if it is an index, and otherwise 0.
+    `continuous[i]` says that column i comes from a Box, and so can be on any scale.
+    """
+
+    def __init__(self, spec: Spec) -> None:
+        self._leaves: list[_Leaf] = []
+        self.width = 0
+        for path, part in _walk(spec, ()):
+            shape = tuple(part["shape"]) if "shape" in part else np.shape(part["n"])
+            columns = slice(self.width, self.width + math.prod(shape))
+            self._leaves.append(_Leaf(path, part, shape, columns))
+            self.width = columns.stop
+        features = sum(
+            sum(np.ravel(leaf.spec["n"]).tolist()) if "n" in leaf.spec else math.prod(leaf.shape)
+            for leaf in self._leaves
+        )
+        if not 0 < features <= MAX_FEATURES:
+            raise PlayoutError(
+                f"The observation space {name_of(spec)} makes {features:,} network inputs, and "
+                f"the limit is 1 to {MAX_FEATURES:,}. Wrap the environment to change it."
+            )
+        self.categories = np.zeros(self.width, np.int64)
+        self.continuous = np.zeros(self.width, bool)
+        for leaf in self._leaves:
+            self.categories[leaf.columns] = np.ravel(leaf.spec.get("n", 0))
+            self.continuous[leaf.columns] = leaf.spec["type"] == "Box"
+        in_bytes = self.categories.max() <= 256 and all(
+            leaf.spec.get("dtype", "uint8") in _BYTES for leaf in self._leaves
+        )
+        self.dtype = np.dtype(np.uint8 if in_bytes else np.float32)
+        self._vector = spec["type"] == "Box" and len(spec["shape"]) == 1 and not in_bytes
+
+    def encode(self, observations: list[Any]) -> np.ndarray:
+        """A new `[len(observations), width]` array. Raises ValueError, with the reason."""
+        rows = None
+        if self._vector:
+            try:
+                rows = np.array(observations, self.dtype)
+            except (TypeError, ValueError, OverflowError):
+                rows = None
+        if rows is None or rows.shape != (len(observations), self.width):
+            rows = np.empty((len(observations), self.width), self.dtype)
+            for leaf in self._leaves:
+                rows[:, leaf.columns] = _read(leaf, observations)
+        if np.count_nonzero(np.isfinite(rows)) < rows.size:
+            raise ValueError("holds NaN or infinity, or is too large for float32")
+        return rows
+
+
+def _walk(spec: Spec, path: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], Spec]]:
+    if "items" in spec:
+        for key, item in spec["items"]:
+            yield from _walk(item, (*path, key))
+    else:
+        yield path, spec
+
+
+def _read(leaf: _Leaf, observations: list[Any]) -> np.ndarray:
+    """One leaf of each observation, as `[len(observations), size]`."""
+    try:
+        for key in leaf.path:
+            observations = [observation[key] for observation in observations]
+        try:
+            values = np.array(observations)
+        except ValueError:  # Numbers beside one-element arrays.
+            values = np.array([np.squeeze(observation) for observation in observations])
+    except (LookupError, TypeError, ValueError):
+        raise _misfit(leaf, "is missing or uneven") from None
+    if values.dtype.kind not in "biuf":
+        raise _misfit(leaf, "is not made of numbers")
+    shape = values.shape[1:]
+    if shape != leaf.shape and [n for n in shape if n != 1] != [n for n in leaf.shape if n != 1]:
+        raise _misfit(leaf, f"has shape {shape}")
+    values = values.reshape(len(observations), *leaf.shape)
+    box = leaf.spec["type"] == "Box"
+    if not box or (leaf.spec["dtype"] in _BYTES and values.dtype.name not in _BYTES):
+        start = leaf.spec.get("start", 0)
+        values = values.astype(np.float64 if values.dtype.kind == "f" else np.int64) - start
+        valid = (values >= 0) & (values < leaf.spec.get("n", 256 if box else 2))
+        if values.dtype.kind == "f":
+            valid &= values == np.floor(values)
+        if not valid.all():
+            raise _misfit(leaf, f"has the value {(values + start)[~valid][0]}")
+    return values.reshape(len(observations), -1)
+
+
+def _misfit(leaf: _Leaf, what: str) -> ValueError:
+    where = "".join(f"[{key!r}]" for key in leaf.path)
+    place = f"at {where} " if where else ""
+    return ValueError(f"{place}{what}, which does not fit {name_of(leaf.spec)}")
+
+
+def encode_masks(masks: list[Any], actions: int) -> np.ndarray:
+    """A new bool `[len(masks), actions]` array. Raises ValueError, with the reason."""
+    try:
+        rows = np.array(masks).reshape(len(masks), actions)
+    except ValueError:
+        rows = None
+    if rows is None or rows.dtype.kind not in "biuf":
+        raise ValueError(f"is not one 0 or 1 for each of the {actions} actions")
+    legal = rows.astype(bool)
+    if rows.dtype.kind != "b" and (rows != legal).any():
+        raise ValueError("holds a value other than 0 and 1")
+    return legal

@@ -1,0 +1,1 @@
+"""Experience replay: blocks of steps, a column store, and a priority tree."""

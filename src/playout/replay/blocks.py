@@ -1,0 +1,177 @@
+"""From steps of a batched environment to blocks of n-step transitions."""
+
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+Columns = dict[str, np.ndarray]
+
+NEXT = ("observation", "mask")
+"""The columns that a transition also has of the row that it bootstraps from."""
+
+
+class Block(NamedTuple):
+    """Consecutive rows of E environments, one environment after another.
+
+    A row is one view: each observation once, and the true last one of each episode too. A block
+    is complete in itself. So it opens with rows that closed the same recorder's previous block,
+    which n-step returns and frame stacks need; replay does not store those a second time.
+    """
+
+    views: Columns  # [rows, ...]
+    opens: np.ndarray  # bool [rows]: the row starts an episode
+    bounds: np.ndarray  # [E + 1]: environment e has rows bounds[e] to bounds[e + 1]
+    overlap: np.ndarray  # [E]: how many of its first rows the previous block also had
+    row: np.ndarray  # [transitions]: where each starts
+    next_row: np.ndarray  # [transitions]: the row that it bootstraps from
+    action: np.ndarray  # [transitions, ...]
+    reward: np.ndarray  # [transitions]: the first step's own reward
+    n_step_return: np.ndarray  # [transitions]
+    discount: np.ndarray  # [transitions]: 0 at termination, else γ to the steps spanned
+
+
+def transitions(block: Block, picks: np.ndarray) -> Columns:
+    """Some of a block's transitions, with the keys that `Replay.sample` gives."""
+    rows, following = block.row[picks], block.next_row[picks]
+    return {
+        **{name: column[rows] for name, column in block.views.items()},
+        **{f"next_{name}": block.views[name][following] for name in NEXT if name in block.views},
+        "action": block.action[picks],
+        "return": block.n_step_return[picks],
+        "discount": block.discount[picks],
+    }
+
+
+class Recorder:
+    """Collects steps, and hands over each transition once its n steps are known."""
+
+    def __init__(self, view: Columns, n_step: int, gamma: float, frames: int = 1) -> None:
+        self._n_step, self._gamma, self._frames = n_step, gamma, frames
+        self._views = [view]  # One more than the steps: the view before each, and the newest.
+        self._steps: list[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]] = []
+        self._lasts: list[Columns | None] = []
+        self._given = 0  # Leading steps that were handed over, and stay only as frame history.
+        self._shared = -1  # Leading steps that the previous block also had; -1 before any block.
+
+    def record(
+        self,
+        action: np.ndarray,
+        view: Columns,
+        reward: np.ndarray,
+        terminated: np.ndarray,
+        truncated: np.ndarray,
+        last: Columns | None,
+    ) -> None:
+        """Note an action for each environment, followed by the fields of the `Step` it led to."""
+        self._views.append(view)
+        self._steps.append((action, reward, terminated, truncated))
+        self._lasts.append(last)
+
+    def take(self, flush: bool = False) -> Block | None:
+        """The transitions that are ready. `flush` adds the newest too, with shorter returns."""
+        count = len(self._steps)
+        ready = count if flush else count - self._n_step + 1
+        if ready <= self._given:
+            return None
+        action, *outcomes = map(np.concatenate, zip(*self._steps, strict=True))
+        reward, terminated, truncated = (column.reshape(count, -1) for column in outcomes)
+        source, opens, bounds, overlap, step, row, next_row, n_step_return, discount = _lay_out(
+            reward.astype(np.float64, copy=False),
+            terminated,
+            terminated | truncated,
+            self._given,
+            ready,
+            self._shared,
+            self._n_step,
+            self._gamma,
+        )
+        every = self._views + [last for last in self._lasts if last is not None]
+        views = {
+            name: np.concatenate([view[name] for view in every]).take(source, axis=0)
+            for name in every[0]
+            if name != "guide"
+        }
+        drop = max(0, ready - (self._frames - 1))
+        del self._views[:drop], self._steps[:drop], self._lasts[:drop]
+        self._given, self._shared = ready - drop, count - drop
+        action = action.take(step, axis=0)
+        return Block(
+            views, opens, bounds, overlap, row, next_row, action, reward.take(step),
+            n_step_return, discount,
+        )  # fmt: skip
+
+    def save(self) -> dict[str, Any]:
+        return {
+            "views": {name: np.array([v[name] for v in self._views]) for name in self._views[0]},
+            "steps": [np.array(column) for column in zip(*self._steps, strict=True)],
+            "lasts": list(self._lasts),
+            "given": self._given,
+            "shared": self._shared,
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        views = state["views"]
+        self._views = [dict(zip(views, v, strict=True)) for v in zip(*views.values(), strict=True)]
+        self._steps = list(zip(*state["steps"], strict=True))
+        self._lasts = list(state["lasts"])
+        self._given, self._shared = state["given"], state["shared"]
+
+
+@numba.njit(cache=True)
+def _lay_out(
+    reward: np.ndarray,
+    terminated: np.ndarray,
+    ended: np.ndarray,
+    first: int,
+    stop: int,
+    shared: int,
+    n_step: int,
+    gamma: float,
+) -> tuple[np.ndarray, ...]:
+    """Order `[T, E]` steps into rows, and make the transitions of steps `first` to `stop`.
+
+    `source` indexes the T + 1 views followed by the last views, and `step` the flattened steps.
+    """
+    steps, envs = reward.shape
+    last_source = np.empty((steps, envs), np.int64)
+    rows = (steps + 1) * envs
+    for t in range(steps):
+        for e in range(envs):
+            if ended[t, e]:
+                last_source[t, e] = rows
+                rows += 1
+    source = np.empty(rows, np.int64)
+    opens = np.zeros(rows, np.bool_)
+    bounds = np.zeros(envs + 1, np.int64)
+    overlap = np.zeros(envs, np.int64)
+    count = (stop - first) * envs
+    step = np.empty(count, np.int64)
+    row = np.empty(count, np.int64)
+    next_row = np.empty(count, np.int64)
+    n_step_return = np.empty(count, np.float32)
+    discount = np.empty(count, np.float32)
+    r = i = 0
+    for e in range(envs):
+        for t in range(steps + 1):
+            source[r] = t * envs + e
+            opens[r] = t == 0 or ended[t - 1, e]
+            if t == shared:
+                overlap[e] = r + 1 - bounds[e]
+            if first <= t < stop:
+                total, weight, span = 0.0, 1.0, 0
+                for k in range(t, min(t + n_step, steps)):
+                    total += weight * reward[k, e]
+                    weight = 0.0 if terminated[k, e] else weight * gamma
+                    span += 1
+                    if ended[k, e]:
+                        break
+                step[i], row[i], next_row[i] = t * envs + e, r, r + span
+                n_step_return[i], discount[i] = total, weight
+                i += 1
+            r += 1
+            if t < steps and ended[t, e]:
+                source[r] = last_source[t, e]
+                r += 1
+        bounds[e + 1] = r
+    return source, opens, bounds, overlap, step, row, next_row, n_step_return, discount

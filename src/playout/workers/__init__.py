@@ -1,0 +1,1 @@
+"""One pool of stateful workers, as local processes or on a Ray cluster."""

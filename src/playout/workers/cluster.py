@@ -1,0 +1,134 @@
+"""Workers as actors on a Ray cluster that is already running."""
+
+import importlib.util
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import Future
+from typing import Any, NamedTuple
+
+from playout.errors import PlayoutError, WorkerError
+from playout.workers.host import Host, settle
+
+_CONNECT_SECONDS = 5
+_JOIN_SECONDS = 20
+_DEFAULTS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Else `uv run` rebuilds the environment per worker.
+}
+_JOIN = "import os, sys, ray; ray.init(address=sys.argv[1], log_to_driver=False); os._exit(0)"
+
+
+class RayPool:
+    """See `Pool`. It uses the script's own connection to Ray if there is one."""
+
+    def __init__(self, address: tuple[str, int] | None, workers: int) -> None:
+        self._joined = "ray" not in sys.modules or not sys.modules["ray"].is_initialized()
+        if self._joined:
+            _join(address)
+        import ray
+
+        deadline = time.monotonic() + _CONNECT_SECONDS  # A job that just ended frees its CPUs late.
+        while (cpus := ray.available_resources().get("CPU", 0)) < workers:
+            if time.monotonic() > deadline:
+                self.close()
+                raise PlayoutError(
+                    f"The Ray cluster has {cpus:g} CPUs free, and each of the {workers} workers "
+                    "needs one. Ask for fewer, or add nodes."
+                )
+            time.sleep(0.2)
+        # No restarts or retries by Ray: a restarted actor has lost its state, and a retried call
+        # can run twice.
+        self._host: Any = ray.remote(
+            num_cpus=1, num_gpus=0, max_restarts=0, max_task_retries=0, scheduling_strategy="SPREAD"
+        )(Host)
+
+    def start(self, parcel: bytes) -> "RayWorker":
+        return RayWorker(self._host.remote(parcel))
+
+    def publish(self, value: Any) -> "RayTicket":
+        import ray
+
+        return RayTicket(ray.put(value))
+
+    def close(self) -> None:
+        if self._joined:
+            sys.modules["ray"].shutdown()
+
+
+class RayTicket(NamedTuple):
+    reference: Any
+
+    def fetch(self) -> Any:
+        import ray
+
+        return ray.get(self.reference)
+
+
+class RayWorker:
+    """See `Worker`."""
+
+    def __init__(self, actor: Any) -> None:
+        self._actor = actor
+
+    def call(self, method: str, *arguments: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+
+        def finish(remote: Future[bytes]) -> None:
+            if (error := remote.exception()) is not None:
+                future.set_exception(WorkerError(" ".join(str(error).split())))
+            else:
+                settle(future, remote.result())
+
+        self._actor.call.remote(method, arguments).future().add_done_callback(finish)
+        return future
+
+    def kill(self) -> None:
+        sys.modules["ray"].kill(self._actor)
+
+
+def _join(address: tuple[str, int] | None) -> None:
+    if importlib.util.find_spec("ray") is None:
+        raise PlayoutError('--ray needs Ray. In Playout\'s folder, run: pip install ".[ray]"')
+    for name, value in _DEFAULTS.items():
+        os.environ.setdefault(name, value)
+    target = "auto"
+    if address is not None:
+        host, port = address
+        target = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        try:
+            socket.create_connection(address, _CONNECT_SECONDS).close()
+        except OSError as error:
+            raise _unreachable(target, error.strerror or "no answer") from None
+    # When joining goes wrong, Ray retries for minutes or aborts the process. So a child goes first.
+    try:
+        trial = subprocess.run(
+            [sys.executable, "-P", "-c", _JOIN, target],
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_JOIN_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise _unreachable(target, f"no answer from Ray in {_JOIN_SECONDS} s") from None
+    if trial.returncode:
+        errors = [line for line in trial.stderr.splitlines() if "Error" in line]
+        raise _unreachable(target, (errors or ["Ray gave up"])[-1].strip(" .")[:300])
+
+    import ray
+
+    handler = signal.getsignal(signal.SIGTERM)
+    ray.init(address=target, logging_level=logging.ERROR, log_to_driver=False)
+    if signal.getsignal(signal.SIGTERM) is not handler:  # Ray's own would exit without saving.
+        signal.signal(signal.SIGTERM, handler)
+
+
+def _unreachable(target: str, reason: str) -> PlayoutError:
+    return PlayoutError(
+        f"Cannot join a Ray cluster at {target} ({reason}). Check that it is running, that this "
+        "machine is one of its nodes, and that the token is the cluster's."
+    )
