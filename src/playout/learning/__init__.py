@@ -1,0 +1,1 @@
+"""Learning from replayed experience: agents, their loop, and the trainer around it."""

@@ -1,0 +1,74 @@
+"""The acting half of training: steps environments, and turns the steps into blocks."""
+
+from typing import Any
+
+import numpy as np
+
+from playout.envs.contract import BatchedEnv, View
+from playout.learning.agent import Agent, Exploration
+from playout.learning.config import LoopConfig
+from playout.nets.weights import Weights
+from playout.replay.blocks import Recorder
+
+
+class Actor:
+    """Plays `agent` in `envs`. Take its transitions from `recorder`."""
+
+    view: View
+    _clock: int
+    _returns: np.ndarray
+    _began: np.ndarray
+
+    def __init__(
+        self, agent: Agent, envs: BatchedEnv, config: LoopConfig, rng: np.random.Generator
+    ) -> None:
+        self.envs = envs
+        self._agent, self._config, self._rng = agent, config, rng
+        self._restart()
+
+    def step(self, weights: Weights, exploration: Exploration) -> list[tuple[float, int]]:
+        """Step every environment once. Gives the return and length of each episode that ended."""
+        actions = self._agent.act(weights, self.view, exploration, self._rng)
+        step = self.envs.step(actions)
+        self.recorder.record(actions, *step)
+        self.view = step.view
+        self._clock += 1
+        self._returns += step.reward
+        if step.last is None:
+            return []
+        ended = np.flatnonzero(step.terminated | step.truncated)
+        returns, lengths = self._returns[ended], self._clock - self._began[ended]
+        self._returns[ended], self._began[ended] = 0.0, self._clock
+        return list(zip(returns.tolist(), lengths.tolist(), strict=True))
+
+    def save(self) -> dict[str, Any]:
+        return {
+            "rng": self._rng.bit_generator.state,
+            "envs": self.envs.save(),
+            "recorder": self.recorder.save(),
+            "returns": self._returns.copy(),
+            "lengths": self._clock - self._began,
+        }
+
+    def restore(self, state: dict[str, Any]) -> Recorder | None:
+        """Go on in mid-episode if the environments can.
+
+        If they cannot, start new episodes, and give back the recorder of the abandoned ones.
+        """
+        self._rng.bit_generator.state = state["rng"]
+        recorder = self.recorder
+        recorder.restore(state["recorder"])
+        view = self.envs.restore(state["envs"])
+        if view is None:
+            self._restart()
+            return recorder
+        self.view = view
+        self._returns, self._began = state["returns"].copy(), self._clock - state["lengths"]
+        return None
+
+    def _restart(self) -> None:
+        self.view = self.envs.reset(int(self._rng.integers(2**32)))
+        self.recorder = Recorder(self.view, self._config.n_step, self._config.gamma)
+        self._clock = 0
+        self._returns = np.zeros(self.envs.size)
+        self._began = np.zeros(self.envs.size, np.int64)

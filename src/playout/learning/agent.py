@@ -1,0 +1,58 @@
+"""What the loop needs from an agent."""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from playout.envs.contract import View
+from playout.learning.budget import Moment
+from playout.nets.weights import Weights
+
+Batch = dict[str, Any]
+"""Transitions, with the keys that `Replay.sample` gives."""
+
+
+class State(NamedTuple):
+    """All that learning changes. `weights` alone are enough to act."""
+
+    weights: Weights  # The network's, and the statistics under `scaling/`.
+    target: Weights
+    optimizer: Any
+    updates: Any  # int32
+
+
+class Exploration(NamedTuple):
+    """The chance, for all environments or for each, of a step that is not the agent's own."""
+
+    epsilon: float | np.ndarray  # A random legal action.
+    guided: float = 0.0  # The view's `guide`.
+
+
+class Agent(Protocol):
+    """A learning rule. It holds no state of its own, so one agent serves any loop."""
+
+    def init(self, scaling: Weights) -> State:
+        """The first state, with `scaling` among its weights."""
+
+    def exploration(self, moment: Moment) -> Exploration:
+        """How much to explore now."""
+
+    def act(
+        self,
+        weights: Weights,
+        view: View,
+        exploration: Exploration | None = None,
+        rng: np.random.Generator | None = None,
+    ) -> np.ndarray:
+        """An action for each row of the view: greedy, unless it is told how to explore."""
+
+    def errors(self, weights: Weights, batch: Batch) -> np.ndarray:
+        """The `[B]` errors that `update` would give, with these weights as the target too."""
+
+    def update(
+        self, state: State, batches: Batch, moment: Moment, rng: np.random.Generator
+    ) -> tuple[State, np.ndarray, dict[str, float]]:
+        """One update per batch of a `[K, B, ...]` stack.
+
+        Gives the new state, the `[K, B]` errors for priorities, and metrics that include `loss`.
+        """

@@ -1,0 +1,132 @@
+"""An Ape-X actor, as it runs in a worker."""
+
+import contextlib
+import time
+from collections.abc import Callable, Generator
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from playout.envs.contract import BatchedEnv, View
+from playout.learning import schedules
+from playout.learning.actor import Actor
+from playout.learning.agent import Agent
+from playout.learning.budget import Moment
+from playout.learning.config import ExplorationConfig, LoopConfig
+from playout.nets.weights import Weights
+from playout.replay.blocks import Block, Recorder, transitions
+from playout.workers.contract import Ticket
+
+_ANSWER_SECONDS = 1.0  # Every call answers about this soon, so that silence means a hang.
+
+Played = tuple[np.ndarray, np.ndarray]
+
+
+class Judge(BatchedEnv, Protocol):
+    """Environments for evaluation."""
+
+    def playing(
+        self, act: Callable[[View], np.ndarray], seeds: range
+    ) -> Generator[None, None, Played]:
+        """Yields at each step, and ends with the return and length of an episode per seed."""
+
+
+class Recipe(NamedTuple):
+    """How to make the parts of a run, in any process."""
+
+    agent: Callable[[], Agent]
+    envs: Callable[[], BatchedEnv]
+    judge: Callable[[], Judge] | None = None
+
+
+class Delivery(NamedTuple):
+    steps: int
+    block: Block | None
+    errors: np.ndarray | None  # The block's first priorities.
+    episodes: list[tuple[float, int]]
+    version: int  # How many updates the weights that played had had.
+
+
+def rungs(config: LoopConfig, place: int) -> np.ndarray:
+    """The ε of each of an actor's environments.
+
+    The ladder of Horgan et al. (2018), 0.4^(1 + 7i/(N − 1)), runs over the N environments of all
+    actors. A list of the user's own is spread over them evenly.
+    """
+    total = config.actors * config.envs
+    index = place * config.envs + np.arange(config.envs)
+    if config.actor_epsilons:
+        return np.array(config.actor_epsilons)[index * len(config.actor_epsilons) // total]
+    return 0.4 ** (1 + 7 * index / max(total - 1, 1))
+
+
+class ApeXActor:
+    """`begin` comes first. The other methods can then come in any order."""
+
+    def __init__(self, recipe: Recipe, config: LoopConfig) -> None:
+        self._recipe, self._config = recipe, config
+        self._agent = recipe.agent()
+        self._opened = contextlib.ExitStack()
+
+    def begin(self, place: int, seed: list[int], ticket: Ticket) -> None:
+        config = self._config
+        self._rungs = rungs(config, place)
+        envs = self._opened.enter_context(contextlib.closing(self._recipe.envs()))
+        self._actor = Actor(self._agent, envs, config, np.random.default_rng(seed))
+        # Start every simulator and compile now, while a slow answer is not yet taken for a hang.
+        if self._recipe.judge is not None:
+            self._judge = self._opened.enter_context(contextlib.closing(self._recipe.judge()))
+            self._judge.reset(0)
+        weights, view = ticket.fetch()[1], self._actor.view
+        recorder, never = Recorder(view, 1, config.gamma), np.zeros(config.envs, bool)
+        recorder.record(
+            self._agent.act(weights, view), view, np.zeros(len(never)), never, never, None
+        )
+        self._priorities(weights, recorder.take())
+
+    def collect(self, ticket: Ticket, moment: Moment, steps: int) -> Delivery:
+        """Take up to `steps` steps with the newest weights."""
+        config, actor = self._config, self._actor
+        version, weights = ticket.fetch()
+        epsilon = self._rungs
+        if moment.steps < config.warmup:
+            epsilon = np.ones_like(epsilon)
+        elif config.decay_to_ladder and isinstance(config, ExplorationConfig):
+            now = moment.steps, moment.furthest
+            epsilon = np.array([schedules.epsilon(config, *now, rung) for rung in epsilon])
+        exploration = self._agent.exploration(moment)._replace(epsilon=epsilon)
+        actor.envs.set_progress(moment.furthest)
+        taken, episodes, deadline = 0, [], time.monotonic() + _ANSWER_SECONDS
+        while taken < steps and time.monotonic() < deadline:
+            episodes += actor.step(weights, exploration)
+            taken += config.envs
+        block = actor.recorder.take()
+        # Before the first update the weights have no statistics, and so not the learner's scale.
+        errors = self._priorities(weights, block) if version else None
+        return Delivery(taken, block, errors, episodes, version)
+
+    def start_evaluation(self, weights: Weights, seeds: range) -> Played | None:
+        self._playing = self._judge.playing(lambda view: self._agent.act(weights, view), seeds)
+        return self.evaluate()
+
+    def evaluate(self) -> Played | None:
+        """Play on for a while. Gives the result once there is one."""
+        deadline = time.monotonic() + _ANSWER_SECONDS
+        try:
+            while time.monotonic() < deadline:
+                next(self._playing)
+        except StopIteration as end:
+            return end.value
+        return None
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def _priorities(self, weights: Weights, block: Block | None) -> Any:
+        if block is None or not self._config.prioritized:
+            return None
+        count, size = len(block.row), self._config.block_steps
+        # Batches of one size, the last padded with repeats, so that nothing recompiles.
+        picks = np.arange(-(-count // size) * size).reshape(-1, size) % count
+        errors = [self._agent.errors(weights, transitions(block, pick)) for pick in picks]
+        return np.concatenate(errors)[:count]

@@ -1,0 +1,225 @@
+"""The settings of the training loop and of the DQN."""
+
+import numbers
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from playout.errors import PlayoutError
+from playout.runs.config import RunConfig
+from playout.runs.settings import Settings, setting
+
+DEFAULT_STEPS = 100_000
+DEFAULT_BUFFER = 500_000
+MAX_EPISODES = 1_000_000
+MAX_WIDTH = 16_384
+_MAX_BURST_ROWS = 2**22
+
+
+@dataclass(frozen=True, kw_only=True)
+class BudgetConfig(RunConfig):
+    """The run."""
+
+    steps: int | None = setting(
+        None,
+        f"environment steps in all (default: {DEFAULT_STEPS}, unless --minutes is given)",
+        low=1,
+    )
+    stop_at: float | None = setting(
+        None, "stop once an evaluation reaches this return and fresh episodes confirm it"
+    )
+    checkpoint_every: int | None = setting(
+        None,
+        "steps between checkpoints (default: every few seconds, in under 2% of the time)",
+        low=1,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluationConfig(Settings):
+    """Evaluation."""
+
+    eval_every: int | None = setting(
+        None, "steps between evaluations (default: a twentieth of the budget)", low=1
+    )
+    eval_episodes: int = setting(16, "episodes in each evaluation", low=1, high=MAX_EPISODES)
+    confirm_episodes: int = setting(
+        100, "episodes that confirm --stop-at, and that choose among the best policies at the end",
+        low=1, high=MAX_EPISODES,
+    )  # fmt: skip
+    keep_best: int = setting(3, "how many of the best evaluated policies to keep", low=1, high=100)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActorsConfig(Settings):
+    """Actors in other processes (Ape-X)."""
+
+    actors: int = setting(
+        0, "workers that each step --envs environments; 0 is the single loop", low=0, high=1024
+    )
+    block_steps: int = setting(128, "steps that an actor sends at a time", low=1, high=2**20)
+    actor_epsilons: tuple[float, ...] = setting(
+        (), "epsilons to spread over the actors' environments, in place of the ladder",
+        low=0, high=1,
+    )  # fmt: skip
+    decay_to_ladder: bool = setting(
+        True, "let each environment's epsilon fall to its own value by the epsilon schedule"
+    )
+    min_update_share: float = setting(
+        1.0, "actors wait unless the learner has made this share of the single loop's updates",
+        above=0, high=1,
+    )  # fmt: skip
+    actor_timeout: float = setting(30.0, "seconds of silence after which an actor has hung", low=2)
+    max_restarts: int = setting(3, "replacements of one actor in ten minutes", low=0)
+
+
+def apex_defaults(actors: Any) -> dict[str, Any]:
+    """Where the defaults differ with actors, whose number has yet to be checked.
+
+    The more episodes run at once, the more steps pass before any of them ends. So the actors
+    share the single loop's eight environments, as far as they can.
+    """
+    if not isinstance(actors, numbers.Real) or not 1 <= float(actors) < 2**31:
+        return {}
+    return {"prioritized": True, "envs": max(2, 8 // int(float(actors)))}
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoopConfig(BudgetConfig, EvaluationConfig, ActorsConfig):
+    """Collecting and replaying."""
+
+    envs: int = setting(
+        8,
+        "environments stepped together; for each of N actors, 8 / N and at least 2 in train",
+        low=1,
+        high=65_536,
+    )
+    warmup: int = setting(1000, "steps of random actions before the first update", low=0)
+    learn_every: int = setting(
+        64, "steps between bursts of updates, counted over all environments", low=1
+    )
+    updates: int = setting(16, "updates in each burst", low=1, high=65_536)
+    batch_size: int = setting(64, "transitions in each update", low=1, high=65_536)
+    gamma: float = setting(0.99, "discount", low=0, high=1)
+    n_step: int = setting(5, "rewards summed before bootstrapping", low=1, high=1000)
+    buffer: int | None = setting(
+        None,
+        f"rows of replay (default: {DEFAULT_BUFFER}, or as many as fit in 2 GB)",
+        low=1,
+        high=2**31 - 1,
+    )
+    prioritized: bool = setting(
+        False, "replay transitions in proportion to their error; on with --actors"
+    )
+    alpha: float = setting(0.6, "priority exponent", low=0, high=1)
+    beta: float = setting(0.4, "importance-weight exponent at the start", low=0, high=1)
+    beta_end: float = setting(1.0, "importance-weight exponent at the end", low=0, high=1)
+    normalize_observations: bool = setting(
+        True, "standardise Box observations by their running mean and deviation"
+    )
+    normalize_rewards: bool = setting(True, "learn values in units of the typical reward")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.buffer is not None and self.buffer < self.smallest_buffer:
+            period = "block_steps" if self.actors else "learn_every"
+            raise PlayoutError(
+                f"buffer must be at least {self.smallest_buffer:,} with these values of envs, "
+                f"{period} and n_step, not {self.buffer:,}."
+            )
+        if self.updates * self.batch_size > _MAX_BURST_ROWS:
+            raise PlayoutError(
+                f"updates times batch_size must be at most {_MAX_BURST_ROWS:,}. "
+                "Lower updates and learn_every together."
+            )
+
+    @property
+    def smallest_buffer(self) -> int:
+        """Two of the largest blocks, in which every step ends an episode and so takes two rows."""
+        steps = self.block_steps if self.actors else self.learn_every
+        return 4 * (steps + self.envs * (self.n_step + 1))
+
+
+@dataclass(frozen=True, kw_only=True)
+class DemoConfig(Settings):
+    """Demonstrations, with --demos."""
+
+    pretrain_updates: int = setting(2000, "updates on them alone, before the first step", low=0)
+    demo_share: float = setting(0.25, "their share of each later batch", low=0, high=1)
+    imitation: float = setting(10.0, "weight of the loss that favours their actions", low=0)
+    imitation_fraction: float = setting(
+        0.5, "share of the budget in which that weight falls to 0", low=0, high=1
+    )
+
+
+DEMO_DEFAULTS: dict[str, Any] = {"warmup": 0, "epsilon_start": 0.1}
+"""Where the defaults differ with demonstrations."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class OptimizerConfig(Settings):
+    """The optimiser."""
+
+    optimizer: Literal["adam", "rmsprop", "sgd"] = setting("adam", "the update rule")
+    learning_rate: float = setting(2e-3, "learning rate at the start", above=0)
+    final_rate_share: float = setting(
+        0.02, "share of that rate left at the end of its linear decay; 1 keeps it constant",
+        low=0, high=1,
+    )  # fmt: skip
+    grad_clip: float = setting(0.0, "largest gradient norm; 0 turns clipping off", low=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExplorationConfig(Settings):
+    """Exploration."""
+
+    epsilon_schedule: Literal["linear", "multiplicative"] = setting("linear", "how epsilon falls")
+    epsilon_start: float = setting(1.0, "chance of a random action at the start", low=0, high=1)
+    epsilon_end: float = setting(0.03, "that chance once it has fallen", low=0, high=1)
+    epsilon_fraction: float = setting(0.2, "share of the budget in which it falls", low=0, high=1)
+    epsilon_decay: float | None = setting(
+        None, "factor per step of the multiplicative schedule, in place of --epsilon-fraction",
+        above=0, high=1,
+    )  # fmt: skip
+    noisy: bool = setting(False, "explore with learned noise in the network's head as well")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.epsilon_end > self.epsilon_start:
+            raise PlayoutError(
+                f"epsilon_end ({self.epsilon_end}) must not be above epsilon_start "
+                f"({self.epsilon_start}). Set both."
+            )
+        if self.epsilon_decay is not None and self.epsilon_schedule != "multiplicative":
+            raise PlayoutError("epsilon_decay needs --epsilon-schedule multiplicative.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DQNConfig(ExplorationConfig, OptimizerConfig):
+    """Q-learning."""
+
+    double: bool = setting(True, "choose the next action with the online network")
+    loss: Literal["squared", "huber"] = setting(
+        "squared", "loss on the TD error; qrdqn always takes the quantile Huber loss"
+    )
+    huber_delta: float = setting(1.0, "error at which a Huber loss turns linear", above=0)
+    target: Literal["soft", "hard"] = setting("soft", "how the target network follows")
+    tau: float = setting(0.02, "step of a soft target after each update", above=0, high=1)
+    target_every: int = setting(
+        128, "updates between copies of a hard target", low=1, high=2**31 - 1
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkConfig(Settings):
+    """The network."""
+
+    hidden: tuple[int, ...] = setting((128, 128), "layer widths", low=1, high=MAX_WIDTH)
+    layer_norm: bool = setting(True, "normalise each hidden layer")
+    dueling: bool = setting(False, "split values into a state value and advantages")
+    noisy_sigma: float = setting(0.5, "initial noise of --noisy", above=0, high=100)
+    quantiles: int = setting(16, "quantiles of the return that qrdqn learns", low=1, high=1000)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(self.hidden) > 32:
+            raise PlayoutError(f"hidden must have at most 32 layers, not {len(self.hidden)}.")

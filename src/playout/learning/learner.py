@@ -1,0 +1,144 @@
+"""The learning half of training: takes in blocks, and updates the agent from replay."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from playout.errors import PlayoutError
+from playout.learning import schedules
+from playout.learning.agent import Agent, Batch
+from playout.learning.budget import Moment
+from playout.learning.config import DEFAULT_BUFFER, DemoConfig, LoopConfig
+from playout.learning.demonstrations import Demonstrations
+from playout.learning.scaling import Statistics
+from playout.nets.weights import check_shapes
+from playout.replay.blocks import Block
+from playout.replay.buffer import Replay
+from playout.replay.columns import Layout, row_bytes
+from playout.runs.files import Tree
+from playout.runs.folder import Parts
+
+_DEFAULT_BUFFER_BYTES = 2 * 10**9
+
+
+class Learner:
+    """Holds the agent's state and the replay buffer.
+
+    `continuous` marks the observation columns that may be standardised.
+    """
+
+    def __init__(
+        self,
+        agent: Agent,
+        layout: Layout,
+        config: LoopConfig,
+        rng: np.random.Generator,
+        continuous: np.ndarray | None = None,
+    ) -> None:
+        self._agent, self._config, self._rng = agent, config, rng
+        fitting = min(DEFAULT_BUFFER, _DEFAULT_BUFFER_BYTES // row_bytes(layout))
+        capacity = config.buffer or max(fitting, config.smallest_buffer)
+        self.replay = Replay(layout, capacity, config.alpha if config.prioritized else None)
+        self._statistics = Statistics(
+            continuous if config.normalize_observations else None, config.normalize_rewards
+        )
+        self.state = agent.init(self._statistics.weights())
+        self.updates = 0
+        self.pretrained = 0  # Updates on demonstrations alone, which `updates` leaves out.
+        self._layout = layout
+        self._demos: Demonstrations | None = None
+
+    def demonstrate(self, config: DemoConfig, blocks: list[Block]) -> None:
+        """Take in demonstrations. Call it before anything else, in every sitting."""
+        self._demos = Demonstrations(config, self._layout, blocks)
+        for block in blocks:
+            self._observe(block)
+
+    @property
+    def pretraining(self) -> int:
+        """How many updates on demonstrations alone are wanted in all."""
+        return 0 if self._demos is None else self._demos.config.pretrain_updates
+
+    def pretrain(self) -> dict[str, float]:
+        """One burst of those updates, and its metrics."""
+        assert self._demos is not None
+        config = self._config
+        shape = (min(config.updates, self.pretraining - self.pretrained), config.batch_size)
+        batches = self._demos.sample(self._rng, shape, config.prioritized)
+        _, metrics = self._update(batches, Moment(0, self.pretrained / self.pretraining, 0.0))
+        self.pretrained += shape[0]
+        return metrics
+
+    def add(self, block: Block | None, source: str = "", errors: np.ndarray | None = None) -> None:
+        if block is not None:
+            self.replay.add(block, source, errors)
+            self._observe(block)
+
+    def bursts_due(self, steps: int) -> int:
+        """How many bursts are paid for: one for each period that ends after the warm-up."""
+        every = self._config.learn_every
+        return steps // every - self._config.warmup // every if self.replay.transitions else 0
+
+    def learn(self, moment: Moment) -> dict[str, float]:
+        """One burst of updates, and its metrics."""
+        config = self._config
+        beta = schedules.linear(config.beta, config.beta_end, moment.fraction)
+        batches, ids = self.replay.sample(self._rng, (config.updates, config.batch_size), beta)
+        shown = 0 if self._demos is None else self._demos.mix(batches, self._rng, moment.furthest)
+        errors, metrics = self._update(batches, moment)
+        self.updates += config.updates
+        self.replay.update_priorities(ids[:, shown:], errors[:, shown:])
+        return metrics | ({"beta": beta} if config.prioritized else {})
+
+    def save(self, steps: int) -> tuple[Tree, Parts]:
+        arrays = {name: np.asarray(leaf) for name, leaf in _named(self.state).items()}
+        if not all(np.isfinite(array).all() for array in arrays.values()):
+            raise _diverged(steps)
+        replay, parts = self.replay.save()
+        state = {
+            "agent": arrays,
+            "updates": self.updates,
+            "pretrained": self.pretrained,
+            "rng": self._rng.bit_generator.state,
+            "statistics": self._statistics.save(),
+            "replay": replay,
+        }
+        return state, parts
+
+    def restore(self, state: Tree, load: Callable[[str], Tree]) -> None:
+        fresh = _named(self.state)
+        check_shapes(state["agent"], fresh)
+        leaves = [state["agent"][name] for name in fresh]
+        self.state = jax.device_put(jax.tree.unflatten(jax.tree.structure(self.state), leaves))
+        self.updates, self.pretrained = state["updates"], state.get("pretrained", 0)
+        self._rng.bit_generator.state = state["rng"]
+        self._statistics.restore(state["statistics"])
+        self.replay.restore(state["replay"], load)
+
+    def _observe(self, block: Block) -> None:
+        self._statistics.observe(block.views["observation"][block.row], block.reward)
+
+    def _update(self, batches: Batch, moment: Moment) -> tuple[np.ndarray, dict[str, float]]:
+        state = self.state._replace(weights=self.state.weights | self._statistics.weights())
+        state, errors, metrics = self._agent.update(state, batches, moment, self._rng)
+        if not math.isfinite(metrics["loss"]):
+            raise _diverged(moment.steps)
+        self.state = state
+        return errors, metrics
+
+
+def _named(tree: Any) -> dict[str, Any]:
+    return {
+        jax.tree_util.keystr(path, simple=True, separator="/"): leaf
+        for path, leaf in jax.tree.leaves_with_path(tree)
+    }
+
+
+def _diverged(steps: int) -> PlayoutError:
+    return PlayoutError(
+        f"Training diverged at step {steps:,}: the loss or the weights are NaN or infinite. "
+        "The last checkpoint is intact. Train again with a lower --learning-rate, or --grad-clip."
+    )

@@ -1,0 +1,82 @@
+"""Running statistics that make learning indifferent to the units of observations and rewards.
+
+Replay holds raw values. The statistics travel with the weights, and apply inside compiled code.
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from playout.nets.weights import Weights
+
+_CLIP = 10.0  # In deviations.
+
+
+class Statistics:
+    """Follows the observation columns marked in `continuous`, and the size of the rewards."""
+
+    def __init__(self, continuous: np.ndarray | None, rewards: bool) -> None:
+        self._continuous = continuous if continuous is not None and continuous.any() else None
+        self._rewards = rewards
+        shape = () if self._continuous is None else self._continuous.shape
+        self._rows, self._mean, self._squares = 0, np.zeros(shape), np.zeros(shape)
+        self._reward_count, self._reward_squares = 0, 0.0
+
+    def observe(self, observations: np.ndarray, rewards: np.ndarray) -> None:
+        if self._continuous is not None:
+            self._rows += len(observations)
+            before = observations - self._mean  # Welford's update, for a batch.
+            self._mean = self._mean + before.sum(axis=0) / self._rows
+            self._squares = self._squares + (before * (observations - self._mean)).sum(axis=0)
+        # Zeros are left out, or a rare reward would be magnified without bound.
+        self._reward_count += int(np.count_nonzero(rewards))
+        self._reward_squares += float(np.square(rewards, dtype=np.float64).sum())
+
+    def weights(self) -> Weights:
+        weights = {}
+        if self._continuous is not None:
+            deviation = np.sqrt(np.maximum(self._squares, 0) / max(self._rows, 1))
+            # The floor is relative, to suit any unit. Below it lies only float32 rounding.
+            deviation = np.maximum(deviation, 1e-6 * np.abs(self._mean))
+            scaled = self._continuous & (deviation > 1e-30)
+            weights["scaling/mean"] = np.where(self._continuous, self._mean, 0.0)
+            weights["scaling/deviation"] = np.where(scaled, deviation, 1.0)
+            weights["scaling/clip"] = np.where(self._continuous, _CLIP, 2.0**24)
+        if self._rewards:
+            size = (self._reward_squares / max(self._reward_count, 1)) ** 0.5
+            weights["scaling/reward"] = np.array(size if size > 1e-30 else 1.0)
+        return {name: value.astype(np.float32) for name, value in weights.items()}
+
+    def save(self) -> dict[str, Any]:
+        return {
+            "rows": self._rows,
+            "mean": self._mean,
+            "squares": self._squares,
+            "reward_count": self._reward_count,
+            "reward_squares": self._reward_squares,
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._rows, self._mean, self._squares = state["rows"], state["mean"], state["squares"]
+        self._reward_count, self._reward_squares = state["reward_count"], state["reward_squares"]
+
+
+def scale_observations(weights: Weights, observations: jax.Array) -> jax.Array:
+    if "scaling/mean" not in weights:
+        return observations
+    mean, deviation, clip = observation_scaling(weights)
+    return jnp.clip((observations - mean) / deviation, -clip, clip)
+
+
+def observation_scaling(weights: Weights) -> tuple[Any, Any, Any]:
+    """The mean, deviation and clip that `scale_observations` applies."""
+    if "scaling/mean" not in weights:
+        return 0.0, 1.0, np.inf
+    return weights["scaling/mean"], weights["scaling/deviation"], weights["scaling/clip"]
+
+
+def reward_unit(weights: Weights) -> Any:
+    """The reward that a network's output of 1 stands for."""
+    return weights.get("scaling/reward", 1.0)

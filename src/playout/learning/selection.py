@@ -1,0 +1,107 @@
+"""Choosing the policy that a run delivers. A DQN forgets, so the last may not be the best."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from playout.learning.config import LoopConfig
+from playout.nets.weights import Weights
+from playout.runs.files import Tree
+from playout.runs.folder import Parts
+
+Score = Callable[[Weights, range, Callable[[], bool]], tuple[np.ndarray, np.ndarray] | None]
+"""Plays one greedy episode per seed, and gives their returns and lengths.
+
+It gives None instead once its last argument says to stop.
+"""
+
+
+class Candidate(NamedTuple):
+    steps: int
+    updates: int  # With actors, the weights can change while the steps stand still.
+    mean_return: float
+    episodes: int
+    mean_length: float
+    weights: Weights
+
+
+@dataclasses.dataclass
+class Selection:
+    """Evaluates weights, and keeps the `best` few, the very best first."""
+
+    config: LoopConfig
+    score: Score
+    best: list[Candidate] = dataclasses.field(default_factory=list)
+
+    def evaluate(
+        self, weights: Weights, steps: int, updates: int, stop: Callable[[], bool]
+    ) -> tuple[Candidate, bool] | None:
+        """The result, and whether it really reaches `stop_at`. None if it was cut short."""
+        config = self.config
+        played = self.score(weights, self._seeds(steps, 0, config.eval_episodes), stop)
+        reached = False
+        if played and config.stop_at is not None and played[0].mean() >= config.stop_at:
+            # Of many small evaluations one is bound to be lucky, so judge on fresh episodes alone.
+            played = self.score(weights, self._seeds(steps, 1, config.confirm_episodes), stop)
+            reached = played is not None and _cautious_mean(played[0]) >= config.stop_at
+        if played is None:
+            return None
+        candidate = _candidate(steps, updates, weights, *played)
+        others = [other for other in self.best if other.steps != steps]
+        ranked = [candidate, *others] if reached else _ranked([candidate, *others])
+        self.best = ranked[: config.keep_best]
+        return candidate, reached
+
+    def play_off(self, latest: Candidate, stop: Callable[[], bool]) -> None:
+        """Rank the best few and the latest again, on the same fresh episodes.
+
+        This takes at most about half as many steps as training did, so a short run has none.
+        """
+        field = [latest, *(other for other in self.best if other.steps != latest.steps)]
+        affordable = int(latest.steps / 2 / sum(candidate.mean_length for candidate in field))
+        episodes = min(self.config.confirm_episodes, affordable)
+        if len(field) == 1 or episodes < self.config.eval_episodes:
+            return
+        results = []
+        for candidate in field:
+            played = self.score(candidate.weights, self._seeds(latest.steps, 2, episodes), stop)
+            if played is None:
+                return
+            results.append(
+                _candidate(candidate.steps, candidate.updates, candidate.weights, *played)
+            )
+        self.best = _ranked(results)[: self.config.keep_best]
+
+    def save(self) -> tuple[list[Tree], Parts]:
+        rows = [{k: v for k, v in c._asdict().items() if k != "weights"} for c in self.best]
+        return rows, {f"best-{c.steps}-{c.updates}": c.weights.copy for c in self.best}
+
+    def restore(self, rows: list[Tree], load: Callable[[str], Tree]) -> None:
+        self.best = [
+            Candidate(**row, weights=load("best-{steps}-{updates}".format(**row))) for row in rows
+        ]
+
+    def _seeds(self, steps: int, purpose: int, count: int) -> range:
+        # From 2³⁰ up, far from the small seeds that a person would check a policy with.
+        rng = np.random.default_rng([self.config.seed, 3, steps, purpose])
+        first = int(rng.integers(2**30, 2**31 - count))
+        return range(first, first + count)
+
+
+def _candidate(
+    steps: int, updates: int, weights: Weights, returns: np.ndarray, lengths: np.ndarray
+) -> Candidate:
+    mean_return, mean_length = float(returns.mean()), float(lengths.mean())
+    return Candidate(steps, updates, mean_return, len(returns), mean_length, weights)
+
+
+def _ranked(candidates: list[Candidate]) -> list[Candidate]:
+    return sorted(candidates, key=lambda c: (c.mean_return, c.steps), reverse=True)
+
+
+def _cautious_mean(returns: np.ndarray) -> float:
+    """The mean less one standard error."""
+    spread = (returns - returns[0]).std()  # Exactly 0 when all are equal.
+    return float(returns.mean() - spread / np.sqrt(len(returns)))
