@@ -1,0 +1,1 @@
+"""Swarm planning over a simulator. It needs only NumPy."""

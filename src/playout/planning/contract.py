@@ -1,0 +1,63 @@
+"""What a planner needs from a simulator."""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+States = Any
+"""An array with a row for each state, of any dtype, or a tuple or dict of such arrays."""
+
+
+class Outcome(NamedTuple):
+    """Where N states stand after a step."""
+
+    states: States
+    observations: np.ndarray  # Numbers [N, ...]. The swarm spreads out over these.
+    rewards: np.ndarray  # [N]
+    terminated: np.ndarray  # bool [N]
+    truncated: np.ndarray | None = None  # bool [N]: cut off by a time limit.
+    masks: np.ndarray | None = None  # bool [N, actions]: the legal ones of a Discrete space.
+    lost: np.ndarray | None = None  # bool [N]: a life was lost, though the episode goes on.
+
+
+class Simulator(Protocol):
+    """A function from states and actions to new states.
+
+    A state is a value: stepping it again with the same action gives the same outcome, so any
+    randomness lives in the state. A simulator may also have `render(states)`, which draws a batch
+    of one state as uint8 `[height, width, 3]`.
+    """
+
+    @property
+    def action_space(self) -> Any:
+        """A Gymnasium Discrete, Box, MultiDiscrete or MultiBinary."""
+
+    def reset(self, seed: int) -> Outcome:
+        """The first state, as a batch of one. Its reward and end flags are not read."""
+
+    def step(self, states: States, actions: np.ndarray) -> Outcome:
+        """Take one action in each of N states, none of which has ended."""
+
+
+class Held(NamedTuple):
+    """Where N states stand after each has held its action for some steps."""
+
+    outcome: Outcome  # Its rewards are summed over the steps, and only `masks` may be None.
+    steps: np.ndarray  # int [N]: how many were really taken.
+    last_rewards: np.ndarray  # [N]
+
+
+class Holder(Protocol):
+    """A simulator as planners use it. `holding.holder` makes one from any `Simulator`."""
+
+    @property
+    def action_space(self) -> Any: ...
+
+    def reset(self, seed: int) -> Outcome: ...
+
+    def hold(self, states: States, actions: np.ndarray, counts: np.ndarray, losses: bool) -> Held:
+        """Repeat each action `counts` times, at least once.
+
+        A hold stops early at the episode's end, at a loss, or when its action is no longer legal.
+        With `losses`, a negative reward counts as a life lost.
+        """

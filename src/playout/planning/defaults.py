@@ -1,0 +1,71 @@
+"""Filling in the settings that the user left unset, by the kind of simulator and not its name."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from playout.errors import PlayoutError
+from playout.planning.config import MAX_WALKERS, SearchConfig
+from playout.planning.holding import holder
+
+C = TypeVar("C", bound=SearchConfig)
+
+_USUAL = {
+    "walkers": 64, "balance": 2.0, "dt_mean": 1.0, "dt_std": 0.0, "dt_unit": 1, "horizon": 24,
+    "dt_factors": (1.0, 4.0), "can_win": False, "sure_wins": False, "max_episode_steps": 10_000,
+    "samples": 200_000,
+}  # fmt: skip
+_SMOOTH = {"dt_mean": 8.0, "dt_factors": (0.5, 2.0, 0.125)}
+_ATARI = {
+    "walkers": 14, "balance": 3.0, "dt_mean": 5.0, "dt_std": 3.0, "dt_unit": 4, "horizon": 64,
+    "dt_factors": (1.0,), "max_episode_steps": 108_000, "samples": 1_000_000,
+}  # fmt: skip
+_DECIDING_SAMPLES = 10_000_000
+
+
+def suggestions(simulator: Any, seed: int) -> dict[str, Any]:
+    """Where one step changes little, as in physics, a walker has to hold its action longer."""
+    limit = getattr(simulator, "time_limit", None)
+    suggested: dict[str, Any] = {} if limit is None else {"max_episode_steps": limit}
+    if getattr(simulator, "atari", False):
+        return _ATARI | suggested
+    first = holder(simulator).reset(seed)
+    smooth = getattr(simulator, "smooth", first.observations.dtype.kind == "f")
+    return suggested | (_SMOOTH if smooth and first.masks is None else {})
+
+
+def resolved(config: C, suggested: Mapping[str, Any] | None = None) -> C:
+    """The config with every unset value filled in: by the simulator's suggestion, or as usual."""
+    defaults = _USUAL | dict(suggested or {})
+    if config.algo != "wave":
+        defaults["samples"] = _DECIDING_SAMPLES
+    if config.dt_mean is not None:
+        defaults["dt_factors"] = (1.0,)
+    if config.minutes is not None:
+        del defaults["samples"]
+    values = config.values()
+    values |= {name: value for name, value in defaults.items() if values[name] is None}
+    if not values["dt_factors"]:
+        raise PlayoutError("dt_factors needs at least one number.")
+    walkers, shortest = values["walkers"], values["min_dt"] * values["dt_unit"]
+    if config.horizon is None:
+        values["horizon"] = max(values["horizon"], 4 * shortest)
+    budget = walkers * values["horizon"]
+    values["max_walkers"] = config.max_walkers or min(2 * walkers, MAX_WALKERS)
+    values["max_decision_samples"] = config.max_decision_samples or 2 * budget
+    least = {"samples": walkers * shortest if config.algo == "wave" else budget}
+    if config.algo != "wave":
+        least["horizon"] = shortest
+    if config.adaptive:
+        least |= {"max_walkers": walkers, "max_decision_samples": budget}
+        least["horizon"] = max(shortest, config.min_horizon)
+    values["skip"] += -config.skip % values["dt_unit"]
+    least["max_episode_steps"] = values["skip"] + 1
+    if config.record and config.algo != "wave":
+        raise PlayoutError(f"Only the wave has a tree to record, and this is {config.algo}.")
+    for name, floor in least.items():
+        if values[name] is not None and values[name] < floor:
+            raise PlayoutError(
+                f"{name} must be at least {floor:,} with these settings, not {values[name]:,}."
+            )
+    return dataclasses.replace(config, **values)

@@ -1,0 +1,173 @@
+"""A Gymnasium environment as a simulator."""
+
+import contextlib
+import copy
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from playout.envs.make import classes_of, time_limit
+from playout.envs.snapshots import AtariGame, is_atari, restorable
+from playout.envs.spaces import ObservationCodec, describe, encode_masks
+from playout.errors import PlayoutError
+from playout.planning.actions import Actions
+from playout.planning.contract import Held, Outcome, States
+from playout.planning.holding import check_finite
+from playout.planning.replays import Frame
+from playout.planning.states import boxed
+
+
+class GymSimulator:
+    """A `Simulator` and a `Holder`. One environment serves every state in turn.
+
+    A state is a snapshot and its step count.
+    """
+
+    holds_actions = True
+
+    def __init__(self, make: Callable[[], gym.Env[Any, Any]], made: Any = None) -> None:
+        self._make, env = make, made or make()
+        self.action_space = getattr(env, "action_space", None)
+        self._actions = Actions(self.action_space)
+        self._game = restorable(env)
+        self.atari = isinstance(self._game, AtariGame)
+        _check_settings(env, self.atari)
+        self.observation_spec = describe(self._game.observation_space)
+        self._codec = ObservationCodec(self.observation_spec)
+        self.categorical = self._codec.categories > 0
+        self.time_limit = time_limit(env)
+        self.classes = classes_of(env)
+        self._masked = False
+        self.smooth = self.observation_spec.get("dtype", "").startswith("float")
+
+    def reset(self, seed: int) -> Outcome:
+        game, never = self._game, np.zeros(1, bool)
+        game.reset(seed)
+        self._masked = game.mask is not None
+        if self._masked and not self._actions.count:
+            raise PlayoutError("An action_mask needs a Discrete action space. Take it out of info.")
+        observations, masks = self._encoded([game.observe()], [game.mask], never)
+        states = boxed([(game.save(), 0)])
+        return Outcome(states, observations, np.zeros(1), never, never, masks, never)
+
+    def step(self, states: States, actions: np.ndarray) -> Outcome:
+        return self.hold(states, actions, np.ones(len(actions), np.int64), False).outcome
+
+    def hold(self, states: States, actions: np.ndarray, counts: np.ndarray, losses: bool) -> Held:
+        rows = map(
+            self._hold_one, states, self._each(actions), counts.tolist(), itertools.repeat(losses)
+        )
+        snapshots, seen, masks, *numbers = zip(*rows, strict=True)
+        steps, rewards, last, terminated, truncated, lost = map(np.array, numbers)
+        check_finite("rewards", rewards)
+        observations, legal = self._encoded(list(seen), list(masks), terminated | truncated)
+        now = Outcome(boxed(snapshots), observations, rewards, terminated, truncated, legal, lost)
+        return Held(now, steps, last)
+
+    def render(self, states: States) -> np.ndarray:
+        return self._game.draw(states[0][0])
+
+    def plain_frames(self, seed: int, actions: Iterable[Any], drawn: bool) -> Iterator[Frame]:
+        """The same actions in a new, plain environment. See `replays.replay`."""
+        with contextlib.closing(self._make()) as env:
+            core: Any = env.unwrapped
+            if drawn:
+                core.render_mode = "rgb_array"
+
+            def observed() -> np.ndarray:
+                return self._codec.encode([core.ale.getRAM() if self.atari else observation])[0]
+
+            observation, _ = env.reset(seed=seed)
+            yield Frame(observed, 0.0, False, env.render)
+            for action in actions:
+                observation, reward, terminated, truncated, _ = env.step(
+                    self._each(action[None])[0]
+                )
+                yield Frame(observed, _number(reward), bool(terminated or truncated), env.render)
+
+    def frames_per_second(self) -> float:
+        return 60 if self.atari else self._game.env.metadata.get("render_fps") or 30
+
+    def close(self) -> None:
+        self._game.env.close()
+
+    def _each(self, actions: np.ndarray) -> list[Any]:
+        return actions.tolist() if self._actions.count else list(actions.copy())
+
+    def _hold_one(self, state: Any, action: Any, count: int, losses: bool) -> tuple[Any, ...]:
+        game, (snapshot, time) = self._game, state
+        game.load(snapshot)
+        if self.time_limit is not None:
+            count = min(count, self.time_limit - time)
+        steps, total, lost, listed = 0, 0.0, False, self._actions.count
+        while True:
+            lives = game.lives
+            reward, terminated, truncated = game.step(action if listed else action.copy())
+            if type(reward) is not float:
+                reward = _number(reward)
+            steps, total = steps + 1, total + reward
+            if (losses and reward < 0) or (lives and game.lives is not None and game.lives < lives):
+                lost = True
+            if steps >= count or terminated or truncated or (lost and not steps % game.grain):
+                break
+            if game.mask is not None and not np.ravel(game.mask)[action - self._actions.low]:
+                break
+        time += steps
+        truncated = bool(truncated) or time == self.time_limit
+        seen = game.observe()  # Copied, as an environment may write the next into the same array.
+        seen = seen.copy() if type(seen) is np.ndarray else copy.deepcopy(seen)
+        mask = None if game.mask is None else np.array(game.mask)
+        return (
+            (game.save(), time),
+            seen,
+            mask,
+            steps,
+            total,
+            reward,
+            bool(terminated),
+            truncated,
+            lost,
+        )
+
+    def _encoded(self, seen: list[Any], masks: list[Any], ended: np.ndarray) -> tuple[Any, Any]:
+        what, legal, count = "observation", None, self._actions.count
+        try:
+            observations = self._codec.encode(seen)
+            what = "action_mask"
+            if self._masked:
+                masks = [np.ones(count, bool) if mask is None else mask for mask in masks]
+                legal = encode_masks(masks, count)
+                if not (legal.any(axis=1) | ended).all():
+                    raise ValueError("allows no action, though the episode has not ended")
+            elif any(mask is not None for mask in masks):
+                raise ValueError("appears in info, but was not in the info from reset()")
+        except ValueError as error:
+            raise _fault(f"{what} {error}") from None
+        return observations, legal
+
+
+def _check_settings(env: Any, direct: bool) -> None:
+    core = env.unwrapped
+    if core.render_mode == "human":
+        raise PlayoutError("Leave out render_mode: a planner tries every path. Use --window.")
+    if is_atari(env) and (
+        core.ale.getFloat("repeat_action_probability") or (direct and core._frameskip != 1)
+    ):
+        raise PlayoutError(
+            "Atari is planned with frameskip=1 and repeat_action_probability=0, since sticky "
+            "actions cannot be restored. --dt-unit sets how many frames an action lasts."
+        )
+
+
+def _number(reward: Any) -> float:
+    try:
+        return float(reward.item() if hasattr(reward, "item") else reward)
+    except (TypeError, ValueError):
+        raise _fault(f"reward is {reward!r}, which is not one number") from None
+
+
+def _fault(what: str) -> PlayoutError:
+    return PlayoutError(f"Bad value from the environment: its {what}. Fix the environment.")

@@ -1,0 +1,56 @@
+"""Refusing now a search that would otherwise be killed for its memory later."""
+
+import tracemalloc
+from typing import Any
+
+import numpy as np
+import psutil
+
+from playout.errors import PlayoutError
+from playout.planning.actions import Actions
+from playout.planning.contract import Holder
+
+_WAVE_SWARMS = 16  # About as many distinct ones as the way back holds.
+_OTHER_SWARMS = 3
+
+
+def check_memory(simulator: Holder, config: Any) -> None:
+    """`config` is resolved."""
+    start, actions = simulator.reset(config.seed), Actions(simulator.action_space)
+    walker = _retained(simulator, start.states, actions.idle(start.masks))
+    walker += start.observations.nbytes
+    tree = 0.0
+    if config.algo != "wave":
+        swarms = (
+            _OTHER_SWARMS * (config.max_walkers if config.adaptive else config.walkers) * walker
+        )
+    else:
+        swarms = _WAVE_SWARMS * config.walkers * walker
+        node = 24 + actions.low.nbytes + (start.observations.nbytes if config.record else 0)
+        hold = config.dt_unit * max(config.min_dt, config.dt_mean * min(config.dt_factors))
+        tree = 0 if config.prune else 2 * node * (config.samples or 0) / hold
+    if swarms + tree > (memory := psutil.virtual_memory().total):
+        remedy = (
+            "Turn --prune on, or lower --samples"
+            if tree > swarms
+            else f"One state takes {walker / 1e6:,.2g} MB. Use fewer --walkers, or make the "
+            "environment's constant arrays read-only, so that copies share them"
+        )
+        raise PlayoutError(
+            f"This search takes about {(swarms + tree) / 1e9:,.0f} GB, and this machine has "
+            f"{memory / 1e9:,.0f} GB. {remedy}."
+        )
+
+
+def _retained(simulator: Holder, state: Any, action: np.ndarray) -> int:
+    """What one more state adds, which leaves out whatever states share."""
+    tracing, once = tracemalloc.is_tracing(), np.ones(1, np.int64)
+    tracemalloc.start()
+    try:
+        kept = [simulator.hold(state, action, once, False).outcome.states for _ in range(2)]
+        before = tracemalloc.get_traced_memory()[0]
+        del kept[0]
+        return max(0, before - tracemalloc.get_traced_memory()[0])
+    finally:
+        if not tracing:
+            tracemalloc.stop()

@@ -1,0 +1,98 @@
+"""One episode's search: builds the planner, and runs it to the end of its budget."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from playout.errors import PlayoutError
+from playout.planning.baselines import UCT, Shooting
+from playout.planning.config import Hooks, SearchConfig
+from playout.planning.defaults import resolved
+from playout.planning.fmc import FractalMonteCarlo
+from playout.planning.holding import holder
+from playout.planning.online import Online
+from playout.planning.planner import Planner
+from playout.planning.swarm import Swarm, Walkers
+from playout.planning.tree import Tree
+from playout.planning.wave import Wave
+
+_DECIDERS: dict[str, Any] = {"fmc": FractalMonteCarlo, "shooting": Shooting, "uct": UCT}
+_NO_HOOKS = Hooks()
+
+
+class Search:
+    """Plans the episode that `seed` starts, by default the config's. It makes no file.
+
+    `Search(simulator, SearchConfig(samples=10_000)).run()` gives the reason for stopping, and
+    leaves the plan in `actions()` and `planner.standing()`.
+    """
+
+    def __init__(
+        self,
+        simulator: Any,
+        config: SearchConfig,
+        hooks: Hooks = _NO_HOOKS,
+        seed: int | None = None,
+    ) -> None:
+        self.config = config = resolved(config)
+        seed = config.seed if seed is None else seed
+        self._swarm = swarm = Swarm(holder(simulator), config, hooks, seed)
+        self._idle = [np.empty((0, *swarm.actions.shape), swarm.actions.dtype)]
+        start = self._skip(swarm.start(seed))
+        swarm.samples = 0
+        self.planner: Planner = (
+            Wave(swarm, start)
+            if config.algo == "wave"
+            else Online(swarm, start, _DECIDERS[config.algo](swarm))
+        )
+
+    @property
+    def samples(self) -> int:
+        return self._swarm.samples
+
+    def follow(self, actions: np.ndarray, samples: int) -> None:
+        """Go on from an earlier search's `actions()` and `samples`."""
+        swarm = self._swarm
+        self.planner.follow(np.asarray(actions, swarm.actions.dtype)[self.config.skip :])
+        swarm.samples, swarm.rng = samples, np.random.default_rng([self.config.seed, 2, samples])
+
+    def run(self, watch: Callable[[], str | None] | None = None) -> str:
+        """Search until it is over, or until `watch` gives a reason. Without one, `minutes` does."""
+        config, began = self.config, time.monotonic()
+
+        def clock() -> str | None:
+            late = config.minutes is not None and time.monotonic() - began >= 60 * config.minutes
+            return "minutes" if late else None
+
+        while True:
+            allowance = math.inf if config.samples is None else config.samples - self.samples
+            if reason := self.planner.advance(allowance) or (watch or clock)():
+                return reason
+
+    def actions(self) -> np.ndarray:
+        """The best path so far, with an action for each step from the episode's start."""
+        path = self.planner.path()
+        return np.concatenate([*self._idle, *([path.each_step()] if len(path.steps) else [])])
+
+    def tree(self) -> Tree | None:
+        """The wave's tree. It starts after the steps that are skipped."""
+        if not isinstance(self.planner, Wave):
+            return None
+        if self.config.prune:
+            self.planner.prune()
+        return self.planner.tree
+
+    def _skip(self, walker: Walkers) -> Walkers:
+        while (left := self.config.skip - walker.time)[0] > 0:
+            action = self._swarm.actions.idle(walker.masks)
+            move = self._swarm.move(walker, action, left)
+            walker = move.walkers
+            if move.ended[0]:
+                raise PlayoutError(
+                    f"The episode ends after {walker.time[0]:,} idle steps. Lower --skip."
+                )
+            self._idle.append(action.repeat(move.steps, axis=0))
+        return walker
