@@ -1,0 +1,96 @@
+"""CFR+ (Tammelin, 2014): alternating updates, regrets clipped at 0, and a linear average."""
+
+import numba
+import numpy as np
+
+from playout.runs.files import Tree
+from playout.runs.folder import Parts
+from playout.solving.solver import Load
+from playout.solving.tree import GameTree
+
+_WORK = 10**7  # Sequences and endings in one call, so that signals are soon heard.
+
+
+class CFRPlus:
+    """A `Solver`. All that it holds is one float64 regret and one sum for each sequence."""
+
+    def __init__(self, tree: GameTree) -> None:
+        self._tree = tree
+        self._regrets, self._sums = np.zeros((2, tree.sequences[-1]))
+        self._decisions = int(np.count_nonzero(tree.player >= 0))
+        self.iterations = self.steps = self.updates = 0
+
+    def iterate(self, most: int) -> dict[str, float]:
+        tree = self._tree
+        count = max(1, min(most, _WORK // (len(self._sums) + len(tree.payoffs))))
+        form = tree.seats, tree.sequences, tree.parent, tree.endings, tree.payoffs
+        _iterate(self._regrets, self._sums, self.iterations, count, *form)
+        self.iterations += count
+        self.steps += 2 * count * self._decisions
+        return {}
+
+    def policies(self) -> dict[str, Tree]:
+        return {"exact": {"table": self._tree.normalized(self._sums)}}
+
+    def save(self) -> tuple[Tree, Parts]:
+        return {"regrets": self._regrets, "sums": self._sums}, {}
+
+    def restore(self, state: Tree, load: Load) -> None:
+        self._regrets[:], self._sums[:] = state["regrets"], state["sums"]
+
+    def committed(self, load: Load) -> None:
+        pass
+
+    def wants_checkpoint(self) -> bool:
+        return False
+
+
+@numba.njit(cache=True, error_model="numpy")
+def _iterate(
+    regrets: np.ndarray,
+    sums: np.ndarray,
+    done: int,
+    count: int,
+    seats: np.ndarray,
+    sequences: np.ndarray,
+    parent: np.ndarray,
+    endings: np.ndarray,
+    payoffs: np.ndarray,
+) -> None:
+    policy, plan, values = np.ones(len(sums)), np.ones(len(sums)), np.zeros(len(sums))
+    _match(regrets, policy, plan, sequences, parent, 0, len(parent))
+    for t in range(done + 1, done + count + 1):
+        for seat in range(2):
+            own, other, sign = endings[seat], endings[1 - seat], 1.0 - 2.0 * seat
+            for ending in range(len(payoffs)):
+                values[own[ending]] += sign * payoffs[ending] * plan[other[ending]]
+            for state in range(seats[seat + 1] - 1, seats[seat] - 1, -1):
+                value = 0.0
+                for s in range(sequences[state], sequences[state + 1]):
+                    value += policy[s] * values[s]
+                for s in range(sequences[state], sequences[state + 1]):
+                    regrets[s] = max(regrets[s] + (values[s] - value), 0.0)
+                    sums[s] += t * plan[s]
+                    values[s] = 0.0
+                values[parent[state]] += value
+            _match(regrets, policy, plan, sequences, parent, seats[seat], seats[seat + 1])
+
+
+@numba.njit(cache=True, error_model="numpy")
+def _match(
+    regrets: np.ndarray,
+    policy: np.ndarray,
+    plan: np.ndarray,
+    sequences: np.ndarray,
+    parent: np.ndarray,
+    first: int,
+    stop: int,
+) -> None:
+    """Regret matching, and the realization plan that follows from it."""
+    for state in range(first, stop):
+        start, end, total = sequences[state], sequences[state + 1], 0.0
+        for s in range(start, end):
+            total += regrets[s]
+        for s in range(start, end):
+            policy[s] = regrets[s] / total if total > 0 else 1.0 / (end - start)
+            plan[s] = plan[parent[state]] * policy[s]

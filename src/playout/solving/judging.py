@@ -1,0 +1,79 @@
+"""Scoring a solver as it goes, and choosing the policy that its run delivers."""
+
+from typing import Any
+
+from playout.runs.files import Tree
+from playout.solving import players
+from playout.solving.config import SolveConfig
+from playout.solving.exploitability import judge
+from playout.solving.matches import duplicate
+from playout.solving.policy import pack_keys
+from playout.solving.rules import Rules
+from playout.solving.solver import Solver
+from playout.solving.survey import Survey
+from playout.solving.tree import GameTree
+
+_MATCH_MOVES = 20_000
+_LONGEST_GAP = {"deep-cfr": 5, "nfsp": 50}
+
+
+class ExactJudge:
+    """For a game whose tree fits. It delivers tables: CFR+'s latest, or a network's best."""
+
+    label, logarithmic = "exploitability", True
+
+    def __init__(self, config: SolveConfig, rules: Rules, tree: GameTree) -> None:
+        self._config, self._rules, self._tree = config, rules, tree
+        self._states = {"keys": pack_keys(tree.keys), "legal": tree.legal}
+        self.keeps_best = config.algo != "cfr"
+        self.best: Tree = {}
+
+    def gap(self, iterations: int) -> int:
+        """Iterations until the next point of the curve."""
+        longest = _LONGEST_GAP.get(self._config.algo or "", iterations)
+        return max(1, min(iterations // 10, longest))
+
+    def score(self, solver: Solver) -> tuple[float, dict[str, Any]]:
+        """The point for the curve, and the row for the metrics."""
+        tables = {
+            name: policy["table"]
+            if "table" in policy
+            else players.stored(policy, self._rules, dict).table(self._tree)
+            for name, policy in solver.policies().items()
+        }
+        verdicts = {name: judge(self._tree, table) for name, table in tables.items()}
+        row: dict[str, Any] = verdicts[self._config.average]._asdict()
+        if not self.keeps_best or row["exploitability"] <= self.best.get("exploitability", 1e308):
+            policies = {name: {"table": table} for name, table in tables.items()}
+            self.best = row | {"iterations": solver.iterations, "policies": policies}
+        if len(verdicts) > 1:
+            row = row | {f"exploitability_{name}": v.exploitability for name, v in verdicts.items()}
+        return row["exploitability"], row
+
+    def delivery(self, solver: Solver) -> Tree:
+        return self.best | self._states
+
+
+class MatchJudge:
+    """For any other game: a short match against random play. It delivers the latest networks."""
+
+    label, logarithmic, keeps_best = "against random", False, False
+
+    def __init__(self, config: SolveConfig, rules: Rules, survey: Survey) -> None:
+        self._config, self._rules = config, rules
+        self._deals = max(8, round(_MATCH_MOVES / (2 * survey.moves + 1)))
+        self.best: Tree = {}
+
+    def gap(self, iterations: int) -> int:
+        return max(1, iterations // 5)
+
+    def score(self, solver: Solver) -> tuple[float, dict[str, Any]]:
+        player = players.stored(solver.policies()[self._config.average], self._rules, dict)
+        opponent = players.Uniform(self._rules)
+        mean = float(
+            duplicate(self._rules, player, opponent, self._deals, self._config.seed).mean()
+        )
+        return mean, {"eval_return": mean, "eval_episodes": 2 * self._deals}
+
+    def delivery(self, solver: Solver) -> Tree:
+        return {"iterations": solver.iterations, "policies": solver.policies()}

@@ -1,0 +1,51 @@
+"""Duplicate matches: each deal is played twice, with the seats swapped."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from playout.solving.game import States
+from playout.solving.players import Player
+from playout.solving.results import Match
+from playout.solving.rules import Rules, pick, streams
+
+_BATCH = 4096
+_Z_95 = 1.959964
+
+
+def duplicate(
+    rules: Rules,
+    player: Player,
+    opponent: Player,
+    deals: int,
+    seed: int,
+    tick: Callable[[int], None] = lambda _: None,
+) -> np.ndarray:
+    """`player`'s mean return over the two games of each deal."""
+    returns = []
+    for start in range(0, deals, _BATCH):
+        count, seeds = min(_BATCH, deals - start), [seed, 6, start]
+        first = _play(rules, (player, opponent), count, seeds)
+        returns.append((first - _play(rules, (opponent, player), count, seeds)) / 2)
+        tick(start + count)
+    return np.concatenate(returns)
+
+
+def summary(opponent: str, returns: np.ndarray) -> Match:
+    """The mean, with its 95% interval by the normal approximation."""
+    mean = float(returns.mean())
+    if len(returns) < 2:
+        return Match(opponent, len(returns), mean, None, None)
+    margin = _Z_95 * float(returns.std(ddof=1)) / len(returns) ** 0.5
+    return Match(opponent, len(returns), mean, mean - margin, mean + margin)
+
+
+def _play(rules: Rules, seats: tuple[Player, Player], count: int, seeds: list[int]) -> np.ndarray:
+    rng = np.random.default_rng(seeds)
+    luck, draws = streams(rng.bit_generator.random_raw(count)), rng.random((2, count))
+
+    def choose(seat: int, states: States, games: np.ndarray) -> np.ndarray:
+        policy = seats[seat].in_play(seat, states, draws[seat, games])
+        return pick(policy, rng.random(len(games)))
+
+    return rules.play(count, choose, luck)

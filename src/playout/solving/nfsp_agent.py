@@ -1,0 +1,169 @@
+"""One seat of NFSP: its two networks, and the parameter server that holds them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from playout.learning.agent import State
+from playout.learning.config import DQNConfig
+from playout.learning.dqn import DQN
+from playout.replay.blocks import Columns
+from playout.runs.files import Tree
+from playout.solving import networks
+from playout.solving.config import SolveConfig
+from playout.solving.networks import Fit, Inputs, Regression
+from playout.solving.players import Weights
+from playout.solving.rules import Rules
+
+
+class SeatState(NamedTuple):
+    best: State  # The DQN's: the best response.
+    average: Fit
+
+
+class Gradient(NamedTuple):
+    weights: Weights
+    loss: Any
+
+
+Pair = tuple[Any, Any]
+"""Something of the best response's, and of the average policy's. None where a memory is empty."""
+
+
+class SeatAgent:
+    """A dueling double DQN and an average-policy network. It holds no state."""
+
+    def __init__(self, config: SolveConfig, rules: Rules, width: int, seat: int) -> None:
+        rng = np.random.default_rng([config.seed, 0, seat])
+        self.inputs = Inputs(rules, seat, width, config.batch_size)
+        settings = config.optimizer_of(policy=False).values()
+        self._dqn = DQN(
+            DQNConfig(double=True, target="hard", target_every=config.target_every, **settings),
+            self.inputs.network(config, rng, dueling=True),
+            rules.actions,
+        )
+        self._average = Regression(
+            self.inputs.network(config, rng),
+            networks.cross_entropy,
+            config.optimizer_of(policy=True),
+        )
+        self.gradients = jax.jit(self._gradients)
+        self.apply = jax.jit(self._apply)
+        self.burst = jax.jit(self._burst)
+
+    def init(self) -> SeatState:
+        return SeatState(self._dqn.init({}), self._average.init())
+
+    def _gradients(self, state: SeatState, batches: Pair) -> Pair:
+        best = average = None
+        if batches[0] is not None:
+            gradients, (loss, _, _) = self._dqn.gradients(state.best, batches[0])
+            best = Gradient(gradients, loss)
+        if batches[1] is not None:
+            average = Gradient(*self._average.gradients(state.average, batches[1]))
+        return best, average
+
+    def _apply(self, state: SeatState, gradients: Pair, rates: jax.Array) -> SeatState:
+        """Clip each network's gradient, and step its own optimiser."""
+        best, average = state
+        if gradients[0] is not None:
+            best = self._dqn.apply(best, gradients[0].weights, rates[0])
+        if gradients[1] is not None:
+            average = self._average.apply(average, gradients[1].weights, rates[1])
+        return SeatState(best, average)
+
+    def _burst(self, state: SeatState, stacks: Pair, rates: jax.Array) -> tuple[SeatState, Any]:
+        def one(state: SeatState, batches: Pair) -> tuple[SeatState, Any]:
+            gradients = self._gradients(state, batches)
+            return self._apply(state, gradients, rates), [g and g.loss for g in gradients]
+
+        losses = [None, None]
+        for network, alone in enumerate([(stacks[0], None), (None, stacks[1])]):
+            if stacks[network] is not None:
+                state, found = jax.lax.scan(one, state, alone)
+                losses[network] = found[network].mean()
+        return state, losses
+
+
+class Served(NamedTuple):
+    """All that playing a seat needs."""
+
+    best: Weights
+    average: Weights
+    epsilon: float
+    eta: float
+
+
+class ParameterServer:
+    """Holds one seat's weights and optimisers, and t, which its schedules follow.
+
+    It serves a running mean of the weights. Near an equilibrium, moves differ in value by less than
+    the optimiser's own jitter, which would otherwise choose the best response.
+    """
+
+    def __init__(self, config: SolveConfig, agent: SeatAgent) -> None:
+        self._config, self._agent = config, agent
+        self.state = agent.init()
+        self.t = 0
+        self._smooth = self._weights()
+        self.losses = [np.nan, np.nan]
+
+    def serve(self) -> Served:
+        best, average = self._smooth
+        return Served(best, average, self._config.epsilon(self.t), self._config.eta(self.t))
+
+    def for_gradients(self) -> SeatState:
+        """The state without its optimisers, which workers do not need."""
+        best, average = self.state
+        bare = SeatState(best._replace(optimizer=None), average._replace(optimizer=None))
+        return jax.tree.map(np.asarray, bare)
+
+    def step(self, gradients: Sequence[Pair]) -> None:
+        """One update from the mean of the workers' gradients."""
+        mean = averaged(gradients)
+        self.state = self._agent.apply(self.state, mean, self._rates())
+        self._note([gradient and gradient.loss for gradient in mean])
+
+    def learn(self, stacks: tuple[Columns | None, Columns | None]) -> None:
+        """With no workers to wait for, all of an iteration's updates are one compiled call."""
+        self.state, losses = self._agent.burst(self.state, stacks, self._rates())
+        self._note(losses)
+
+    def advance(self) -> None:
+        """End an iteration."""
+        self.t += 1
+        latest, step = self._weights(), min(1.0, 2 / (self._config.recent_share * self.t))
+        for weights, loss in zip(latest, self.losses, strict=True):
+            networks.check_finite(weights, 0.0 if np.isnan(loss) else loss)
+        self._smooth = jax.tree.map(lambda old, new: old + step * (new - old), self._smooth, latest)
+
+    def save(self) -> Tree:
+        return {"t": self.t, "state": networks.named(self.state), "smooth": self._smooth}
+
+    def restore(self, saved: Tree) -> None:
+        self.t, self.state = saved["t"], networks.refilled(self.state, saved["state"])
+        self._smooth = saved["smooth"]
+
+    def _weights(self) -> list[Weights]:
+        return [networks.on_host(part.weights) for part in self.state]
+
+    def _rates(self) -> np.ndarray:
+        config = self._config
+        rates = np.array([config.learning_rate, config.policy_learning_rate])
+        return (rates * config.rate_share(self.t)).astype(np.float32)
+
+    def _note(self, losses: Sequence[Any]) -> None:
+        for network, loss in enumerate(losses):
+            if loss is not None:
+                self.losses[network] = float(loss)
+
+
+def averaged(gradients: Sequence[Pair]) -> Pair:
+    """The mean over the workers that have one. Their batches are of one size."""
+    means = []
+    for network in zip(*gradients, strict=True):
+        given = [gradient for gradient in network if gradient is not None]
+        means.append(jax.tree.map(lambda *g: sum(g) / len(g), *given) if given else None)
+    return means[0], means[1]

@@ -1,0 +1,47 @@
+"""What solving and judging give back."""
+
+import os
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class SolveResult:
+    """A run as it stands. It is path-like, so `playout.load(result)` works."""
+
+    run: str  # The folder.
+    game: str
+    algo: str
+    iterations: int
+    seconds: float  # Spent solving, over every sitting.
+    stop_reason: str  # "iterations", "minutes", "stop_at" or "interrupted"
+    exploitability: float | None  # Of the delivered policy; None where it cannot be exact.
+    value: float | None  # Seat 0's expected return under that policy.
+    best_iterations: int  # When the delivered policy was saved.
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.run)
+
+
+@dataclass(frozen=True)
+class Match:
+    """A mean return a game, over duplicate deals, and its 95% interval if there were several."""
+
+    opponent: str
+    deals: int
+    mean_return: float
+    low: float | None
+    high: float | None
+
+
+@dataclass(frozen=True)
+class GameEvaluation:
+    """A solved game's policy, judged. `mean_return` and `returns` are of the first match."""
+
+    run: str
+    exploitability: float | None
+    value: float | None
+    matches: list[Match]
+    local_best_response: Match | None  # What the responder wins from the policy.
+    mean_return: float
+    returns: list[float]
+    seed: int
