@@ -1,0 +1,1 @@
+"""Real problems, solved with the library's own methods. None imports another."""

@@ -1,0 +1,156 @@
+"""Basic blocks: finding them, the dependences within them, and writing them in a new order.
+
+What moves is a `Piece`: an instruction as it is written. A pseudo-instruction moves as one, so the
+result is still the user's own program, and still runs in SPIM and MARS.
+"""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from playout.problems.pipeline.assembler import Piece, Program
+from playout.problems.pipeline.isa import AT, HI, LO, MASK, Kind
+from playout.problems.pipeline.source import HEX_WORD, lines_of
+
+MAX_BLOCK = 64
+"""A set of pieces is a 64-bit mask. A longer block is cut into parts."""
+
+Block = tuple[Piece, ...]
+
+_ENDING = (Kind.BRANCH, Kind.JUMP, Kind.JUMP_REGISTER, Kind.SYSCALL)
+
+
+class _Access(NamedTuple):
+    """An address is an unknown value, which `origin` numbers, plus an offset."""
+
+    store: bool
+    origin: int
+    offset: int
+    size: int
+
+    def conflicts(self, other: "_Access") -> bool:
+        apart = self.origin == other.origin and (
+            self.size <= (other.offset - self.offset) & MASK <= 2**32 - other.size
+        )
+        return (self.store or other.store) and not apart
+
+
+def basic_blocks(program: Program) -> list[Block]:
+    """A block starts at a label, directive or target, and ends at a branch, jump or system call."""
+    starts = program.fences | {instruction.target for instruction in program.instructions}
+    blocks: list[list[Piece]] = [[]]
+    for piece in program.pieces:
+        first, *rest = piece.instructions
+        ends = [instruction.kind in _ENDING for instruction in piece.instructions]
+        fixed = piece.fixed or any(ends[:-1]) or any(each.address in starts for each in rest)
+        if first.address in starts or len(blocks[-1]) == MAX_BLOCK:
+            blocks.append([])
+        if not fixed:
+            blocks[-1].append(piece)
+        if fixed or ends[-1]:
+            blocks.append([])
+    return [tuple(block) for block in blocks if block]
+
+
+def dependences(block: Block) -> list[int]:
+    """For each piece, a mask of the earlier ones that it must stay behind."""
+    reads, writes = map(list, zip(*map(_registers, block), strict=True))
+    # Pseudo-instructions leave values in $at, HI and LO that nothing reads. If the block reads
+    # none, then only the last write of each matters, and the others may pass one another.
+    everything_read = int(np.bitwise_or.reduce(reads))
+    scratch = (1 << AT | 1 << HI | 1 << LO) & ~everything_read
+    accesses = list(_accesses(block))
+    needs = []
+    for late in range(len(block)):
+        rewritten = int(np.bitwise_or.reduce([0, *writes[late + 1 :]]))
+        kept = writes[late] & ~(scratch & rewritten)
+        closes = block[late].instructions[-1].kind in _ENDING
+        mask = 0
+        for early in range(late):
+            registers = writes[early] & (reads[late] | kept) | reads[early] & writes[late]
+            pairs = itertools.product(accesses[early], accesses[late])
+            if closes or registers or any(a.conflicts(b) for a, b in pairs):
+                mask |= 1 << early
+        needs.append(mask)
+    return needs
+
+
+def _registers(piece: Piece) -> tuple[int, int]:
+    """Masks of the registers that a piece reads from outside itself, and that it writes."""
+    reads = writes = 0
+    for instruction in piece.instructions:
+        reads |= instruction.reads & ~writes
+        writes |= instruction.writes
+    return reads, writes
+
+
+def _accesses(block: Block) -> Iterator[list[_Access]]:
+    """Each piece's loads and stores. Origin 0 is the value 0, so its addresses are known."""
+    fresh = itertools.count(32)
+    values = {register: (register, 0) for register in range(32)}
+    for piece in block:
+        found = []
+        for instruction in piece.instructions:
+            name, constant = instruction.operation.name, instruction.constant
+            (origin, offset), (other, more) = (
+                values[instruction.fields.get(letter, 0)] for letter in "st"
+            )
+            value = next(fresh), 0
+            if instruction.kind in (Kind.LOAD, Kind.STORE):
+                store = instruction.kind is Kind.STORE
+                found.append(_Access(store, origin, offset + constant, instruction.operation.size))
+            elif name in ("addi", "addiu"):
+                value = origin, offset + constant
+            elif name in ("add", "addu") and 0 in (origin, other):
+                value = origin + other, offset + more
+            elif name == "lui":
+                value = 0, constant << 16
+            elif name == "ori" and origin == 0:
+                value = 0, offset | constant
+            if instruction.destination:
+                values[instruction.destination] = value
+        yield found
+
+
+def rewritten(program: Program, orders: Iterable[tuple[Block, Sequence[int]]]) -> str:
+    """The source, with each block in its order. A comment moves with the instruction before it."""
+    lines = lines_of(program.source)
+    last_on = {piece.span.line: piece.span for piece in program.pieces}
+
+    def text_of(piece: Piece) -> tuple[str, str]:
+        line, start, end = piece.span
+        rest = lines[line - 1][end:].rstrip("\r\n")
+        commented = last_on[line] == piece.span and rest.lstrip(" \t;,").startswith(("#", "//"))
+        return lines[line - 1][start:end], rest * commented
+
+    edits = []
+    for block, order in orders:
+        for place, index in zip(block, order, strict=True):
+            if block[index] is not place:
+                edits.append((place.span, len(text_of(place)[1]), *text_of(block[index])))
+    for (line, start, end), old_comment, code, comment in sorted(edits, reverse=True):
+        before, after = lines[line - 1][:start], lines[line - 1][end + old_comment :]
+        if not HEX_WORD.fullmatch(code):  # Only machine words can share a line with no `;`.
+            code = "; " * before.rstrip(" \t,")[-1:].isalnum() + code
+            code += ";" * (not comment and after.lstrip(" \t,")[:1].isalnum())
+        if comment and after.strip():  # It must not swallow what follows on the line.
+            after = "\n" + after.lstrip(" \t;,")
+        lines[line - 1] = before + code + comment + after
+    return "".join(lines)
+
+
+def random_block(rng: np.random.Generator, size: int) -> str:
+    """Source that never traps: 30% loads, 15% stores and 55% arithmetic, on eight registers."""
+    lines = []
+    for _ in range(size):
+        d, s, t = (f"$t{number}" for number in rng.integers(8, size=3))
+        kind, slot = rng.random(), -4 * rng.integers(8)
+        if kind < 0.45:
+            lines.append(f"{'lw' if kind < 0.3 else 'sw'} {d}, {slot}($sp)")
+        elif kind < 0.6:
+            lines.append(f"addiu {d}, {s}, {rng.integers(1, 100)}")
+        else:
+            lines.append(f"{rng.choice(['addu', 'subu', 'and', 'or', 'xor', 'slt'])} {d}, {s}, {t}")
+    return "\n".join(lines) + "\n"

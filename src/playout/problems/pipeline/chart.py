@@ -1,0 +1,79 @@
+"""The instruction-by-cycle chart: recording some cycles of a run, and showing them as text."""
+
+import dataclasses
+import itertools
+
+from playout.problems.pipeline.isa import Instruction
+from playout.problems.pipeline.machine import STAGES, Cycle, Pipeline
+
+MAX_CHART = 200
+HELD, FLUSHED = "--", "xx"
+
+
+@dataclasses.dataclass
+class Row:
+    """One fetch of an instruction. `cells` has a stage, `HELD` or `FLUSHED` for each cycle."""
+
+    instruction: Instruction
+    cells: dict[int, str] = dataclasses.field(default_factory=dict)
+
+
+@dataclasses.dataclass
+class Chart:
+    """Cycles `first` to `last`. A forward is (from row, to row, the cycle in which it is used)."""
+
+    rows: list[Row] = dataclasses.field(default_factory=list)
+    forwards: list[tuple[int, int, int]] = dataclasses.field(default_factory=list)
+    first: int = 1
+    last: int = 0
+
+    def record(self, machine: Pipeline, first: int, last: int) -> None:
+        """Run the machine up to cycle `last`. Rows that end before `first` are not kept."""
+        self.first = first
+        # The cycle before the first says what is held or flushed in the first.
+        machine.advance(first - 2 if first <= last else last)
+        places: dict[str, int] = {}
+        held: tuple[str, ...] = ()
+        while not machine.done and machine.cycles < last:
+            cycle = machine.watch()
+            if cycle.number < first:
+                cycle = cycle._replace(stages=cycle.stages | {"WB": None}, forwards=())
+            self._add(cycle, places, held)
+            held = STAGES[:2] if cycle.stall else ()
+            for stage in cycle.flushed:
+                if stage in places:
+                    self.rows[places.pop(stage)].cells[cycle.number + 1] = FLUSHED
+            moves = [(a, b) for a, b in itertools.pairwise(STAGES) if a not in held]
+            moves += zip(held, held, strict=True)
+            places = {after: places[before] for before, after in moves if before in places}
+
+    def _add(self, cycle: Cycle, places: dict[str, int], held: tuple[str, ...]) -> None:
+        self.last = cycle.number
+        for stage, instruction in reversed(cycle.stages.items()):
+            if instruction:
+                if stage not in places:
+                    places[stage] = len(self.rows)
+                    self.rows.append(Row(instruction))
+                self.rows[places[stage]].cells[cycle.number] = HELD if stage in held else stage
+        for _, latch, stage in cycle.forwards:
+            self.forwards.append((places[latch.partition("/")[2]], places[stage], cycle.number))
+
+    def text(self, width: int) -> str:
+        """In as many pages as it takes to keep within `width` columns."""
+        labels = [f"{row.instruction.line:>4}  {row.instruction.text[:28]}" for row in self.rows]
+        margin = max(len("line  cycle"), *map(len, labels)) + 1
+        across, lines = max((width - margin) // 3, 5), []
+        for start in range(self.first, self.last + 1, across):
+            cycles = range(start, min(start + across, self.last + 1))
+            heading = f"cycle {start:,}:" if cycles[-1] > 99 else "cycle"
+            numbers = (f"{n % 100:02}" if n > 99 else f"{n:>2}" for n in cycles)
+            lines.append(f"line{heading:>{margin - 5}}  {' '.join(numbers)}")
+            for label, row in zip(labels, self.rows, strict=True):
+                cells = " ".join(f"{row.cells.get(number, ''):2.2}" for number in cycles)
+                if cells.strip():
+                    lines.append(f"{label:{margin}} {cells}".rstrip())
+            lines.append("")
+        used = {row.cells.get(n) for row in self.rows for n in range(self.first, self.last + 1)}
+        keys = {HELD: "is held by a stall.", FLUSHED: "is flushed."}
+        lines.append(" ".join(f"{cell} {keys[cell]}" for cell in keys if cell in used))
+        return "\n".join(lines).rstrip()

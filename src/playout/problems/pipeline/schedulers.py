@@ -1,0 +1,96 @@
+"""Three ways to order a block. Each gives the indices of its instructions, in the new order."""
+
+from typing import Any
+
+import numpy as np
+
+from playout.planning.config import SearchConfig
+from playout.planning.search import Search
+from playout.problems.pipeline.simulator import BlockSimulator
+
+MAX_EXACT_STEPS = 1_000_000
+
+
+def latencies(simulator: BlockSimulator) -> np.ndarray:
+    """`[early, late]`: 0 with no dependence, or else 1 more than `late` stalls behind `early`."""
+    size = simulator.size
+    early, late = np.divmod(np.arange(size * size), size)
+    states, _ = simulator.issue(np.zeros((size * size, 3), np.uint64), early)
+    stalls = simulator.issue(states, late)[1] - simulator.own_stalls[late]
+    depends = simulator.needs[late] & simulator.bits[early] > 0
+    return ((1 + np.minimum(stalls, 2)) * depends).reshape(size, size)
+
+
+def heights(costs: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """The cost of the longest path from each node. Edges lead to later nodes only."""
+    longest = np.zeros(len(costs), np.int64)
+    for node in reversed(range(len(costs))):
+        longest[node] = ((costs[node] + longest) * edges[node]).max()
+    return longest
+
+
+def list_order(simulator: BlockSimulator) -> list[int]:
+    """Greedy list scheduling, after Gibbons and Muchnick (1986).
+
+    Take the ready instruction that stalls least, then that with the longest critical path.
+    """
+    graph = latencies(simulator)
+    critical = heights(graph, graph > 0)
+    state, order = simulator.reset().states, []
+    for _ in range(simulator.size):
+        ready = np.flatnonzero(simulator.ready(state))
+        states, stalls = simulator.issue(state.repeat(len(ready), axis=0), ready)
+        best = np.lexsort((-critical[ready], stalls - simulator.own_stalls[ready]))[0]
+        state = states[best : best + 1]
+        order.append(int(ready[best]))
+    return order
+
+
+def exact_order(simulator: BlockSimulator, known: list[int]) -> list[int] | None:
+    """The optimum, or None if proving it takes more than `MAX_EXACT_STEPS`.
+
+    Dynamic programming over the simulator's states, one instruction deeper at a time. Only what
+    can still beat the `known` order is followed.
+    """
+    bound = simulator.cycles(known) - 4 - (simulator.lengths + simulator.own_stalls).sum()
+    states, costs = simulator.reset().states, np.zeros(1, np.int64)
+    trail, steps = [], 0
+    for _ in range(simulator.size):
+        parents, actions = np.nonzero(simulator.ready(states))
+        steps += len(parents)
+        if steps > MAX_EXACT_STEPS:
+            return None
+        states, stalls = simulator.issue(states[parents], actions)
+        costs = costs[parents] + stalls - simulator.own_stalls[actions]
+        hopeful = np.flatnonzero(costs < bound)
+        if not len(hopeful):
+            return known
+        # Forget the registers that nothing left will read, so that more states are the same.
+        wanted = np.zeros(len(states), np.uint64)
+        for bit, reads in zip(simulator.bits, simulator.timing[:2, 0].T, strict=True):
+            wanted |= np.where(states[:, 0] & bit, np.uint64(0), np.bitwise_or.reduce(reads))
+        states[:, 1:] &= wanted[:, None]
+        ranked = hopeful[np.lexsort((costs[hopeful], *states[hopeful].T))]
+        kept = ranked[np.r_[True, (states[ranked[1:]] != states[ranked[:-1]]).any(axis=1)]]
+        trail.append((parents[kept], actions[kept]))
+        states, costs = states[kept], costs[kept]
+    row, order = costs.argmin(), []
+    for parents, actions in reversed(trail):
+        order.append(int(actions[row]))
+        row = parents[row]
+    return order[::-1]
+
+
+def swarm_order(simulator: BlockSimulator, seed: int, walkers: int, waves: int) -> list[int]:
+    """The best of several runs of Swarm Wave, each of which goes through the block once."""
+    fixed: dict[str, Any] = {"balance": 1, "neighbours": 8, "dt_mean": 1, "dt_std": 0}
+    config = SearchConfig(walkers=walkers, samples=walkers * simulator.size, **fixed)
+    best, order = -np.inf, []
+    for own_seed in np.random.SeedSequence(seed).generate_state(waves).tolist():
+        search = Search(simulator, config, seed=own_seed)
+        search.run()
+        if (score := search.planner.standing().score) > best:
+            best, order = score, search.actions().tolist()
+        if best == -simulator.own_stalls.sum():  # No stall is left that an order could avoid.
+            break
+    return order

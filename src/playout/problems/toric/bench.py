@@ -1,0 +1,139 @@
+"""Success against the error rate, for several decoders on the same shots."""
+
+import csv
+import io
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from playout.problems.toric import baselines
+from playout.problems.toric.lattice import Lattice, join, lattice_of, sample_errors
+
+if TYPE_CHECKING:
+    from playout.problems.toric.decoder import Decoder
+
+DECODERS = ("playout", "stepwise", "matching", "correlated", "bposd")
+DEFAULT_DECODERS = ("playout", "matching", "correlated", "bposd")
+PACKAGES = {"matching": "pymatching", "correlated": "pymatching", "bposd": "ldpc"}
+
+_QUBITS_PER_BLOCK = 2**18
+
+_Contestant = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray | None]]
+"""From syndromes to observable flips, and to fallbacks if it has such a thing."""
+
+
+class Row(NamedTuple):
+    """One decoder at one distance and error rate."""
+
+    decoder: str
+    distance: int
+    p: float
+    shots: int
+    success: float
+    stderr: float
+    fallback: float | None  # The share of shots that needed it.
+    success_without_fallback: float | None  # Those shots count as failures here.
+    microseconds: float  # For a shot, on the clock.
+
+
+def measure(
+    decoder: "Decoder",
+    names: Sequence[str],
+    p: float,
+    shares: tuple[float, ...],
+    shots: int,
+    seed: int,
+    report: Callable[[int], None] = lambda done: None,
+) -> list[Row]:
+    """The shots depend only on the seed, the distance and the noise. `report` hears their count."""
+    lattice = lattice_of(decoder.distance)
+    contestants = {name: _contestant(name, decoder, lattice, p, shares) for name in names}
+    warm_up = lattice.syndromes(
+        sample_errors(np.random.default_rng(0), 32, lattice.qubits, 0.3, shares)
+    )
+    totals = {name: np.zeros(4) for name in names}  # Successes, fallbacks, unaided, seconds.
+    for name in {"playout", "stepwise"} & set(names):
+        contestants[name](warm_up)  # Compiling is no part of a shot's cost.
+    for errors in _blocks(lattice, p, shares, shots, seed):
+        syndromes, truth = lattice.syndromes(errors), lattice.observables(errors)
+        for name, contestant in contestants.items():
+            began = time.perf_counter()
+            flips, fallback = contestant(syndromes)
+            seconds = time.perf_counter() - began
+            right = (flips == truth).all(axis=1)
+            helped = np.full(len(right), np.nan) if fallback is None else fallback
+            totals[name] += right.sum(), helped.sum(), (right * (1 - helped)).sum(), seconds
+        report(len(errors))
+    return [_row(name, lattice.distance, p, shots, totals[name] / shots) for name in names]
+
+
+def _blocks(
+    lattice: Lattice, p: float, shares: tuple[float, ...], shots: int, seed: int
+) -> Iterator[np.ndarray]:
+    rng = np.random.default_rng([seed, lattice.distance, round(p * 10**9)])
+    size = _QUBITS_PER_BLOCK // lattice.qubits
+    for start in range(0, shots, size):
+        yield sample_errors(rng, min(size, shots - start), lattice.qubits, p, shares)
+
+
+def _contestant(
+    name: str, decoder: "Decoder", lattice: Lattice, p: float, shares: tuple[float, ...]
+) -> _Contestant:
+    def learned(syndromes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        x, z, fallback = decoder.decode(syndromes, stepwise=name == "stepwise")
+        corrections = join(x, z)
+        flips = lattice.observables(corrections)
+        flips[(lattice.syndromes(corrections) != syndromes).any(axis=1)] = 2  # Never the truth.
+        return flips, fallback
+
+    if name in ("playout", "stepwise"):
+        return learned
+    if name == "bposd":
+        predict = baselines.bp_osd(lattice, p, shares)
+    else:
+        predict = baselines.matching(lattice, p, shares, correlated=name == "correlated")
+    return lambda syndromes: (predict(syndromes), None)
+
+
+def _row(name: str, distance: int, p: float, shots: int, means: np.ndarray) -> Row:
+    success, fallback, unaided, seconds = means.tolist()
+    if math.isnan(fallback):
+        fallback = unaided = None
+    stderr = math.sqrt(success * (1 - success) / shots)
+    return Row(name, distance, p, shots, success, stderr, fallback, unaided, 1e6 * seconds)
+
+
+def wilson_interval(successes: float, shots: int, z: float = 2.0) -> tuple[float, float]:
+    """The rates within `z` standard errors of a share of successes. It has width at 0 and 1 too."""
+    centre = successes + z * z / (2 * shots)
+    half = z * math.sqrt(successes * (1 - successes) / shots + (z / (2 * shots)) ** 2)
+    scale = 1 + z * z / shots
+    return max(0.0, (centre - half) / scale), min(1.0, (centre + half) / scale)
+
+
+def as_table(rows: Sequence[Row]) -> str:
+    lines = [" d  p       decoder     success ± s.e.     fallback  without it   µs a shot"]
+    for previous, row in zip([None, *rows], rows, strict=False):
+        if previous and (previous.distance, previous.p) != (row.distance, row.p):
+            lines.append("")
+        aided = (
+            ""
+            if row.fallback is None
+            else f"{row.fallback:.5f}   {row.success_without_fallback:.5f}"
+        )
+        lines.append(
+            f"{row.distance:2}  {row.p:<6g}  {row.decoder:10}  {row.success:.5f} ± {row.stderr:.5f}"
+            f"  {aided:20}{row.microseconds:12,.1f}"
+        )
+    return "\n".join(lines)
+
+
+def as_csv(rows: Sequence[Row]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(Row._fields)
+    writer.writerows([f"{v:.9g}" if isinstance(v, float) else v for v in row] for row in rows)
+    return text.getvalue()

@@ -1,0 +1,179 @@
+"""Finds a toric code in a Stim detector error model, or says why there is none."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from playout.errors import PlayoutError
+from playout.problems.toric.extras import require
+from playout.problems.toric.lattice import MAX_DISTANCE, MIN_DISTANCE, OBSERVABLES, lattice_of
+from playout.runs.reading import read_up_to
+
+MAX_MECHANISMS = 10**6
+MAX_OBSERVABLES = 64
+MAX_BYTES = 2**26
+
+_Mechanism = tuple[frozenset[int], int]  # Its detectors, and its observables as a bit mask.
+
+
+class Wiring(NamedTuple):
+    """How a model's detectors and observables lie on the lattice."""
+
+    distance: int
+    detectors: np.ndarray  # [checks]: the detector of each check
+    readout: np.ndarray  # [4 + checks, observables]: each as a parity of logical bits and checks
+
+    def flips(self, syndromes: np.ndarray, corrections: np.ndarray) -> np.ndarray:
+        """The model's observables that corrections of these syndromes flip."""
+        bits = np.hstack([lattice_of(self.distance).observables(corrections), syndromes])
+        used = self.readout.any(axis=1)
+        return (bits[:, used] @ self.readout[used]) & 1  # uint8 wraps round, which keeps parity.
+
+
+def standard_wiring(distance: int) -> Wiring:
+    """That of `circuit_text`."""
+    checks = lattice_of(distance).qubits
+    readout = np.eye(OBSERVABLES + checks, OBSERVABLES, dtype=np.uint8)
+    return Wiring(distance, np.arange(checks), readout)
+
+
+def read_wiring(name: str) -> Wiring:
+    """The wiring of a file that holds a detector error model or a circuit."""
+    stim = require("stim", "Reading an error model")
+    data = read_up_to(name, MAX_BYTES)
+    if len(data) > MAX_BYTES:
+        raise PlayoutError(f"{name} is over the limit of 64 MiB for an error model.")
+    try:
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = "\n".join(text.splitlines())
+        try:
+            return wiring_of(stim.DetectorErrorModel(text))
+        except IndexError:  # How Stim says that a word is none of a model's.
+            circuit = stim.Circuit(text)
+        _distance(circuit.num_detectors)  # Analysing a large foreign circuit would take long.
+        return wiring_of(circuit.detector_error_model(approximate_disjoint_errors=True))
+    except PlayoutError:
+        raise
+    except (ValueError, IndexError) as error:
+        reason = str(error).strip().partition("\n")[0][:200]
+        raise PlayoutError(
+            f"{name} is no detector error model, nor a circuit that Stim can analyse: {reason}"
+        ) from None
+
+
+def wiring_of(model: Any) -> Wiring:
+    """The lattice comes from the detectors' coordinates, and the rest from the mechanisms."""
+    distance = _distance(model.num_detectors)
+    if model.num_errors > MAX_MECHANISMS or model.num_observables > MAX_OBSERVABLES:
+        raise _foreign(
+            f"it is over the limit of {MAX_MECHANISMS:,} mechanisms and {MAX_OBSERVABLES} "
+            "observables"
+        )
+    mechanisms = sorted(set(_mechanisms(model)) - {(frozenset(), 0)}, key=lambda m: sorted(m[0]))
+    strangers = []
+    for detectors in _placements(model.get_detector_coordinates(), distance):
+        known = _single_errors(distance, detectors)
+        unknown = [fired for fired, _ in mechanisms if fired not in known]
+        if not unknown:
+            equations = [(known[fired], flipped) for fired, flipped in mechanisms]
+            readout = _solve(equations, OBSERVABLES + len(detectors), model.num_observables)
+            return Wiring(distance, detectors, readout)
+        strangers.append(unknown)
+    if not strangers:
+        raise _foreign(
+            "its detectors' coordinates are no square grid of vertices and plaquettes, either as "
+            "a checkerboard (x, y) or as (row, column, kind)"
+        )
+    fired = " ".join(f"D{index}" for index in sorted(min(strangers, key=len)[0])[:8])
+    raise _foreign(f"an error fires {fired or 'no detector'}, which no error on one qubit does")
+
+
+def _foreign(reason: str) -> PlayoutError:
+    return PlayoutError(
+        f"The error model is not a toric code with perfect measurements: {reason}. "
+        "`playout toric circuit` writes a circuit that fits."
+    )
+
+
+def _distance(detectors: int) -> int:
+    distance = math.isqrt(detectors // 2)
+    if 2 * distance**2 != detectors or not MIN_DISTANCE <= distance <= MAX_DISTANCE:
+        raise _foreign(
+            f"it has {detectors:,} detectors, not 2d² for a distance d from {MIN_DISTANCE} "
+            f"to {MAX_DISTANCE}"
+        )
+    return distance
+
+
+def _mechanisms(model: Any) -> Iterator[_Mechanism]:
+    """Each error's whole effect, which a decomposition with `^` does not change."""
+    for instruction in model.flattened():
+        if instruction.type == "error" and instruction.args_copy()[0] > 0:
+            fired: set[int] = set()
+            flipped = 0
+            for target in instruction.targets_copy():
+                if target.is_relative_detector_id():
+                    fired ^= {target.val}
+                elif target.is_logical_observable_id():
+                    flipped ^= 1 << target.val
+            yield frozenset(fired), flipped
+
+
+def _placements(coordinates: dict[int, list[float]], d: int) -> Iterator[np.ndarray]:
+    """Each way to read the coordinates as a lattice, as the detector of each check."""
+    rows = [coordinates[index] for index in range(2 * d * d)]
+    if len(set(map(len, rows))) > 1:
+        return
+    ranks = [np.unique(column, return_inverse=True)[1] for column in np.array(rows).T]
+    kinds, coarse, fine = ([r for r in ranks if r.max() + 1 == count] for count in (2, d, 2 * d))
+    readings = []
+    if len(fine) == 2:
+        x, y = fine
+        if (x[0] + y[0]) % 2:  # The checks are on the board's other colour.
+            x = (x + 1) % (2 * d)
+        if not ((x + y) % 2).any():
+            readings.append((y % 2, y // 2, x // 2))
+    elif len(coarse) == 2 and kinds:
+        kind, (row, col) = kinds[0], coarse
+        for down, right in itertools.product((0, -1), repeat=2):  # Which corner names a plaquette.
+            readings.append((kind, (row + down * kind) % d, (col + right * kind) % d))
+    for kind, row, col in readings:
+        checks = (kind * d + row) * d + col
+        if len(set(checks)) == len(checks):
+            yield np.argsort(checks)
+
+
+def _single_errors(distance: int, detectors: np.ndarray) -> dict[frozenset[int], int]:
+    """From the detectors that an error fires, to a bit mask of its logical bits and checks."""
+    lattice = lattice_of(distance)
+    loops = [set(loop) for loop in lattice.loops.tolist()]
+    known = {}
+    for qubit, checks in enumerate(lattice.checks.tolist()):
+        for fired, crossed in ((checks[2:], (0, 1)), (checks, range(4)), (checks[:2], (2, 3))):
+            mask = sum(1 << i for i in crossed if qubit in loops[i])
+            mask += sum(1 << (OBSERVABLES + check) for check in fired)
+            known[frozenset(detectors[fired].tolist())] = mask
+    return known
+
+
+def _solve(equations: list[tuple[int, int]], unknowns: int, observables: int) -> np.ndarray:
+    """A matrix over GF(2) that maps each equation's first mask to its second."""
+    pivots: dict[int, tuple[int, int]] = {}
+    for mask, flipped in equations:
+        while (top := mask.bit_length() - 1) in pivots:
+            mask, flipped = mask ^ pivots[top][0], flipped ^ pivots[top][1]
+        if mask:
+            pivots[top] = mask, flipped
+        elif flipped:
+            raise _foreign(f"L{flipped.bit_length() - 1} is not a logical operator of the code")
+    readout = np.zeros((unknowns, observables), np.uint8)
+    for observable in range(observables):
+        chosen = 0
+        for top, (mask, flipped) in sorted(pivots.items()):
+            if ((mask & chosen).bit_count() ^ flipped >> observable) & 1:
+                chosen |= 1 << top
+                readout[top, observable] = 1
+    return readout

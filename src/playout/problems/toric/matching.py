@@ -1,0 +1,230 @@
+"""Completes the network's guess into a correction, by matching on its predicted weights.
+
+As in belief-matching (Higgott et al., 2023), a qubit's weight is its log-odds against an error.
+Flipping the qubits of negative weight leaves only a few defects, which are paired exactly.
+
+Even exact chances for single qubits do not say which logical class is likeliest. So matching runs
+several times on shaken weights, and each result is scored by how much probability lies near it.
+"""
+
+import functools
+
+import numba
+import numpy as np
+
+from playout.problems.toric.lattice import Lattice, pauli_odds
+
+EXACT_DEFECTS = 16
+"""Past this many defects of one kind, the closest are paired first until this many are left."""
+
+_CANDIDATES = 16
+_QUORUM = 4  # If the first few candidates are of one class, no more are drawn.
+_SHAKE = 0.5
+
+
+def likeliest_corrections(
+    lattice: Lattice, syndromes: np.ndarray, logs: np.ndarray, shares: tuple[float, ...]
+) -> np.ndarray:
+    """Paulis `[B, qubits]` that clear the syndromes, given log-chances `[B, qubits, 4]`."""
+    logs = np.clip(np.nan_to_num(logs.astype(np.float64)), -100.0, 0.0)
+    tables = lattice.checks, lattice.support, lattice.loops
+    odds = np.array([1.0, *pauli_odds(shares)])
+    return _search(np.ascontiguousarray(syndromes), logs, _shakes(lattice.qubits), odds, *tables)
+
+
+@functools.cache
+def _shakes(qubits: int) -> np.ndarray:
+    """The same for every shot, so that a correction depends on its syndrome alone."""
+    shakes = np.random.default_rng(0).gumbel(0.0, _SHAKE, (_CANDIDATES, qubits, 4))
+    shakes[:2] = 0.0
+    return shakes
+
+
+@numba.njit(cache=True)
+def _search(
+    syndromes: np.ndarray,
+    logs: np.ndarray,
+    shakes: np.ndarray,
+    odds: np.ndarray,
+    checks: np.ndarray,
+    support: np.ndarray,
+    loops: np.ndarray,
+) -> np.ndarray:
+    corrections = np.zeros(syndromes.shape, np.uint8)
+    ends = (checks[:, :2].copy(), checks[:, 2:] - len(checks) // 2)
+    for shot in range(len(syndromes)):
+        best, classes = -np.inf, 0
+        for index in range(len(shakes)):
+            if index == _QUORUM and classes & (classes - 1) == 0:
+                break
+            shaken = logs[shot] + shakes[index]
+            paulis = _match_in_turn(syndromes[shot], shaken, index % 2, ends, support)
+            classes |= 1 << _logical_class(paulis, loops)
+            score = settle(paulis, odds, support)
+            if score > best:
+                best = score
+                corrections[shot] = paulis
+    return corrections
+
+
+@numba.njit(cache=True)
+def _match_in_turn(
+    syndrome: np.ndarray,
+    logs: np.ndarray,
+    first: int,
+    ends: tuple[np.ndarray, np.ndarray],
+    support: np.ndarray,
+) -> np.ndarray:
+    """Y ties the parts together, so match one, then the other given it, and the first again.
+
+    Part 0 is Z (Pauli 3), which vertices see, and part 1 is X (Pauli 1), which plaquettes see.
+    """
+    qubits, sites = len(logs), len(logs) // 2
+    paulis, weights = np.zeros(qubits, np.uint8), np.empty(qubits)
+    for turn in range(3):
+        part = (first + turn) % 2
+        own, other = (1, 3) if part else (3, 1)
+        for q in range(qubits):
+            if turn:
+                paulis[q] = other if paulis[q] == other or paulis[q] == 2 else 0
+                weights[q] = logs[q, paulis[q]] - logs[q, paulis[q] ^ own]
+            else:
+                weights[q] = max(logs[q, 0], logs[q, other]) - max(logs[q, own], logs[q, 2])
+        nodes = slice(part * sites, (part + 1) * sites)
+        flips = lightest_join(syndrome[nodes], weights, ends[part], support[nodes])
+        for q in range(qubits):
+            paulis[q] ^= own * flips[q]
+    return paulis
+
+
+@numba.njit(cache=True)
+def _logical_class(paulis: np.ndarray, loops: np.ndarray) -> int:
+    bits = 0
+    for index in range(4):
+        for q in loops[index]:
+            bits ^= (paulis[q] == 2 or paulis[q] == (1 if index < 2 else 3)) << index
+    return bits
+
+
+@numba.njit(cache=True)
+def settle(paulis: np.ndarray, odds: np.ndarray, support: np.ndarray) -> float:
+    """Apply every stabilizer that makes `paulis` likelier, and estimate their class's log-odds.
+
+    The estimate sums over products of stabilizers, as if each changed the odds independently.
+    """
+    gains = np.empty((4, 4))
+    for by in range(4):
+        for pauli in range(4):
+            gains[by, pauli] = odds[pauli ^ by] / odds[pauli]
+    while True:
+        settled, score, product = True, 0.0, 1.0
+        for check in range(len(support)):
+            by = 1 if 2 * check < len(support) else 3
+            gain = 1.0
+            for k in range(4):
+                gain *= gains[by, paulis[support[check, k]]]
+            if gain > 1.0 + 1e-9:
+                settled = False
+                for k in range(4):
+                    paulis[support[check, k]] ^= by
+            product *= (1.0 + gain) * odds[paulis[check]]  # There is a qubit for each check.
+            if check % 16 == 15:  # Before the product leaves the range of a float.
+                score, product = score + np.log(product), 1.0
+        if settled:
+            return score + np.log(product)
+
+
+@numba.njit(cache=True)
+def lightest_join(
+    fired: np.ndarray, weights: np.ndarray, ends: np.ndarray, edges_at: np.ndarray
+) -> np.ndarray:
+    """The edges of least total weight that meet just the fired nodes an odd number of times."""
+    flips = np.zeros(len(weights), np.uint8)
+    odd = fired.copy()
+    for edge in range(len(weights)):
+        if weights[edge] < 0:
+            flips[edge] = 1
+            odd[ends[edge, 0]] ^= 1
+            odd[ends[edge, 1]] ^= 1
+    defects = np.flatnonzero(odd)
+    count = len(defects)
+    if count == 0:
+        return flips
+    gaps = np.zeros((count, count))
+    arrivals = np.empty((count, len(fired)), np.int32)
+    for i in range(count - 1):
+        lengths = _shortest_paths(defects[i], weights, ends, edges_at, arrivals[i])
+        for j in range(i + 1, count):
+            gaps[i, j] = lengths[defects[j]]
+    partners = _pair(gaps)
+    for i in range(count):
+        if partners[i] > i:
+            node = defects[partners[i]]
+            while node != defects[i]:
+                edge = arrivals[i, node]
+                flips[edge] ^= 1
+                node = ends[edge, 0] + ends[edge, 1] - node
+    return flips
+
+
+@numba.njit(cache=True)
+def _shortest_paths(
+    source: int, weights: np.ndarray, ends: np.ndarray, edges_at: np.ndarray, arrivals: np.ndarray
+) -> np.ndarray:
+    """Lengths under the weights' sizes. `arrivals` gets the last edge of the path to each node."""
+    nodes = len(edges_at)
+    lengths = np.full(nodes, np.inf)
+    queued = np.zeros(nodes, np.bool_)
+    ring = np.empty(nodes + 1, np.int64)  # On graphs this small, a plain queue beats a heap.
+    lengths[source], ring[0] = 0.0, source
+    head, tail = 0, 1
+    while head != tail:
+        node = ring[head]
+        head = head + 1 if head < nodes else 0
+        queued[node] = False
+        for k in range(edges_at.shape[1]):
+            edge = edges_at[node, k]
+            beyond = ends[edge, 0] + ends[edge, 1] - node
+            length = lengths[node] + abs(weights[edge])
+            if length < lengths[beyond]:
+                lengths[beyond], arrivals[beyond] = length, edge
+                if not queued[beyond]:
+                    queued[beyond], ring[tail] = True, beyond
+                    tail = tail + 1 if tail < nodes else 0
+    return lengths
+
+
+@numba.njit(cache=True)
+def _pair(gaps: np.ndarray) -> np.ndarray:
+    """Each defect's partner, from the gaps above the diagonal."""
+    count = len(gaps)
+    partners = np.full(count, -1)
+    if count > EXACT_DEFECTS:
+        for flat in np.argsort(gaps.ravel()):
+            i, j = divmod(flat, len(gaps))
+            if i < j and partners[i] < 0 and partners[j] < 0:
+                partners[i], partners[j] = j, i
+                count -= 2
+                if count <= EXACT_DEFECTS:
+                    break
+    free = np.flatnonzero(partners < 0)
+    # Dynamic programming over the sets that are paired, always extended by their first outsider.
+    costs = np.full(1 << count, np.inf)
+    latest = np.empty(1 << count, np.int32)
+    costs[0] = 0.0
+    for paired in range((1 << count) - 1):
+        if costs[paired] == np.inf:
+            continue
+        i = 0
+        while paired >> i & 1:
+            i += 1
+        for j in range(i + 1, count):
+            grown, cost = paired | 1 << i | 1 << j, costs[paired] + gaps[free[i], free[j]]
+            if not paired >> j & 1 and cost < costs[grown]:
+                costs[grown], latest[grown] = cost, i * count + j
+    paired = (1 << count) - 1
+    while paired:
+        i, j = divmod(int(latest[paired]), count)
+        partners[free[i]], partners[free[j]] = free[j], free[i]
+        paired ^= 1 << i | 1 << j
+    return partners

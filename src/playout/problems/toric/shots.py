@@ -1,0 +1,220 @@
+"""Stim's shot formats `01`, `b8` and `dets`, read and written a block at a time."""
+
+import codecs
+import io
+import itertools
+import math
+import re
+from collections.abc import Iterator
+from pathlib import PurePath
+
+import numpy as np
+
+from playout.errors import PlayoutError
+from playout.problems.toric.lattice import MIN_DISTANCE
+from playout.problems.toric.syndromes import other_distance, shot_name
+
+FORMATS = ("01", "b8", "dets")
+
+_BITS_PER_BLOCK = 2**20
+_TELLING_DEFECTS = 40
+_MAX_LINE = 2**17  # Twice the longest shot, which is every detector of the largest lattice.
+
+
+def format_of(name: str) -> str | None:
+    """The format that a file's extension names, if it does."""
+    extension = PurePath(name).suffix[1:].lower()
+    return extension if extension in FORMATS else None
+
+
+class ShotReader:
+    """Gives blocks of detector bits, each with the observable bits that came with them.
+
+    `appended` says that shots end in their observables. Text shows that for itself, and sets it
+    while it is read. `b8` cannot. With no `format`, text is told by its first line.
+    """
+
+    def __init__(
+        self,
+        file: io.BufferedReader,
+        format: str | None,
+        detectors: int,
+        observables: int,
+        appended: bool = False,
+    ) -> None:
+        self.appended = appended
+        self._file, self._format = file, format
+        self._detectors, self._observables = detectors, observables
+        self._block = max(1, _BITS_PER_BLOCK // detectors)
+
+    def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for bits in self._binary() if self._format == "b8" else self._text():
+            yield bits[:, : self._detectors], bits[:, self._detectors :]
+
+    def _binary(self) -> Iterator[np.ndarray]:
+        width = self._detectors + self._observables * self.appended
+        size, first = -(-width // 8), 0
+        suspects = "the distance, the format and --appended-observables"
+        while data := self._file.read(self._block * size):
+            count, extra = divmod(len(data), size)
+            if extra:
+                raise PlayoutError(
+                    f"{shot_name(first + count)} is cut off: it has {extra} of {size} bytes. "
+                    f"If the file is whole, check {suspects}."
+                )
+            packed = np.frombuffer(data, np.uint8).reshape(count, size)
+            bits = np.unpackbits(packed, axis=1, bitorder="little")
+            if (strays := bits[:, width:].any(axis=1)).any():
+                raise PlayoutError(
+                    f"{shot_name(first + int(strays.argmax()))} has bits set beyond its {width}. "
+                    f"Check {suspects}."
+                )
+            yield bits[:, :width]
+            first += count
+
+    def _text(self) -> Iterator[np.ndarray]:
+        lines = self._lines()
+        opening = next(lines, None)
+        if opening is None:
+            return
+        format = self._format or _text_format(opening[1])
+        if format == "01" and len(opening[1].strip()) == self._detectors + self._observables:
+            self.appended = True
+        parse = self._parse_01 if format == "01" else self._parse_dets
+        lines, first = itertools.chain([opening], lines), 0
+        smaller = _SmallerLattices(self._detectors if format == "dets" else 0)
+        while block := list(self._take(lines)):
+            bits = parse(block, first)
+            smaller.observe(bits)
+            yield bits
+            first += len(block)
+        smaller.refuse()
+
+    def _take(self, lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+        """A block's lines, or fewer if they are long, so that no file can fill the memory."""
+        room = 8 * _BITS_PER_BLOCK
+        for line in itertools.islice(lines, self._block):
+            yield line
+            if (room := room - len(line[1])) < 0:
+                return
+
+    def _lines(self) -> Iterator[tuple[int, str]]:
+        """The lines that are not blank, with their numbers."""
+        wide = self._file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        text = io.TextIOWrapper(self._file, "utf-16" if wide else "utf-8", errors="replace")
+        try:
+            for number, line in enumerate(iter(lambda: text.readline(_MAX_LINE), ""), 1):
+                if len(line) == _MAX_LINE:
+                    raise PlayoutError(
+                        f"Line {number} is over the limit of {_MAX_LINE:,} characters, so it is "
+                        "no shot. For a binary file, give --in-format b8."
+                    )
+                line = line.lstrip("\ufeff")  # Files that were joined have a mark on later lines.
+                if line.strip():
+                    yield number, line
+        finally:
+            if not self._file.closed:
+                text.detach()  # The file is its opener's to close.
+
+    def _parse_01(self, block: list[tuple[int, str]], first: int) -> np.ndarray:
+        width = self._detectors + self._observables * self.appended
+        rows = [line.strip() for _, line in block]
+        for index, row in enumerate(rows):
+            if len(row) == width and not row.strip("01"):
+                continue
+            where = _place(first + index, block[index][0])
+            if stray := row.lstrip("01")[:1]:
+                raise PlayoutError(
+                    f"{where} has {stray!r} at position {row.index(stray)}, which is not a bit. "
+                    "A line of a 01 file holds only 0 and 1; for other files, give --in-format."
+                )
+            fits = other_distance(len(row)) or other_distance(len(row) - self._observables)
+            cause = fits if first + index == 0 else " The file is cut off or damaged."
+            raise PlayoutError(
+                f"{where} has {len(row)} bits, not {width}.{cause or ''} Check the file, "
+                "the distance and --appended-observables."
+            )
+        return np.frombuffer("".join(rows).encode(), np.uint8).reshape(-1, width) - ord("0")
+
+    def _parse_dets(self, block: list[tuple[int, str]], first: int) -> np.ndarray:
+        names = [f"D{i}" for i in range(self._detectors)]
+        names += [f"L{i}" for i in range(self._observables)]
+        column_of = {name: column for column, name in enumerate(names)}
+        bits = np.zeros((len(block), len(names)), np.uint8)
+        for index, (number, line) in enumerate(block):
+            head, *words = line.split()
+            if not line.endswith("\n"):  # Nothing else tells `shot D1 D2` from `shot D1 D25`.
+                problem = "has no line end, so the file may be cut off. If it is whole, add one."
+            elif head != "shot":
+                problem = (
+                    f"starts with {head[:20]!r}. A line of a dets file starts with `shot`; "
+                    "for other files, give --in-format."
+                )
+            elif None in (columns := list(map(column_of.get, words))):
+                problem = (
+                    f"has {words[columns.index(None)][:20]!r}, but there are {self._detectors} "
+                    f"detectors, from D0, and {self._observables} observables, from L0. "
+                    "Check the distance."
+                )
+            elif len(set(columns)) < len(columns):
+                problem = f"has {max(words, key=words.count)} twice. Name each once at most."
+            else:
+                bits[index].put(columns, 1)  # type: ignore[arg-type]
+                continue
+            raise PlayoutError(f"{_place(first + index, number)} {problem}")
+        self.appended |= bool(bits[:, self._detectors :].any())
+        return bits
+
+
+class _SmallerLattices:
+    """A `dets` line has no length, so the shots of a smaller distance can pass for this one's."""
+
+    def __init__(self, detectors: int) -> None:
+        self._detectors = detectors
+        self._fitting = list(range(MIN_DISTANCE, math.isqrt(detectors // 2)))
+        self._counts = np.zeros(detectors, np.int64)
+
+    def observe(self, bits: np.ndarray) -> None:
+        if self._fitting:
+            self._counts += bits[:, : self._detectors].sum(axis=0, dtype=np.int64)
+        self._fitting = [
+            d
+            for d in self._fitting
+            if not self._counts[2 * d * d :].any() and not (bits[:, : d * d].sum(axis=1) % 2).any()
+        ]
+
+    def refuse(self) -> None:
+        """Speak only where there are too many defects, too widely spread, for a coincidence."""
+        for d in self._fitting:
+            if self._counts.sum() >= _TELLING_DEFECTS and np.count_nonzero(self._counts) > d * d:
+                raise PlayoutError(
+                    f"The shots look like those of distance {d}: each has even parity there, and "
+                    f"none fires a detector past D{2 * d * d - 1}. Check the distance; if it is "
+                    "right, give the shots in the 01 format."
+                )
+
+
+def _place(shot: int, line: int) -> str:
+    return f"{shot_name(shot)}, on line {line},"
+
+
+def _text_format(line: str) -> str:
+    if re.match(r"\s*shot\b", line):
+        return "dets"
+    if re.match(r"\s*[01]{8}", line):
+        return "01"
+    raise PlayoutError(
+        "Cannot tell the format from the file's name or its first line. "
+        "Give --in-format 01, b8 or dets."
+    )
+
+
+def encode(bits: np.ndarray, format: str, letter: str) -> bytes:
+    """Rows of bits in a format. In `dets`, `letter` stands before each index."""
+    if format == "b8":
+        return np.packbits(bits, axis=1, bitorder="little").tobytes()
+    if format == "01":
+        return np.pad(bits + ord("0"), ((0, 0), (0, 1)), constant_values=ord("\n")).tobytes()
+    words = [f" {letter}{index}" for index in range(bits.shape[1])]
+    rows = ("".join([words[i] for i in row.nonzero()[0].tolist()]) for row in bits)
+    return "".join(f"shot{row}\n" for row in rows).encode()

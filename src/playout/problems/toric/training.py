@@ -1,0 +1,109 @@
+"""Hands the game, the network and the settings to the library's loop and trainer."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from playout.errors import PlayoutError
+from playout.learning.apex_actor import Recipe
+from playout.learning.loop import streams
+from playout.learning.sitting import Sitting, open_source
+from playout.nets.weights import Skeleton, Weights
+from playout.problems.toric.agents import make_agent
+from playout.problems.toric.config import ToricConfig
+from playout.problems.toric.decoder import Decoder
+from playout.problems.toric.env import ToricEnv
+from playout.problems.toric.lattice import join, lattice_of, sample_errors
+from playout.problems.toric.network import ToricNetwork
+from playout.problems.toric.stored import (
+    Model,
+    architecture_of,
+    model_of,
+    pretrained_model,
+    run_model,
+    spec_of,
+)
+from playout.runs.progress import Progress
+from playout.runs.signals import StopRequest
+
+SHAPE = ("depth", "width", "belief_rounds")
+"""The settings that a run shares with the weights that it starts from."""
+
+_QUBITS_PER_ROUND = 2**17  # An evaluation looks for a signal this often.
+_MAX_ACTIVATIONS = 2**28  # Sites × channels × blocks × batch; a gradient takes 20 bytes of each.
+
+
+def starting_model(source: str) -> Model:
+    """What `start_from` names. A run folder whose name is a number needs `./` in front."""
+    return pretrained_model(int(source)) if source.isdecimal() else run_model(source)
+
+
+class Training:
+    """Builds all that can be refused, before a run folder is touched."""
+
+    def __init__(self, config: ToricConfig, start: Model | None) -> None:
+        batch = max(config.batch_size, config.envs if config.algo == "dqn" else 0)
+        if config.distance**2 * config.width * config.depth * batch > _MAX_ACTIVATIONS:
+            raise PlayoutError(
+                "The distance squared, times width, depth and batch_size (or envs), must be at "
+                f"most {_MAX_ACTIVATIONS:,}. Lower one of them."
+            )
+        architecture = architecture_of(config)
+        network = ToricNetwork(architecture, streams(config.seed, 0))
+        if start is not None:
+            for name in SHAPE:
+                if (theirs := getattr(start.architecture, name)) != getattr(config, name):
+                    raise PlayoutError(
+                        f"The weights to start from have {name} {theirs}, "
+                        f"not {getattr(config, name)}. Leave that setting out."
+                    )
+            network = Skeleton(network).fill(start.weights)
+        self.spec: dict[str, Any] = spec_of(architecture, config.algo)
+        self._config, self._network = config, network
+
+    @contextlib.contextmanager
+    def open(self, ray: str | None, stop: StopRequest, quiet: bool) -> Iterator[Sitting]:
+        config = self._config
+        recipe = Recipe(
+            functools.partial(make_agent, config, self._network),
+            functools.partial(ToricEnv, config, config.envs),
+        )
+        progress = Progress(quiet)
+        with open_source(
+            recipe.agent(), recipe.envs(), recipe, config, ray, progress.say
+        ) as source:
+            title = f"{config.algo} at distance {config.distance}"
+            yield Sitting(title, config, source, self._score, stop, progress)
+
+    def _score(
+        self, weights: Weights, seeds: range, halt: Callable[[], bool]
+    ) -> tuple[np.ndarray, np.ndarray] | None:
+        played = play(Decoder(model_of(self.spec, weights)), self._config, seeds, halt)
+        # A shot costs about one step of training, which is what sizes the final play-off.
+        return played and (played[0], np.ones(len(seeds)))
+
+
+def play(
+    decoder: Decoder, config: ToricConfig, seeds: range, halt: Callable[[], bool] = lambda: False
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Decode a shot for each seed. Gives 1 or 0 for each success, and each correction's weight.
+
+    A deep-Q decoder is judged on its own moves, so a fallback counts as a failure.
+    """
+    lattice = lattice_of(config.distance)
+    noise = lattice.qubits, config.eval_p, config.shares
+    size = _QUBITS_PER_ROUND // lattice.qubits
+    successes, weights = [], []
+    for start in range(0, len(seeds), size):
+        if halt():
+            return None
+        generators = map(np.random.default_rng, seeds[start : start + size])
+        errors = np.concatenate([sample_errors(rng, 1, *noise) for rng in generators])
+        x, z, fallback = decoder.decode(lattice.syndromes(errors))
+        disqualified = fallback & (decoder.algo == "dqn")
+        successes.append(lattice.succeeded(errors, join(x, z)) & ~disqualified)
+        weights.append(np.count_nonzero(x | z, axis=1))
+    return np.concatenate(successes).astype(np.float64), np.concatenate(weights)
