@@ -1,0 +1,1 @@
+"""The functions that `playout` exports. They check input first, and import JAX late."""

@@ -1,0 +1,145 @@
+"""From planned episodes to blocks of replay, by playing their actions again."""
+
+import contextlib
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+import psutil
+
+from playout.api.config import TrainConfig
+from playout.envs.adapter import GymBatch
+from playout.envs.make import classes_of, env_factory
+from playout.envs.snapshots import is_atari
+from playout.errors import PlayoutError
+from playout.planning.replays import same_score
+from playout.runs.episodes import Episode, episode_path, episode_paths, read_episode, write_episode
+from playout.runs.folder import RunFolder, RunPath
+
+if TYPE_CHECKING:
+    from playout.replay.blocks import Block
+
+_FOLDER = "demos"
+
+
+class Demo(NamedTuple):
+    path: Path
+    episode: Episode
+
+
+def read_demos(given: RunPath | Sequence[RunPath]) -> list[Demo]:
+    """The episodes of some plans' folders, or of episode files."""
+    paths: list[Path] = []
+    for item in given if isinstance(given, list | tuple) else [given]:
+        if not isinstance(item, str | os.PathLike):
+            raise PlayoutError(f"demos must be a plan's folder or a list of them, not {item!r}.")
+        path = Path(item).expanduser()
+        found = episode_paths(path) if path.is_dir() else [path]
+        if not found or not path.exists():
+            raise PlayoutError(
+                f"{path} holds no planned episode. Give --demos the folder that `playout plan` "
+                "printed, or an episode.json."
+            )
+        paths += found
+    demos = [Demo(path, read_episode(path)) for path in paths]
+    if not any(len(demo.episode.actions) for demo in demos):
+        raise PlayoutError("The demonstrations hold no step. Plan with a larger budget.")
+    return demos
+
+
+def keep_demos(run: RunFolder, demos: list[Demo]) -> None:
+    """Copy them into the run, so that it resumes without the plans."""
+    (run.path / _FOLDER).mkdir(exist_ok=True)
+    for index, demo in enumerate(demos):
+        write_episode(episode_path(run.path / _FOLDER, index), demo.episode)
+
+
+def kept_demos(run: RunFolder) -> list[Demo]:
+    paths = [episode_path(run.path / _FOLDER, i) for i in range(run.spec.get("demos", 0))]
+    return [Demo(path, read_episode(path)) for path in paths]
+
+
+def rebuilt(demos: list[Demo], make: Callable[[], Any], config: TrainConfig) -> list["Block"]:
+    """Each episode as the training environment shows it, with its own observations."""
+    blocks, steps = [], sum(len(demo.episode.actions) for demo in demos)
+    with contextlib.closing(GymBatch(lambda: _without_stickiness(make()), 1, 2**62)) as envs:
+        size = 2 * steps * envs.codec.width * envs.codec.dtype.itemsize
+        if size > psutil.virtual_memory().total:
+            raise PlayoutError(
+                f"Rebuilding {steps:,} demonstrated steps takes up to {size / 1e9:,.0f} GB, which "
+                "this machine does not have. Give fewer --demos, or smaller observations."
+            )
+        for demo in demos:
+            _check_same_task(demo, envs.first, config)
+            if len(demo.episode.actions):
+                blocks.append(_played(demo, envs, config))
+    return blocks
+
+
+def _without_stickiness(env: Any) -> Any:
+    if is_atari(env):  # It takes effect at the next reset with a seed.
+        env.unwrapped.ale.setFloat("repeat_action_probability", 0.0)
+    return env
+
+
+def _check_same_task(demo: Demo, env: Any, config: TrainConfig) -> None:
+    """Two tasks can give one list of actions the same score, so they must share a class too."""
+    name, theirs = demo.episode.env, demo.episode.classes
+    if theirs is None and name in gym.registry:  # A file that the user wrote.
+        with contextlib.closing(env_factory(name, {})()) as other:
+            theirs = classes_of(other)
+    if theirs and not set(theirs) & set(classes_of(env)):
+        raise _foreign(demo, config, f"it was planned on {name}, a {theirs[0]}")
+
+
+def _played(demo: Demo, envs: GymBatch, config: TrainConfig) -> "Block":
+    from playout.replay.blocks import Recorder
+
+    episode, actions = demo.episode, _indices(demo, envs, config)
+    view = envs.start([episode.seed])
+    recorder, score, ended = Recorder(view, config.n_step, config.gamma), 0.0, False
+    for count, action in enumerate(actions[:, None]):
+        if ended or ("mask" in view and not view["mask"][0, action[0]]):
+            what = "the episode is over" if ended else "its action is not legal"
+            raise _foreign(demo, config, f"{what} at step {count + 1:,} of {len(actions):,}")
+        step = envs.step(action)
+        recorder.record(action, *step)
+        view, score, ended = step.view, score + step.reward.item(), step.last is not None
+    if episode.score is not None and not same_score(score, episode.score):
+        raise _foreign(demo, config, f"it scores {score:.6g} here, and not {episode.score:.6g}")
+    if episode.finished and not ended:
+        raise _foreign(demo, config, "the episode does not end where it did")
+    block = recorder.take(flush=True)
+    assert block is not None
+    return block
+
+
+def _indices(demo: Demo, envs: GymBatch, config: TrainConfig) -> np.ndarray:
+    """An action from 0 for each step of the training environment."""
+    space, env = envs.spaces["action"], envs.first
+    core: Any = env.unwrapped
+    actions = demo.episode.actions - space["start"]
+    if actions.ndim != 1 or not np.isin(actions, np.arange(space["n"])).all():
+        raise _foreign(demo, config, "its actions are not in the action space")
+    if is_atari(env) and demo.episode.env_kwargs.get("frameskip") == 1:
+        skip = core._frameskip
+        if (
+            not isinstance(skip, int)
+            or (actions != actions[::skip].repeat(skip)[: len(actions)]).any()
+        ):
+            raise PlayoutError(
+                f"{demo.path} changes action within a frame skip of {skip}. Plan with that "
+                "--dt-unit, or train with --env-kwargs '{\"frameskip\": 1}'."
+            )
+        actions = actions[::skip]
+    return actions.astype(np.int32)
+
+
+def _foreign(demo: Demo, config: TrainConfig, reason: str) -> PlayoutError:
+    return PlayoutError(
+        f"{demo.path} is not an episode of {config.env}: {reason}. Demonstrations need the same "
+        "environment and --env-kwargs; only the observations may differ."
+    )

@@ -1,0 +1,220 @@
+"""From a game and the settings that were asked for, to a solver and its resolved settings."""
+
+import contextlib
+import dataclasses
+import functools
+import itertools
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from playout.errors import PlayoutError
+from playout.nets.threads import fit_threads
+from playout.replay.columns import check_fits, row_bytes
+from playout.solving.config import (
+    DEFAULT_ITERATIONS,
+    DEFAULTS,
+    MAX_TRAVERSAL,
+    SolveConfig,
+    algos_using,
+)
+from playout.solving.judging import ExactJudge, MatchJudge
+from playout.solving.rules import Rules
+from playout.solving.solver import Solver
+from playout.solving.survey import Survey, observation_layout, survey
+from playout.solving.team import open_team
+from playout.solving.tree import GameTree, NoTree, flatten
+from playout.solving.tree_rules import TreeRules
+
+# What the defaults allow for a game with long episodes or wide features.
+_ITERATION_NODES = 400_000
+_ITERATION_MOVES = 10_000
+_MEMORY_BYTES = 250 * 10**6
+
+_MAX_WEIGHTS = 20_000_000
+_MAX_CELLS = 200_000_000
+
+
+class Setup(NamedTuple):
+    config: SolveConfig
+    rules: Rules  # On the tree, if there is one and networks are to play.
+    tree: GameTree | None
+    survey: Survey | None  # For the neural solvers.
+
+    def spec(self) -> dict[str, Any]:
+        """What `run.json` says of the game."""
+        return {
+            "game": self.config.game,
+            "actions": self.rules.actions,
+            "average": self.config.average,
+            "nodes": self.tree and len(self.tree.player),  # None: there is no tree.
+            "survey": self.survey and self.survey._asdict(),
+        }
+
+    def judge(self) -> ExactJudge | MatchJudge:
+        if self.tree is not None:
+            return ExactJudge(self.config, self.rules, self.tree)
+        assert self.survey is not None
+        return MatchJudge(self.config, self.rules, self.survey)
+
+
+def for_new_run(
+    rules: Rules, values: dict[str, Any], typed: Collection[str], say: Callable[[str], None]
+) -> Setup:
+    """`typed` names the settings that were given directly, and so must have an effect."""
+    asked = SolveConfig.build(values)
+    typed = [name for name in typed if name != "workers" or asked.workers]
+    algos, found = _algos_for(asked.algo, typed), None
+    tree = _tree(rules, asked, algos, say)
+    algo = algos[0] if tree is not None or len(algos) == 1 else None
+    defaults: dict[str, Any] = {}
+    if algo != "cfr":
+        rules = rules if tree is None else TreeRules(tree, rules.name)
+        found = survey(rules)
+        algo = algo or ("deep-cfr" if found.traversal <= MAX_TRAVERSAL else "nfsp")
+        defaults = DEFAULTS.get((algo, tree is not None), {}) | {"merge": tree is not None}
+        if asked.disk_gb:
+            defaults["merge"] = False
+        defaults |= _sized(SolveConfig.build(defaults), rules, found)
+    usual = defaults.get("iterations", DEFAULT_ITERATIONS[algo])
+    defaults["iterations"] = usual if asked.minutes is None else None
+    config = SolveConfig.build(defaults | values | {"algo": algo})
+    if algo != "deep-cfr":
+        config = dataclasses.replace(config, average="exact" if algo == "cfr" else "network")
+    setup = Setup(config, rules, tree, found)
+    _check_fits(setup, typed)
+    return setup
+
+
+def for_stored_run(rules: Rules, config: SolveConfig, spec: dict[str, Any]) -> Setup:
+    tree, found = None, spec["survey"] and Survey(**spec["survey"])
+    if spec["nodes"]:
+        try:
+            tree = flatten(rules, config.max_nodes, features=found is not None)
+        except NoTree as reason:
+            raise PlayoutError(f"{rules.name} is not the run's game: {reason}.") from None
+    elif config.stop_at is not None:
+        raise _cannot_stop_at(rules, "the run has no tree")
+    return Setup(config, TreeRules(tree, rules.name) if tree and found else rules, tree, found)
+
+
+def _cannot_stop_at(rules: Rules, reason: str) -> PlayoutError:
+    return PlayoutError(
+        f"{rules.name} has no exact exploitability for --stop-at: {reason}. "
+        "Give --iterations or --minutes."
+    )
+
+
+@contextlib.contextmanager
+def open_solver(
+    setup: Setup, ray: str | None, say: Callable[[str], None]
+) -> Iterator[Callable[[Path], Solver]]:
+    """Start any workers. Gives a function from the run's folder to its solver."""
+    config, rules, tree, found = setup
+    if found is None:
+        from playout.solving.cfr import CFRPlus
+
+        assert tree is not None
+        yield lambda _: CFRPlus(tree)
+        return
+    rows = min(config.batch_size, len(tree.keys) if tree else config.batch_size)
+    fit_threads(rows * _weights(config, found))
+    if config.algo == "nfsp":
+        from playout.solving.nfsp import NFSP
+        from playout.solving.self_play import SelfPlay
+
+        with open_team(functools.partial(SelfPlay, config, rules, found), config, ray, say) as team:
+            yield lambda _: NFSP(config, rules, found, team)
+    else:
+        from playout.solving.deep_cfr import DeepCFR
+        from playout.solving.traversal import Traverser
+
+        with open_team(functools.partial(Traverser, rules, found.unit), config, ray, say) as team:
+            yield lambda run: DeepCFR(config, rules, found, team, run / "checkpoints" / "shards")
+
+
+def _sized(usual: SolveConfig, rules: Rules, found: Survey) -> dict[str, int]:
+    rows = max(1000, _MEMORY_BYTES // _row_bytes(rules))
+    return {
+        "traversals": min(usual.traversals, max(2, round(_ITERATION_NODES / found.traversal))),
+        "episodes": min(usual.episodes, max(16, round(_ITERATION_MOVES / found.moves))),
+        "reservoir": min(usual.reservoir, rows),
+        "buffer": min(usual.buffer, rows),
+    }
+
+
+def _weights(config: SolveConfig, found: Survey) -> int:
+    return sum(a * b for a, b in itertools.pairwise((found.width, *config.hidden)))
+
+
+def _row_bytes(rules: Rules) -> int:
+    return row_bytes(observation_layout(rules)) + 4 * rules.actions + 4
+
+
+def _algos_for(asked: str | None, typed: Collection[str]) -> list[str]:
+    """The algorithms, in order of preference, on which all these settings have an effect."""
+    algos = list(DEFAULT_ITERATIONS) if asked is None else [asked]
+    for name in typed:
+        using = algos_using(name)
+        if not set(algos) & set(using):
+            flag = "--workers or --ray" if name == "workers" else f"--{name.replace('_', '-')}"
+            raise PlayoutError(
+                f"{flag} has no effect on {algos[0]}. Drop it, or give --algo {' or '.join(using)}."
+            )
+        algos = [algo for algo in algos if algo in using]
+    return algos
+
+
+def _tree(
+    rules: Rules, asked: SolveConfig, algos: list[str], say: Callable[[str], None]
+) -> GameTree | None:
+    """The game's tree, or None if it has none and the run can do without."""
+    try:
+        return flatten(rules, asked.max_nodes, features="cfr" not in algos)
+    except NoTree as error:
+        reason = str(error)
+    if "cfr" in algos and not hasattr(rules.game, "features"):
+        blind = getattr(rules.game, "no_features", "it has no `features`")
+        raise PlayoutError(
+            f"{rules.name} cannot be solved exactly, since {reason}. Nor can --algo deep-cfr or "
+            f"nfsp see it, since {blind}."
+        )
+    if algos == ["cfr"]:
+        raise PlayoutError(
+            f"{rules.name} cannot be solved exactly: {reason}. Use --algo deep-cfr or --algo nfsp."
+        )
+    if asked.stop_at is not None:
+        raise _cannot_stop_at(rules, reason)
+    say(f"There will be no exact exploitability: {reason}.")
+    return None
+
+
+def _check_fits(setup: Setup, typed: Collection[str]) -> None:
+    """Refuse, before there is a folder, what the solver would fail on."""
+    config, rules, tree, found = setup
+    if found is None:
+        return
+    cells = config.batch_size * (found.width + sum(config.hidden))
+    if _weights(config, found) > _MAX_WEIGHTS or cells > _MAX_CELLS:
+        raise PlayoutError(
+            f"The networks are too large: the limits are {_MAX_WEIGHTS:,} weights each, and "
+            f"{_MAX_CELLS:,} inputs and units in a batch. Lower --hidden or --batch-size."
+        )
+    if config.algo == "nfsp":
+        check_fits(config.buffer, 2 * row_bytes(observation_layout(rules)))
+        check_fits(config.reservoir, 2 * row_bytes(observation_layout(rules)), "--reservoir")
+        return
+    if found.traversal > MAX_TRAVERSAL:
+        raise PlayoutError(
+            f"Deep CFR tries every move of one seat, and in {rules.name} that takes more than the "
+            f"limit of {MAX_TRAVERSAL:,} nodes for each traversal. Use --algo nfsp."
+        )
+    if config.merge and (tree is None or config.disk_gb):
+        raise PlayoutError("--merge needs a tree that fits, and no --disk-gb. Give --no-merge.")
+    if config.merge and "reservoir" in typed:
+        raise PlayoutError("--reservoir has no effect while rows are merged. Add --no-merge.")
+    if not config.merge:
+        check_fits(config.reservoir, 4 * _row_bytes(rules), "--reservoir")
+    check_fits(config.traversals, round(found.traversal * _row_bytes(rules)), "--traversals")
+    if config.disk_gb and config.disk_gb * 1e9 < 400 * _row_bytes(rules) + 10**5:
+        raise PlayoutError("--disk-gb is too small to hold a few rows. Raise it, or give 0.")

@@ -1,0 +1,113 @@
+"""`playout.load`, `resume` and `evaluate`: what can be done with a stored run of any kind."""
+
+import importlib
+from collections.abc import Sequence
+from types import ModuleType
+from typing import Any
+
+from playout.errors import PlayoutError
+from playout.learning.config import MAX_EPISODES
+from playout.learning.results import Evaluation
+from playout.runs.config import MAX_SEED
+from playout.runs.folder import RunFolder, RunPath
+from playout.runs.settings import check_argument
+from playout.runs.signals import StopRequest
+from playout.solving.results import GameEvaluation
+
+# From a run's kind to the module that has its `load`, `resume` and `evaluate`.
+_KINDS = {
+    "train": "playout.api.gym_runs",
+    "plan": "playout.api.plan_runs",
+    "solve": "playout.api.game_runs",
+    "toric": "playout.api.toric",
+}
+_EPISODES = 100
+
+Env = Any
+"""A name, a function that makes an environment, or a game."""
+
+
+def load(run: RunPath, *, env: Env = None, average: str | None = None) -> Any:
+    """The run's best policy. It needs no environment; one that is given is checked against it."""
+    folder = RunFolder(run)
+    return _handler(folder).load(folder, env, **_for_games(folder, average=average))
+
+
+def resume(
+    run: RunPath,
+    *,
+    steps: int | None = None,
+    samples: int | None = None,
+    minutes: float | None = None,
+    stop_at: float | None = None,
+    actors: int | None = None,
+    actor_timeout: float | None = None,
+    max_restarts: int | None = None,
+    iterations: int | None = None,
+    workers: int | None = None,
+    worker_timeout: float | None = None,
+    ray: str | None = None,
+    env: Env = None,
+    quiet: bool = False,
+) -> Any:
+    """Go on from the run's last checkpoint.
+
+    `steps` or `samples` is a new total, and `minutes` counts from now; each extends a finished run.
+    A run on the user's own code needs that code again as `env`, and one on Ray its address.
+    A solved game counts `iterations`.
+    """
+    folder = RunFolder(run)
+    with StopRequest() as stop, folder.writing():
+        changes = {"steps": steps, "minutes": minutes, "stop_at": stop_at, "actors": actors}
+        changes |= {"actor_timeout": actor_timeout, "max_restarts": max_restarts}
+        changes |= {"samples": samples, "workers": workers, "worker_timeout": worker_timeout}
+        changes |= _for_games(folder, iterations=iterations)
+        return _handler(folder).resume(folder, changes, env, ray, stop, quiet)
+
+
+def evaluate(
+    run: RunPath,
+    episodes: int | None = None,
+    seed: int = 0,
+    *,
+    env: Env = None,
+    env_kwargs: dict[str, Any] | str | None = None,
+    against: RunPath | Sequence[RunPath] | None = None,
+    average: str | None = None,
+    exact: bool | None = None,
+    lbr_deals: int | None = None,
+    quiet: bool = True,
+) -> Evaluation | GameEvaluation:
+    """Play the run's best policy greedily. Episode i starts from `reset(seed=seed + i)`.
+
+    `env` and `env_kwargs` replace the run's own, and must give the same spaces.
+    A solved game is judged exactly if its tree fits, and plays duplicate deals `against` others.
+    """
+    if episodes is not None:
+        episodes = check_argument("episodes", episodes, int, 1, MAX_EPISODES)
+    seed = check_argument("seed", seed, int, 0, MAX_SEED)
+    folder = RunFolder(run)
+    handler = _handler(folder)
+    options = _for_games(folder, against=against, average=average, exact=exact, lbr_deals=lbr_deals)
+    if folder.kind == "solve":
+        episodes, options["quiet"] = episodes or handler.default_episodes(folder), quiet
+    seeds = range(seed, seed + (episodes or _EPISODES))
+    return handler.evaluate(folder, seeds, env, env_kwargs, **options)
+
+
+def _for_games(folder: RunFolder, **options: Any) -> dict[str, Any]:
+    """Those of the options that were given, which only a solved game takes."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if given and folder.kind != "solve":
+        flag = next(iter(given)).replace("_", "-")
+        raise PlayoutError(f"--{flag} is for a solved game, and {folder.path} is not one.")
+    return given
+
+
+def _handler(folder: RunFolder) -> ModuleType:
+    if folder.kind not in _KINDS:
+        raise PlayoutError(
+            f"{folder.path} is a run of kind {folder.kind!r}, which this Playout does not know. "
+            "Upgrade Playout."
+        )
+    return importlib.import_module(_KINDS[folder.kind])

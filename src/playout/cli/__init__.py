@@ -1,0 +1,1 @@
+"""The `playout` command: one module per subcommand, which parses, calls the library and prints."""

@@ -1,0 +1,79 @@
+"""`playout eval`."""
+
+import argparse
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from playout.cli.parser import Parser, number
+from playout.solving.results import GameEvaluation, Match
+
+
+def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
+    parser = Parser(
+        "eval",
+        "Play a run's best policy greedily, and report its return.\n"
+        "For a solved game, report its exploitability and play duplicate matches.",
+        "playout eval runs/a --episodes 1000",
+    )
+    parser.add_argument("run", metavar="RUN", help="the run folder")
+    parser.add_argument(
+        "--episodes",
+        type=number,
+        metavar="N",
+        help="how many (default: 100; for a game, up to 10000)",
+    )
+    parser.add_argument(
+        "--seed", type=number, metavar="N", help="episode i is reset with seed N + i (default: 0)"
+    )
+    parser.add_argument("--env", help="module:Id, for your own environment, or another that fits")
+    parser.add_argument("--env-kwargs", metavar="JSON", help="arguments in place of the run's")
+    games = parser.add_argument_group("for a solved game, where an episode is a deal played twice")
+    games.add_argument(
+        "--against", nargs="+", metavar="WHO", help="random, a run, or in poker call or raise"
+    )
+    games.add_argument(
+        "--exact",
+        action=argparse.BooleanOptionalAction,
+        help="insist on the exact exploitability, or skip it (default: if the tree fits)",
+    )
+    games.add_argument(
+        "--lbr-deals", type=number, metavar="N", help="of local best response (holdem: 500)"
+    )
+    parser.add_average()
+    values = parser.parse(arguments)
+
+    from playout.api.stored import evaluate
+
+    result = evaluate(**values, quiet=False)
+    if isinstance(result, GameEvaluation):
+        return dataclasses.asdict(result), _judgement(result)
+    count = len(result.returns)
+    message = f"Mean return {result.mean_return:.5g} over {count:,} episode{'s' * (count > 1)}"
+    if count > 1:
+        message += (
+            f" (standard error {result.std_return / (count - 1) ** 0.5:.2g}, "
+            f"lowest {min(result.returns):.5g}, highest {max(result.returns):.5g})"
+        )
+    return dataclasses.asdict(result), message + "."
+
+
+def _judgement(result: GameEvaluation) -> str:
+    lines = []
+    if result.exploitability is not None:
+        lines.append(
+            f"Exploitability {result.exploitability:.6g}, value {result.value:.6g} for seat 0."
+        )
+    lines += [f"Against {match.opponent}, it wins {_winnings(match)}." for match in result.matches]
+    if result.local_best_response is not None:
+        lines.append(
+            f"Local best response wins {_winnings(result.local_best_response)}. "
+            "That is only a lower bound on the exploitability."
+        )
+    return "\n".join(lines)
+
+
+def _winnings(match: Match) -> str:
+    interval = "" if match.low is None else f"95% interval {match.low:.3g} to {match.high:.3g}; "
+    deals = f"{match.deals:,} duplicate deal{'s' * (match.deals > 1)}"
+    return f"{match.mean_return:.3g} a game ({interval}{deals})"

@@ -1,0 +1,24 @@
+"""`playout export`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from playout.cli.parser import Parser
+
+
+def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
+    parser = Parser(
+        "export",
+        "Write a solved game's policy as JSON: {information state: {action id: probability}}.",
+        "playout export runs/a --out policy.json",
+    )
+    parser.add_argument("run", metavar="RUN", help="the run folder")
+    parser.add_argument("--out", metavar="FILE.json", required=True, help="the file to write")
+    parser.add_average()
+    parser.add_argument("--env", help="module:Name, for a network on your own game")
+    values = parser.parse(arguments)
+
+    from playout.api.exporting import export
+
+    out = export(**values)
+    return {"out": out}, f"Wrote {out}."

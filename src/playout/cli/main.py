@@ -1,0 +1,114 @@
+"""Finds the subcommand, keeps standard output clean, and turns errors into exit codes."""
+
+import contextlib
+import gc
+import importlib
+import json
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from typing import NoReturn
+
+import playout
+from playout.errors import PlayoutError, WorkerError, did_you_mean
+from playout.nets.threads import own_process
+
+# Each module has `main(arguments)`, which gives the JSON object and the closing message.
+_COMMANDS = {
+    "train": ("playout.cli.train", "train a policy on a Gymnasium environment"),
+    "resume": ("playout.cli.resume", "go on with a stopped run, or extend a finished one"),
+    "eval": ("playout.cli.evaluate", "play a run's best policy, and report its return"),
+    "plan": ("playout.cli.plan", "search a simulator for a good episode, with no training"),
+    "solve": ("playout.cli.solve", "solve a two-player game, such as poker, by self-play"),
+    "play": ("playout.cli.play", "play a solved game against its bot"),
+    "export": ("playout.cli.export", "write a solved game's policy as JSON"),
+    "toric": ("playout.cli.toric", "train, run and compare decoders of the toric code"),
+    "pipeline": ("playout.cli.pipeline", "run and schedule MIPS code on a five-stage pipeline"),
+}
+
+
+def run() -> NoReturn:
+    """The entry point of the process."""
+    # Importing JAX makes a great many objects that live for good. Collecting seldom, and not at
+    # all on the way out, saves a good part of a short run.
+    gc.set_threshold(100_000, 20, 100)
+    own_process()
+    code = main(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)
+
+
+def main(arguments: Sequence[str]) -> int:
+    """Run one command. Gives 0, 2 for bad input, 1 if the system failed, or 130 for Ctrl-C."""
+    try:
+        if output := _dispatch(arguments):
+            print(output, flush=True)
+    except PlayoutError as error:
+        return _fail(str(error), 2)
+    except WorkerError as error:
+        return _fail("\n".join([str(error), *getattr(error, "__notes__", [])]), 1)
+    except BrokenPipeError:  # As in `playout --help | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 1
+    except OSError as error:
+        if error.errno is None:
+            raise
+        where = f" ({error.filename})" if error.filename else ""
+        return _fail(" ".join([f"{error.strerror}{where}.", *getattr(error, "__notes__", [])]), 1)
+    except KeyboardInterrupt:
+        return _fail("Interrupted.", 130)
+    return 0
+
+
+def _dispatch(arguments: Sequence[str]) -> str:
+    name, *rest = [argument for argument in arguments if argument != "--json"] or [""]
+    if name in ("-h", "--help"):
+        return _overview()
+    if name == "--version":
+        return f"playout {playout.__version__}"
+    if name not in _COMMANDS:
+        remedy = did_you_mean(name, _COMMANDS) or f" The commands are {', '.join(_COMMANDS)}."
+        raise PlayoutError(
+            (f"There is no command {name!r}." if name else "Name a command.") + remedy
+        )
+    as_json = "--json" in arguments and not {"-h", "--help"} & set(rest)
+    with _stdout_to_stderr() if as_json else contextlib.nullcontext():
+        result, message = importlib.import_module(_COMMANDS[name][0]).main(rest)
+    if not as_json:
+        return message
+    if message:
+        print(message, file=sys.stderr)
+    return json.dumps(result)
+
+
+def _overview() -> str:
+    commands = "\n".join(f"  {name:10}{summary}" for name, (_, summary) in _COMMANDS.items())
+    return (
+        f"usage: playout COMMAND [flags]\n\ncommands:\n{commands}\n\n"
+        "`playout COMMAND --help` lists a command's flags, and --version gives the version.\n\n"
+        "example:\n  playout train CartPole-v1"
+    )
+
+
+@contextlib.contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    """Divert whatever an environment prints, from Python or from C."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        if os.name == "posix":
+            import ctypes
+
+            ctypes.CDLL(None).fflush(None)
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
+def _fail(message: str, code: int) -> int:
+    print(f"playout: {message}", file=sys.stderr)
+    return code

@@ -1,0 +1,49 @@
+"""The arguments and the result that both pipeline commands have."""
+
+import contextlib
+import io
+import sys
+from pathlib import Path
+from typing import IO, Any, TextIO
+
+from playout.cli.parser import Parser
+from playout.errors import PlayoutError
+from playout.problems.pipeline.machine import Pipeline
+from playout.problems.pipeline.source import quoted
+
+
+def add_files(parser: Parser) -> None:
+    parser.add_argument("source", metavar="FILE", help="MIPS assembly, or hex words")
+    parser.add_argument(
+        "--input", metavar="FILE", help="what the program reads (default: standard input)"
+    )
+
+
+def opened_input(name: str) -> contextlib.AbstractContextManager[IO[bytes]]:
+    if name == "-":
+        return contextlib.nullcontext(sys.stdin.buffer if sys.stdin else io.BytesIO())
+    try:
+        return Path(name).expanduser().open("rb")
+    except OSError as error:
+        raise PlayoutError(f"Cannot read {name}: {error.strerror}.") from None
+
+
+def echo(stream: TextIO, text: bytes) -> None:
+    stream.buffer.write(text)
+    stream.buffer.flush()  # A prompt must show before its answer is read.
+
+
+def result_of(machine: Pipeline) -> dict[str, Any]:
+    names = ["instructions", "cycles", "cpi", "stalls", "flushes", "forwarding", "registers"]
+    names += ["hi", "lo", "output", "exit_code", "stop_reason"]
+    return {name: getattr(machine, name) for name in names}
+
+
+def warn_of_misreading(machine: Pipeline) -> None:
+    if (line := machine.system.misread) is not None:
+        got = quoted(line.decode(errors="replace").strip()) if line else "the end of the input"
+        print(
+            f"playout: The program read an integer from {got}. "
+            "As in SPIM, that gives the leading digits, or 0.",
+            file=sys.stderr,
+        )

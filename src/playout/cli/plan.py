@@ -1,0 +1,75 @@
+"""`playout plan`."""
+
+import dataclasses
+import shlex
+import statistics
+from collections.abc import Sequence
+from typing import Any
+
+from playout.api.plan_config import PlanConfig
+from playout.cli.closing import quoted_run
+from playout.cli.parser import Parser
+from playout.planning.results import PlanResult
+from playout.runs.progress import duration
+from playout.runs.signals import Interrupted
+
+_HEADLINES = {
+    "samples": "Used the samples",
+    "minutes": "Used the time budget",
+    "stop_at": "Reached the target",
+    "won": "Won",
+    "ended": "Played to the end",
+    "interrupted": "Stopped and saved",
+}
+
+
+def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
+    parser = Parser(
+        "plan",
+        "Search a simulator for a good episode, with no training, and keep it in a run folder.",
+        "playout plan MountainCar-v0 --video car.gif",
+    )
+    parser.add_argument(
+        "env", metavar="ENV", nargs="?", help="a Gymnasium id, module:Id or module:function"
+    )
+    parser.add_run_flags()
+    parser.add_ray("workers")
+    parser.add_argument("--video", metavar="FILE", help="film the episode, as .mp4 or .gif")
+    parser.add_argument("--window", action="store_true", help="watch the search; closing stops it")
+    parser.add_argument("--prior", metavar="RUN", help="a trained policy that walkers draw from")
+    parser.add_settings(PlanConfig, without=["env"])
+    values = parser.parse(arguments)
+
+    from playout.api.planning import plan
+
+    try:
+        result = plan(**values)
+    except Interrupted as interruption:
+        result = interruption.result
+    env = values.get("env", "")
+    return describe(result, values | {"env": env if ":" in env else None})
+
+
+def describe(result: PlanResult, flags: dict[str, Any]) -> tuple[dict[str, Any], str]:
+    """The JSON object and the closing message."""
+    run, scores = quoted_run(result.run, flags.get("env")), result.scores
+    ray, video = flags.get("ray"), flags.get("video")
+    lines = [
+        f"{_HEADLINES[result.stop_reason]}: {result.samples:,} samples in "
+        f"{duration(result.seconds)}, {result.samples_per_example:,.0f} for each action chosen.",
+        f"The {'first episode' if len(scores) > 1 else 'plan'} scores {result.score:.6g} in "
+        f"{result.steps:,} steps{'' if result.finished else ', and stops short of the end'}.",
+    ]
+    if len(scores) > 1:
+        lines.append(f"The {len(scores)} episodes score {statistics.fmean(scores):.6g} on average.")
+    if video is not None:
+        lines.append(f"The video is {video}.")
+    lines += ["", f"  Check it:    playout eval {run}"]
+    onward = f"playout resume {run}" + ("" if ray is None else f" --ray {shlex.quote(ray)}")
+    resumable = "prior" not in flags
+    if resumable and result.stop_reason == "interrupted":
+        lines.append(f"  Go on:       {onward}")
+    elif resumable and result.stop_reason in ("samples", "minutes"):
+        more = max(2 * result.samples // len(scores), 1000)
+        lines.append(f"  Plan more:   {onward} --samples {more}")
+    return dataclasses.asdict(result), "\n".join(lines)

@@ -1,0 +1,126 @@
+"""`playout toric decode`."""
+
+import contextlib
+import io
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, cast
+
+from playout.cli.parser import Parser
+from playout.cli.toric.flags import add_decoder_flags
+from playout.errors import PlayoutError
+from playout.problems.toric.error_model import Wiring, read_wiring, standard_wiring
+from playout.problems.toric.shots import FORMATS, ShotReader, format_of
+from playout.problems.toric.stored import Model, chosen_model
+from playout.runs.output import whole_file
+from playout.runs.progress import Progress, duration
+
+
+def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
+    values = _parser().parse(arguments)
+    source, out = values["source"], values.get("out", "-")
+    if out == "-" and sys.stdout is sys.stderr:  # As --json arranges.
+        raise PlayoutError("With --json, standard output is taken. Give --out FILE.")
+    model, wiring = _model_and_wiring(values)
+    with _opened(source, out) as file, whole_file(out) as to:
+        from playout.problems.toric.decoder import Decoder
+        from playout.problems.toric.streaming import FileDecoding
+
+        reader = ShotReader(
+            file,
+            values.get("in_format") or format_of(source),
+            len(wiring.detectors),
+            wiring.readout.shape[1],
+            values.get("appended_observables", False),
+        )
+        job = FileDecoding(
+            Decoder(model),
+            wiring,
+            observables=values.get("write") == "observables",
+            format=values.get("out_format") or format_of(out) or "01",
+            stepwise=values.get("stepwise", False),
+        )
+        size = 0 if source == "-" else Path(source).expanduser().stat().st_size
+        began = time.monotonic()
+        with Progress(values.get("quiet", False)) as progress:
+            for block in job.blocks(reader):
+                to.write(block)
+                if progress.due():
+                    progress.show(file.tell() / size if size else 0.0, f"{job.shots:,} shots")
+    seconds = round(time.monotonic() - began, 3)
+    failures = job.failures if reader.appended else None
+    message = (
+        f"Decoded {job.shots:,} shot{'s' * (job.shots != 1)} in {duration(seconds)}. "
+        f"{job.fallbacks:,} fell back on matching."
+    )
+    if failures is not None and job.shots:
+        message += f" {failures:,} failed: the success rate is {1 - failures / job.shots:.5f}."
+    counts = {"shots": job.shots, "fallbacks": job.fallbacks, "failures": failures}
+    result = {"out": out, "distance": wiring.distance, **counts, "seconds": seconds}
+    if out != "-":
+        return result, f"{message} Wrote {out}."
+    if not values.get("quiet"):
+        print(message, file=sys.stderr)
+    return result, ""
+
+
+def _parser() -> Parser:
+    parser = Parser(
+        "toric decode",
+        "Decode a file of syndromes. The output appears only once every shot is decoded.",
+        "playout toric decode shots.b8 --distance 5 --write observables --out flips.01",
+    )
+    parser.add_argument("source", metavar="FILE", help="the shots, or - for standard input")
+    add_decoder_flags(parser)
+    parser.add_argument(
+        "--dem",
+        metavar="FILE",
+        help="take the distance, the detectors' order and the observables from this error model "
+        "or circuit (default: those of `playout toric circuit`)",
+    )
+    parser.add_argument("--in-format", choices=FORMATS, help="(default: from the file)")
+    parser.add_argument(
+        "--appended-observables",
+        action="store_true",
+        help="shots end in their true observables, so count failures; only b8 needs to be told",
+    )
+    parser.add_argument(
+        "--write",
+        choices=("corrections", "observables"),
+        help="the X part and then the Z part, or the observables that they flip "
+        "(default: corrections)",
+    )
+    parser.add_argument("--out", metavar="FILE", help="where to write (default: standard output)")
+    parser.add_argument("--out-format", choices=FORMATS, help="(default: from --out, or 01)")
+    parser.add_argument(
+        "--stepwise", action="store_true", help="take many passes, and so seldom fall back"
+    )
+    parser.add_quiet()
+    return parser
+
+
+def _model_and_wiring(values: dict[str, Any]) -> tuple[Model, Wiring]:
+    distance, run = values.get("distance"), values.get("run")
+    if "dem" not in values:
+        model = chosen_model(distance, run)
+        return model, standard_wiring(model.architecture.distance)
+    wiring = read_wiring(values["dem"])
+    if distance not in (None, wiring.distance):
+        raise PlayoutError(
+            f"{values['dem']} has distance {wiring.distance}, not {distance}. Leave --distance out."
+        )
+    return chosen_model(wiring.distance, run), wiring
+
+
+def _opened(source: str, out: str) -> contextlib.AbstractContextManager[io.BufferedReader]:
+    if source == "-":
+        return contextlib.nullcontext(cast(io.BufferedReader, sys.stdin.buffer))
+    path, target = Path(source).expanduser(), Path(out).expanduser()
+    try:
+        if path.is_file() and target.exists() and path.samefile(target):
+            raise PlayoutError(f"--out would overwrite the shots in {source}. Name another file.")
+        return path.open("rb")
+    except OSError as error:
+        raise PlayoutError(f"Cannot read {source}: {error.strerror}.") from None
