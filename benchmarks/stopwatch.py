@@ -1,0 +1,45 @@
+"""Runs a `playout` command, and adds to its JSON the seconds spent inside a few calls."""
+
+import contextlib
+import gc
+import io
+import json
+import sys
+import time
+from typing import Any
+
+gc.set_threshold(100_000, 20, 100)  # As the command does before it imports anything large.
+
+from playout.cli.main import main  # noqa: E402
+from playout.learning.dqn import DQN  # noqa: E402
+from playout.learning.qfunction import QFunction  # noqa: E402
+from playout.learning.trainer import Trainer  # noqa: E402
+from playout.nets.threads import own_process  # noqa: E402
+
+inside: dict[str, float] = {}
+
+
+def watch(name: str, owner: type, method: str, compiles: bool) -> None:
+    original = getattr(owner, method)
+
+    def timed(*arguments: Any) -> Any:
+        began = time.perf_counter()
+        result = original(*arguments)
+        counts = name in inside or not compiles  # The first call traces and compiles.
+        inside[name] = inside.get(name, 0.0) + counts * (time.perf_counter() - began)
+        return result
+
+    setattr(owner, method, timed)
+
+
+if __name__ == "__main__":
+    watch("updates", DQN, "update", compiles=True)
+    watch("acting", QFunction, "greedy", compiles=True)
+    watch("checkpoints", Trainer, "_checkpoint", compiles=False)
+    own_process()
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        code = main([*sys.argv[1:], "--json"])
+    if code == 0:
+        print(json.dumps(json.loads(output.getvalue()) | {"inside": inside}))
+    gc.freeze()
+    sys.exit(code)
