@@ -20,6 +20,8 @@ _KINDS = {
     "plan": "playout.api.plan_runs",
     "solve": "playout.api.game_runs",
     "toric": "playout.api.toric",
+    "coach": "playout.api.coach_runs",
+    "fold": "playout.api.fold_runs",
 }
 _EPISODES = 100
 
@@ -48,6 +50,7 @@ def resume(
     worker_timeout: float | None = None,
     ray: str | None = None,
     env: Env = None,
+    teacher: Any = None,
     quiet: bool = False,
 ) -> Any:
     """Go on from the run's last checkpoint.
@@ -62,6 +65,7 @@ def resume(
         changes |= {"actor_timeout": actor_timeout, "max_restarts": max_restarts}
         changes |= {"samples": samples, "workers": workers, "worker_timeout": worker_timeout}
         changes |= _for_games(folder, iterations=iterations)
+        changes |= {} if teacher is None else {"teacher": teacher}
         return _handler(folder).resume(folder, changes, env, ray, stop, quiet)
 
 

@@ -1,53 +1,51 @@
-"""The end of a training command: what was reached, and what to type next."""
+"""The end of a command that makes a run: what was reached, and what to type next."""
 
-import dataclasses
 import shlex
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
-from playout.learning.results import TrainResult
-from playout.runs.progress import duration
 from playout.runs.signals import Interrupted
 
-_HEADLINES = {
-    "steps": "Finished",
+R = TypeVar("R")
+
+HEADLINES = {
     "minutes": "Used the time budget",
     "stop_at": "Reached the target",
     "interrupted": "Stopped and saved",
 }
+"""For the stop reasons that every command shares."""
 
 
-def quoted_run(run: str, env: str | None) -> str:
-    """How a later command names the run, and the user's own code that it needs."""
-    quoted = shlex.quote(f"./{run}" if run.startswith("-") else run)
-    return quoted if env is None else f"{quoted} --env {shlex.quote(env)}"
-
-
-def conclude(
-    training: Callable[[], TrainResult], env: str | None, ray: str | None = None
-) -> tuple[dict[str, Any], str]:
-    """Run `training`. `env` is the user's own code, which later commands will need again."""
+def outcome(work: Callable[..., R], **arguments: Any) -> R:
+    """What the call gives, or what it had reached when it was interrupted and saved."""
     try:
-        result = training()
+        return work(**arguments)
     except Interrupted as interruption:
-        result = interruption.result
-    run = quoted_run(result.run, env)
-    lines = [
-        f"{_HEADLINES[result.stop_reason]}: {result.steps:,} steps and {result.updates:,} updates "
-        f"in {duration(result.seconds)}."
-    ]
-    if result.best_return is None:
-        lines.append("No policy has been evaluated yet, so the run holds the latest one.")
-    else:
-        lines.append(
-            f"The best policy, from step {result.best_steps:,}, has a mean return of "
-            f"{result.best_return:.5g} over {result.best_episodes:,} episodes."
-        )
+        return interruption.result
+
+
+def own_code(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """The flags, less an `env` that a stored run finds by itself."""
+    return {name: value for name, value in flags.items() if name != "env" or ":" in value}
+
+
+def quoted_run(run: str, flags: Mapping[str, Any]) -> str:
+    """How a later command names the run, and the user's own code that it needs."""
+    words = [f"./{run}" if run.startswith("-") else run]
+    for name in ("env", "network"):
+        if flags.get(name) is not None:
+            words += [f"--{name}", flags[name]]
+    return shlex.join(words)
+
+
+def hint(label: str, command: str) -> str:
+    return f"  {label + ':':13}playout {command}"
+
+
+def resume_hint(result: Any, flags: Mapping[str, Any], label: str, extension: str) -> str:
+    """How to finish an interrupted run, or else to extend it with the flags in `extension`."""
+    command = f"resume {quoted_run(result.run, flags)}"
+    ray = "" if flags.get("ray") is None else f" --ray {shlex.quote(flags['ray'])}"
     if result.stop_reason == "interrupted":
-        onward = f"Go on:       playout resume {run}"
-    else:
-        onward = f"Train more:  playout resume {run} --steps {2 * max(result.steps, 500)}"
-    if ray is not None:
-        onward += f" --ray {shlex.quote(ray)}"
-    lines += ["", f"  Check it:    playout eval {run}", f"  {onward}"]
-    return dataclasses.asdict(result), "\n".join(lines)
+        return hint("Go on", command + ray)
+    return hint(label, f"{command} {extension}{ray}")

@@ -18,11 +18,14 @@ _COMMANDS = {
     "train": ("playout.cli.train", "train a policy on a Gymnasium environment"),
     "resume": ("playout.cli.resume", "go on with a stopped run, or extend a finished one"),
     "eval": ("playout.cli.evaluate", "play a run's best policy, and report its return"),
+    "report": ("playout.cli.report", "compare runs on one HTML page"),
+    "export": ("playout.cli.export", "write a policy as ONNX, or a solved game's as JSON"),
+    "coach": ("playout.cli.coach", "teach a policy by corrections, with no reward"),
     "plan": ("playout.cli.plan", "search a simulator for a good episode, with no training"),
     "solve": ("playout.cli.solve", "solve a two-player game, such as poker, by self-play"),
     "play": ("playout.cli.play", "play a solved game against its bot"),
-    "export": ("playout.cli.export", "write a solved game's policy as JSON"),
     "toric": ("playout.cli.toric", "train, run and compare decoders of the toric code"),
+    "fold": ("playout.cli.fold", "find the best fold of a lattice protein"),
     "pipeline": ("playout.cli.pipeline", "run and schedule MIPS code on a five-stage pipeline"),
 }
 

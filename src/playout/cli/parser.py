@@ -56,6 +56,11 @@ class Parser(argparse.ArgumentParser):
             help=f"run the {name} on this Ray cluster: HOST:PORT or auto",
         )
 
+    def add_network(self) -> None:
+        self.add_argument(
+            "--network", metavar="module:function", help="what makes your own Equinox network"
+        )
+
     def add_average(self) -> None:
         self.add_argument(
             "--average", metavar="exact|network", help="which of Deep CFR's (default: the run's)"

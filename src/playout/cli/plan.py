@@ -1,26 +1,17 @@
 """`playout plan`."""
 
 import dataclasses
-import shlex
 import statistics
 from collections.abc import Sequence
 from typing import Any
 
 from playout.api.plan_config import PlanConfig
-from playout.cli.closing import quoted_run
+from playout.cli.closing import HEADLINES, hint, outcome, own_code, quoted_run, resume_hint
 from playout.cli.parser import Parser
 from playout.planning.results import PlanResult
 from playout.runs.progress import duration
-from playout.runs.signals import Interrupted
 
-_HEADLINES = {
-    "samples": "Used the samples",
-    "minutes": "Used the time budget",
-    "stop_at": "Reached the target",
-    "won": "Won",
-    "ended": "Played to the end",
-    "interrupted": "Stopped and saved",
-}
+_HEADLINES = HEADLINES | {"samples": "Used the samples", "won": "Won", "ended": "Played to the end"}
 
 
 def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
@@ -42,18 +33,12 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
 
     from playout.api.planning import plan
 
-    try:
-        result = plan(**values)
-    except Interrupted as interruption:
-        result = interruption.result
-    env = values.get("env", "")
-    return describe(result, values | {"env": env if ":" in env else None})
+    return describe(outcome(plan, **values), own_code(values))
 
 
 def describe(result: PlanResult, flags: dict[str, Any]) -> tuple[dict[str, Any], str]:
     """The JSON object and the closing message."""
-    run, scores = quoted_run(result.run, flags.get("env")), result.scores
-    ray, video = flags.get("ray"), flags.get("video")
+    scores, video = result.scores, flags.get("video")
     lines = [
         f"{_HEADLINES[result.stop_reason]}: {result.samples:,} samples in "
         f"{duration(result.seconds)}, {result.samples_per_example:,.0f} for each action chosen.",
@@ -64,12 +49,8 @@ def describe(result: PlanResult, flags: dict[str, Any]) -> tuple[dict[str, Any],
         lines.append(f"The {len(scores)} episodes score {statistics.fmean(scores):.6g} on average.")
     if video is not None:
         lines.append(f"The video is {video}.")
-    lines += ["", f"  Check it:    playout eval {run}"]
-    onward = f"playout resume {run}" + ("" if ray is None else f" --ray {shlex.quote(ray)}")
-    resumable = "prior" not in flags
-    if resumable and result.stop_reason == "interrupted":
-        lines.append(f"  Go on:       {onward}")
-    elif resumable and result.stop_reason in ("samples", "minutes"):
+    lines += ["", hint("Check it", f"eval {quoted_run(result.run, flags)}")]
+    if "prior" not in flags and result.stop_reason in ("interrupted", "samples", "minutes"):
         more = max(2 * result.samples // len(scores), 1000)
-        lines.append(f"  Plan more:   {onward} --samples {more}")
+        lines.append(resume_hint(result, flags, "Plan more", f"--samples {more}"))
     return dataclasses.asdict(result), "\n".join(lines)

@@ -1,14 +1,14 @@
 """`playout resume`."""
 
+import importlib
 from collections.abc import Sequence
 from typing import Any
 
-from playout.cli import plan, solve
-from playout.cli.closing import conclude
+from playout.cli.closing import outcome
 from playout.cli.parser import Parser, number
-from playout.planning.results import PlanResult
-from playout.runs.signals import Interrupted
-from playout.solving.results import SolveResult
+
+# A command's module has `describe`. These are the kinds of run that are not named after theirs.
+_MADE_BY = {"toric": "toric.train"}
 
 
 def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
@@ -31,16 +31,13 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
     parser.add_argument("--worker-timeout", type=number, metavar="X", help="as in plan or solve")
     parser.add_ray("actors or workers")
     parser.add_argument("--env", help="module:Id, for a run on your own environment or game")
+    parser.add_network()
+    parser.add_argument("--teacher", help="module:function, for a lesson from your own teacher")
     values = parser.parse(arguments)
 
     from playout.api.stored import resume
+    from playout.runs.folder import RunFolder
 
-    try:
-        result = resume(**values)
-    except Interrupted as interruption:
-        result = interruption.result
-    if isinstance(result, PlanResult):
-        return plan.describe(result, values)
-    if isinstance(result, SolveResult):
-        return solve.describe(result, values.get("env"), values.get("ray"))
-    return conclude(lambda: result, values.get("env"), values.get("ray"))
+    result = outcome(resume, **values)
+    command = _MADE_BY.get(kind := RunFolder(result.run).kind, kind)
+    return importlib.import_module(f"playout.cli.{command}").describe(result, values)

@@ -1,24 +1,19 @@
 """`playout solve`."""
 
 import dataclasses
-import shlex
 import textwrap
 from collections.abc import Sequence
 from typing import Any
 
 from playout.api.games import is_own
-from playout.cli.closing import quoted_run
+from playout.cli.closing import HEADLINES, hint, outcome, quoted_run, resume_hint
 from playout.cli.parser import Parser
 from playout.runs.progress import duration
-from playout.runs.signals import Interrupted
 from playout.solving.config import DEFAULTS, SolveConfig
 from playout.solving.results import SolveResult
 
-_HEADLINES = {
+_HEADLINES = HEADLINES | {
     "iterations": "Finished",
-    "minutes": "Used the time budget",
-    "stop_at": "Reached the target",
-    "interrupted": "Stopped and saved",
 }
 
 
@@ -34,16 +29,12 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
 
     from playout.api.solving import solve
 
-    try:
-        result = solve(**values)
-    except Interrupted as interruption:
-        result = interruption.result
-    return describe(result, result.game if is_own(result.game) else None, values.get("ray"))
+    result = outcome(solve, **values)
+    return describe(result, values | {"env": result.game if is_own(result.game) else None})
 
 
-def describe(result: SolveResult, env: str | None, ray: str | None) -> tuple[dict[str, Any], str]:
+def describe(result: SolveResult, flags: dict[str, Any]) -> tuple[dict[str, Any], str]:
     """The JSON object and the closing message."""
-    run = quoted_run(result.run, env)
     lines = [
         f"{_HEADLINES[result.stop_reason]}: {result.iterations:,} "
         f"iteration{'s' * (result.iterations != 1)} of {result.algo} in {duration(result.seconds)}."
@@ -57,14 +48,10 @@ def describe(result: SolveResult, env: str | None, ray: str | None) -> tuple[dic
             f"The {which} has an exploitability of {result.exploitability:.6g}, "
             f"and a value of {result.value:.6g} for seat 0."
         )
-    if result.stop_reason == "interrupted":
-        onward = f"Go on:       playout resume {run}"
-    else:
-        onward = f"Solve more:  playout resume {run} --iterations {2 * max(result.iterations, 1)}"
-    if ray is not None:
-        onward += f" --ray {shlex.quote(ray)}"
-    lines += ["", f"  Check it:    playout eval {run}", f"  Play it:     playout play {run}"]
-    return dataclasses.asdict(result), "\n".join([*lines, f"  {onward}"])
+    run, more = quoted_run(result.run, flags), 2 * max(result.iterations, 1)
+    lines += ["", hint("Check it", f"eval {run}"), hint("Play it", f"play {run}")]
+    lines.append(resume_hint(result, flags, "Solve more", f"--iterations {more}"))
+    return dataclasses.asdict(result), "\n".join(lines)
 
 
 def _description() -> str:

@@ -1,11 +1,14 @@
 """`playout train`."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
 from playout.api.config import TrainConfig
-from playout.cli.closing import conclude
+from playout.cli.closing import HEADLINES, hint, outcome, own_code, quoted_run, resume_hint
 from playout.cli.parser import Parser
+from playout.learning.results import TrainResult
+from playout.runs.progress import duration
 
 
 def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
@@ -30,5 +33,25 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
 
     from playout.api.training import train
 
-    env = values.get("env", "")
-    return conclude(lambda: train(**values), env if ":" in env else None, values.get("ray"))
+    return describe(outcome(train, **values), own_code(values))
+
+
+def describe(result: TrainResult, flags: dict[str, Any]) -> tuple[dict[str, Any], str]:
+    """The JSON object and the closing message."""
+    lines = [
+        f"{HEADLINES.get(result.stop_reason, 'Finished')}: {result.steps:,} steps and "
+        f"{result.updates:,} updates in {duration(result.seconds)}."
+    ]
+    if result.best_return is None:
+        lines.append("No policy has been evaluated yet, so the run holds the latest one.")
+    else:
+        lines.append(
+            f"The best policy, from step {result.best_steps:,}, has a mean return of "
+            f"{result.best_return:.5g} over {result.best_episodes:,} episodes."
+        )
+    lines += [
+        "",
+        hint("Check it", f"eval {quoted_run(result.run, flags)}"),
+        resume_hint(result, flags, "Train more", f"--steps {2 * max(result.steps, 500)}"),
+    ]
+    return dataclasses.asdict(result), "\n".join(lines)

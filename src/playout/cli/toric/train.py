@@ -1,12 +1,13 @@
 """`playout toric train`."""
 
-import shlex
 import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-from playout.cli.closing import conclude
+from playout.cli.closing import hint, outcome, quoted_run
 from playout.cli.parser import Parser
+from playout.cli.train import describe as describe_training
+from playout.learning.results import TrainResult
 from playout.problems.toric.config import DQN_DEFAULTS, FIXED, ToricConfig
 
 
@@ -29,8 +30,11 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
 
     from playout.api.toric import train
 
-    result, message = conclude(lambda: train(**values), None, values.get("ray"))
-    return (
-        result,
-        f"{message}\n  Compare it:  playout toric bench --run {shlex.quote(result['run'])}",
-    )
+    return describe(outcome(train, **values), values)
+
+
+def describe(result: TrainResult, flags: dict[str, Any]) -> tuple[dict[str, Any], str]:
+    """The JSON object and the closing message."""
+    summary, message = describe_training(result, flags)
+    comparing = hint("Compare it", f"toric bench --run {quoted_run(result.run, flags)}")
+    return summary, f"{message}\n{comparing}"

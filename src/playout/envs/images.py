@@ -1,0 +1,58 @@
+"""Which observations are images, and making them small and grey."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from playout.envs.spaces import Spec
+
+MIN_SIDE = 16
+"""A smaller array is more likely a board or a table than a picture."""
+
+GREY = np.array([0.299, 0.587, 0.114], np.float32)
+"""The shares of red, green and blue in brightness (ITU-R BT.601)."""
+
+
+class Image(NamedTuple):
+    """How a Box's values lie as a picture."""
+
+    height: int
+    width: int
+    channels: int
+    channels_first: bool
+
+
+def image_of(spec: Spec) -> Image | None:
+    """The picture that this space holds, if it is one.
+
+    It is a Box of two or three axes, or four for a stack of frames. Channels are at whichever end
+    is shorter. Two axes of floats are taken for a table, unless they are square.
+    """
+    shape = spec["shape"] if spec["type"] == "Box" else []
+    if len(shape) == 2 and (spec["dtype"] == "uint8" or shape[0] == shape[1]):
+        image = Image(shape[0], shape[1], 1, False)
+    elif len(shape) == 3 and shape[0] < shape[2] and shape[0] != shape[1]:
+        image = Image(shape[1], shape[2], shape[0], True)
+    elif len(shape) == 3:
+        image = Image(shape[0], shape[1], shape[2], False)
+    elif len(shape) == 4:
+        return image_of(spec | {"shape": shape[1:]})
+    else:
+        return None
+    return image if min(image.height, image.width) >= MIN_SIDE else None
+
+
+@functools.cache
+def area_matrix(source: int, target: int) -> np.ndarray:
+    """`[target, source]`: how much of each old pixel lies under each new one. Rows sum to 1."""
+    edges = np.linspace(0, source, target + 1)
+    pixels = np.arange(source)
+    overlap = np.minimum(edges[1:, None], pixels + 1) - np.maximum(edges[:-1, None], pixels)
+    return (np.maximum(overlap, 0) * target / source).astype(np.float32)
+
+
+def resize(grey: np.ndarray, height: int, width: int) -> np.ndarray:
+    """`[..., H, W]` to float32 `[..., height, width]`, by averaging over areas."""
+    rows, columns = area_matrix(grey.shape[-2], height), area_matrix(grey.shape[-1], width)
+    return rows @ (grey.astype(np.float32) @ columns.T)
