@@ -1,0 +1,125 @@
+"""The settings of folding."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Literal
+
+from playout.errors import PlayoutError
+from playout.runs.config import RunConfig
+from playout.runs.settings import Settings, setting
+
+ADJUSTABLE = ("steps", "minutes", "stop_at", "effort", "workers")
+"""The settings that may change after a run has started."""
+
+_MINUTES = {"remc": 0.4, "swarm": 0.4, "mean-field": 5.0}  # For each sequence.
+_TEMPERATURES = {"square": (0.3, 0.5), "cubic": (0.28, 0.38), "fcc": (0.36, 0.7)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelConfig(Settings):
+    """The model."""
+
+    lattice: Literal["square", "cubic", "fcc"] = setting("square", "where residues may lie")
+    energy: Literal["hp", "hhpnx"] = setting("hp", "the contact energies")
+    amino: bool = setting(False, "read a sequence of only H and P as histidine and proline")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FoldBudget(RunConfig):
+    """The run."""
+
+    minutes: float | None = setting(
+        None, "time budget, which the sequences share (default: 0.4 for each, or 5 for "
+        "mean-field; none with --steps or --effort)",
+        above=0,
+    )  # fmt: skip
+    algo: Literal["remc", "swarm", "mean-field"] = setting("remc", "the solver")
+    steps: int | None = setting(None, "moves to try for each sequence, in place of --effort", low=1)
+    effort: float | None = setting(
+        None, "multiple of the usual moves for a chain's length, so that short ones end early "
+        "(default: 1; none with --minutes, --steps or --stop-at)",
+        above=0, high=1e6,
+    )  # fmt: skip
+    stop_at: float | None = setting(None, "stop each sequence at this energy, such as -9")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReplicaConfig(Settings):
+    """Replica exchange."""
+
+    workers: int | None = setting(
+        None, "threads, which never change the result (default: one a core)", low=1, high=1024
+    )
+    replicas: int = setting(8, "chains, each at its own temperature", low=1, high=256)
+    coldest: float | None = setting(
+        None, "lowest temperature, in units of the typical contact (default: by the lattice)",
+        low=0.1, high=100,
+    )  # fmt: skip
+    hottest: float | None = setting(None, "highest temperature, likewise", low=0.1, high=100)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FoldSwarmConfig(Settings):
+    """The swarm."""
+
+    walkers: int | None = setting(
+        None, "size of the swarm (default: 65536 / residues, from 32 to 2048)", low=2, high=16_384
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentsConfig(Settings):
+    """Mean-field agents."""
+
+    mean_action: bool = setting(True, "show each residue the mean action of its neighbours")
+    pull_share: float = setting(
+        1.0, "weight in a residue's reward of the other contacts that its pull makes or breaks",
+        low=0, high=10,
+    )  # fmt: skip
+    temperature_start: float = setting(0.5, "of the policy, at the start", low=1e-3, high=100)
+    temperature_end: float = setting(0.1, "and from half the budget on", low=1e-3, high=100)
+    rounds: int = setting(250, "simultaneous moves in an episode", low=1, high=1_000_000)
+    width: int = setting(32, "of the network's layers", low=1, high=256)
+    learning_rate: float = setting(2e-3, "learning rate at the start", above=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FoldConfig(ModelConfig, FoldBudget, ReplicaConfig, FoldSwarmConfig, AgentsConfig):
+    """Every setting of a fold. Solvers take one that has been through `resolved`."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.stop_at is not None and self.stop_at > 0:
+            raise PlayoutError(
+                "stop_at is an energy, and even a straight chain has 0. "
+                f"Did you mean --stop-at {-self.stop_at:g}?"
+            )
+        if self.coldest and self.hottest and self.coldest > self.hottest:
+            raise PlayoutError(
+                f"coldest ({self.coldest}) must not be above hottest ({self.hottest}). Set both."
+            )
+
+    def resolved(self, records: int = 1) -> "FoldConfig":
+        """With the temperatures and the default budget filled in."""
+        coldest, hottest = _TEMPERATURES[self.lattice]
+        config = dataclasses.replace(
+            self, coldest=self.coldest or coldest, hottest=self.hottest or hottest
+        )
+        if self.minutes or self.steps or self.effort:
+            return config
+        effort = 1.0 if self.stop_at is None else None
+        return dataclasses.replace(config, minutes=self.default_minutes(records), effort=effort)
+
+    def default_minutes(self, records: int) -> float:
+        return round(_MINUTES[self.algo] * records, 6)
+
+    def steps_for(self, residues: int) -> int | None:
+        """The step budget of one sequence, if it has one."""
+        if self.steps is not None or self.effort is None:
+            return self.steps
+        usual = {
+            "remc": 50 * residues**4,
+            "swarm": 500 * residues**3,
+            "mean-field": 50_000 * min(residues, 60),
+        }
+        return max(1, round(self.effort * usual[self.algo]))
