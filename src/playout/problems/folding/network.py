@@ -9,43 +9,46 @@ from playout.nets.layers import Linear, NoisyLinear
 from playout.problems.folding.residues import PER_ACTION, STAY, SURROUNDINGS
 
 QUANTILES = 51
-_SIGMA = 0.1
+_SIGMA = 0.2
 
 
 class ResidueNetwork(eqx.Module):
     """Observations of `Residues` to quantiles `[B, actions, 51]`.
 
     One small network scores every action from what that move would do, so what is learned of a
-    move holds in every direction.
+    move holds in every direction. The noisy layer brings the residue's surroundings to that
+    scorer, so one draw of its noise colours all of a residue's choices.
     """
 
     context: Linear
-    spread: Linear
+    leaning: NoisyLinear
     move: Linear
     hidden: Linear
     summary: Linear
-    advantage: NoisyLinear
-    value: NoisyLinear
+    advantage: Linear
+    value: Linear
 
     def __init__(self, actions: int, width: int, rng: np.random.Generator) -> None:
         self.context = Linear(SURROUNDINGS + actions, width, rng)
-        self.spread, self.move = Linear(width, width, rng), Linear(PER_ACTION, width, rng)
-        self.hidden, self.summary = Linear(width, width, rng), Linear(2 * width, width, rng)
-        self.advantage = NoisyLinear(width, QUANTILES, rng, _SIGMA)
-        self.value = NoisyLinear(width, QUANTILES, rng, _SIGMA)
+        self.leaning = NoisyLinear(width, width, rng, _SIGMA)
+        self.move, self.hidden = Linear(PER_ACTION, width, rng), Linear(width, width, rng)
+        self.summary = Linear(2 * width, width, rng)
+        self.advantage, self.value = Linear(width, QUANTILES, rng), Linear(width, QUANTILES, rng)
 
     def __call__(self, observations: jax.Array, key: jax.Array | None = None) -> jax.Array:
         rows = observations.astype(jnp.float32)
         prospects = rows[:, SURROUNDINGS:].reshape(len(rows), -1, PER_ACTION)
-        legal = (prospects[..., :1] > 0).at[:, STAY].set(True)
+        legal = (prospects[..., 0] > 0) | (jnp.arange(prospects.shape[1]) == STAY)
         seen = jnp.concatenate([rows[:, :SURROUNDINGS], prospects[..., -1]], axis=1)
         context = jax.nn.relu(self.context(seen))
-        features = jax.nn.relu(self.move(prospects) + self.spread(context)[:, None])
-        features = jax.nn.relu(self.hidden(features))
-        typical = (features * legal).sum(axis=1) / legal.sum(axis=1)
+        features = _each(self.move, prospects) + self.leaning(context, key)[:, None]
+        features = jax.nn.relu(_each(self.hidden, jax.nn.relu(features)))
+        typical = jnp.einsum("ba,baw->bw", legal / legal.sum(axis=1, keepdims=True), features)
         summary = jax.nn.relu(self.summary(jnp.concatenate([context, typical], axis=1)))
-        first, second = (None, None) if key is None else jax.random.split(key)
-        # One key for all actions: a residue has one draw of the weights, whatever it scores.
-        score = jax.vmap(lambda rows: self.advantage(rows, first), in_axes=1, out_axes=1)
-        baseline = self.value(summary, second) - self.advantage(typical, first)
-        return score(features) + baseline[:, None]
+        baseline = self.value(summary) - self.advantage(typical)
+        return _each(self.advantage, features) + baseline[:, None]
+
+
+def _each(layer: Linear, inputs: jax.Array) -> jax.Array:
+    """The layer on `[B, actions, inputs]`. As one matrix, its gradient is several times faster."""
+    return layer(inputs.reshape(-1, inputs.shape[2])).reshape(*inputs.shape[:2], -1)
