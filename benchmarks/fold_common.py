@@ -44,7 +44,9 @@ def folded(case: Case, *flags: Any) -> dict[str, Any]:
     """Run the command, and add the judge's `energy` and the process's `cpu` seconds."""
     before = _children_cpu()
     with tempfile.TemporaryDirectory() as out:
-        result = common.playout("fold", case.sequence, "--lattice", case.lattice, "--out", out, *flags)
+        result = common.playout(
+            "fold", case.sequence, "--lattice", case.lattice, "--out", out, *flags
+        )
     (fold,) = result["folds"]
     energy = judge(case.sequence, case.lattice, fold["coordinates"])
     assert energy == fold["energy"], f"{case.name}: the judge gives {energy}"

@@ -42,7 +42,11 @@ if __name__ == "__main__":
     budget = ["--steps", asked.steps] if asked.steps else ["--minutes", minutes]
     folded(cases()[0], "--steps", 1)  # The first run on a machine compiles.
     rows = [
-        row(case, ["--algo", algo, "--stop-at", case.best, *budget] if algo else [], asked.seeds or seeds)
+        row(
+            case,
+            ["--algo", algo, "--stop-at", case.best, *budget] if algo else [],
+            asked.seeds or seeds,
+        )
         for case in filter(wanted, cases())
         if case.name in (asked.names or [case.name])
         and case.lattice in (asked.lattices or [case.lattice])

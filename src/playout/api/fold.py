@@ -22,6 +22,7 @@ def fold(
     """Fold a sequence, or those of a file. `settings` are the flags of `playout fold`."""
     asked = FoldConfig.build(merge_config(config, settings))
     records = read_records(source, asked.amino)
+    asked.check_size(max(len(record.sequence) for record in records))
     resolved = asked.resolved(len(records))
     spec = {"records": [record._asdict() for record in records]}
     with (

@@ -31,6 +31,7 @@ Choose = Callable[[Residues, View, np.random.Generator], np.ndarray]
 
 
 def make_agent(protein: Protein, config: FoldConfig) -> MeanFieldDQN:
+    assert config.temperature_start and config.temperature_end
     fit_threads(0)  # No product here is large enough to be worth sharing between threads.
     actions = action_count(protein)
     network = ResidueNetwork(actions, config.width, streams(config.seed, 0))
@@ -87,7 +88,7 @@ def trained(protein: Protein, config: FoldConfig, weights: Weights) -> Choose:
     """The agents' policy at the final temperature, with no noise in the network."""
     agent = make_agent(protein, config)
     check_shapes(weights, agent.q.skeleton.initial)
-    return lambda _envs, view, rng: agent.draw(weights, view, config.temperature_end, rng)
+    return lambda _envs, view, rng: agent.draw(weights, view, agent.cooling.end, rng)
 
 
 class Played(NamedTuple):

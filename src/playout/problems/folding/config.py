@@ -2,7 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from playout.errors import PlayoutError
 from playout.runs.config import RunConfig
@@ -11,8 +11,14 @@ from playout.runs.settings import Settings, setting
 ADJUSTABLE = ("steps", "minutes", "stop_at", "effort", "workers")
 """The settings that may change after a run has started."""
 
+_MAX_SITES = 2**20
 _MINUTES = {"remc": 0.4, "swarm": 0.4, "mean-field": 5.0}  # For each sequence.
-_TEMPERATURES = {"square": (0.3, 0.5), "cubic": (0.28, 0.38), "fcc": (0.36, 0.7)}
+_TEMPERATURES = {
+    "coldest": {"square": 0.3, "cubic": 0.28, "fcc": 0.36},
+    "hottest": {"square": 0.5, "cubic": 0.38, "fcc": 0.7},
+    "temperature_start": {"square": 0.08, "cubic": 0.1, "fcc": 0.12},
+    "temperature_end": {"square": 0.05, "cubic": 0.065, "fcc": 0.08},
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +69,7 @@ class FoldSwarmConfig(Settings):
     """The swarm."""
 
     walkers: int | None = setting(
-        None, "size of the swarm (default: 65536 / residues, from 32 to 2048)", low=2, high=16_384
+        None, "size of the swarm (default: 131072 / residues, from 32 to 4096)", low=2, high=16_384
     )
 
 
@@ -72,12 +78,16 @@ class AgentsConfig(Settings):
     """Mean-field agents."""
 
     mean_action: bool = setting(True, "show each residue the mean action of its neighbours")
-    pull_share: float = setting(
-        1.0, "weight in a residue's reward of the other contacts that its pull makes or breaks",
-        low=0, high=10,
+    sharing: float = setting(
+        1.0, "weight in a residue's reward of the ten residues on each side; 0 is its own alone",
+        low=0, high=1,
     )  # fmt: skip
-    temperature_start: float = setting(0.5, "of the policy, at the start", low=1e-3, high=100)
-    temperature_end: float = setting(0.1, "and from half the budget on", low=1e-3, high=100)
+    temperature_start: float | None = setting(
+        None, "the policy's temperature at the start (default: by the lattice)", low=1e-3, high=100
+    )
+    temperature_end: float | None = setting(
+        None, "its temperature from half the budget on, likewise", low=1e-3, high=100
+    )
     rounds: int = setting(250, "simultaneous moves in an episode", low=1, high=1_000_000)
     width: int = setting(32, "of the network's layers", low=1, high=256)
     learning_rate: float = setting(2e-3, "learning rate at the start", above=0)
@@ -101,14 +111,22 @@ class FoldConfig(ModelConfig, FoldBudget, ReplicaConfig, FoldSwarmConfig, Agents
 
     def resolved(self, records: int = 1) -> "FoldConfig":
         """With the temperatures and the default budget filled in."""
-        coldest, hottest = _TEMPERATURES[self.lattice]
-        config = dataclasses.replace(
-            self, coldest=self.coldest or coldest, hottest=self.hottest or hottest
-        )
+        filled: dict[str, Any] = {
+            name: getattr(self, name) or usual[self.lattice]
+            for name, usual in _TEMPERATURES.items()
+        }
+        config = dataclasses.replace(self, **filled)
         if self.minutes or self.steps or self.effort:
             return config
         effort = 1.0 if self.stop_at is None else None
         return dataclasses.replace(config, minutes=self.default_minutes(records), effort=effort)
+
+    def check_size(self, residues: int) -> None:
+        if self.algo == "swarm" and (self.walkers or 0) * residues > _MAX_SITES:
+            raise PlayoutError(
+                f"walkers times residues must be at most {_MAX_SITES:,}. For {residues:,} "
+                f"residues, give --walkers {_MAX_SITES // residues} or fewer."
+            )
 
     def default_minutes(self, records: int) -> float:
         return round(_MINUTES[self.algo] * records, 6)
@@ -120,6 +138,6 @@ class FoldConfig(ModelConfig, FoldBudget, ReplicaConfig, FoldSwarmConfig, Agents
         usual = {
             "remc": 50 * residues**4,
             "swarm": 500 * residues**3,
-            "mean-field": 50_000 * min(residues, 60),
+            "mean-field": 1_000_000,
         }
         return max(1, round(self.effort * usual[self.algo]))

@@ -280,13 +280,10 @@ def survey(chain: Chain, prospects: np.ndarray, around: np.ndarray, radii: np.nd
 
 
 @_kernel
-def settle(
-    chain: Chain, actions: np.ndarray, first: int, pulled: np.ndarray, moved: np.ndarray
-) -> tuple[int, int]:
+def settle(chain: Chain, actions: np.ndarray, first: int, moved: np.ndarray) -> tuple[int, int]:
     """Make each residue's move, from `first` round the chain, unless an earlier one is in its way.
 
-    Gives the change of energy and the number of moves made. `pulled[i]` gets the fall in energy
-    from i's move, less i's own part in it. `moved` must start all false.
+    Gives the change of energy and the number of moves made. `moved` must start all false.
     """
     n, total, made = chain.trial.size, 0, 0
     for turn in range(n):
@@ -300,10 +297,7 @@ def settle(
             blocked |= moved[k]
         if blocked:
             continue
-        own = _field(chain, i, chain.sites[i])
-        change = _exchange(chain, i, last, True)
-        pulled[i] = _field(chain, i, chain.sites[i]) - own - change
         for k in range(low, high + 1):
             moved[k] = True
-        total, made = total + change, made + 1
+        total, made = total + _exchange(chain, i, last, True), made + 1
     return total, made

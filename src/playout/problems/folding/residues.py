@@ -14,6 +14,9 @@ from playout.problems.folding.sequences import CLASSES
 from playout.problems.folding.solver import Best
 
 STAY = 0
+REACH = 10
+"""How far along the chain, on each side, a residue shares in the energy of others."""
+
 SURROUNDINGS = 2 * len(CLASSES) + 5
 """Columns about the residue itself, which open an observation."""
 
@@ -33,9 +36,9 @@ class Residues:
     by one each round. A move is dropped if its site has been taken, or if it would shift or hang
     on a residue that has already moved.
 
-    A residue's reward is the fall in its own contact energy. Summed with a discount, that ranks
-    policies just as the energy itself would. It also answers, by `pull_share`, for the contacts
-    between others that its own pull changes. Rewards are in units of the typical contact.
+    A residue's stake is its own contact energy, and `sharing` times that of the residues near it
+    along the chain, which its pulls drag. Its reward is the fall in its stake. Summed with a
+    discount, that ranks policies just as the stake itself would.
     """
 
     def __init__(self, protein: Protein, config: AgentsConfig, chains: int, best: Best) -> None:
@@ -48,6 +51,8 @@ class Residues:
         self._firsts = np.arange(chains)[:, None, None] * len(protein)
         self.moves_made = np.zeros(chains, np.int64)
         core, index = np.pad(protein.hydrophobic, 2), np.arange(len(protein))
+        self._starts = np.maximum(index - REACH, 0)
+        self._stops = np.minimum(index + REACH + 1, len(protein))
         fixed = [np.eye(len(CLASSES))[protein.kinds], (index == 0) | (index == index[-1])]
         fixed += [(core[1:-3] * 0.5 + core[3:-1] * 0.5), (core[:-4] * 0.5 + core[4:] * 0.5)]
         self._fixed = np.tile(np.column_stack(fixed), (chains, 1))
@@ -57,20 +62,18 @@ class Residues:
         return self._restart()
 
     def step(self, actions: np.ndarray) -> Step:
-        n, before = len(self._protein), self._own
+        n, before = len(self._protein), self._stakes
         self._last = np.array(actions, np.int64)
-        pulled = np.zeros((len(self._chains), n), np.int64)
-        for k, (chain, chosen) in enumerate(zip(self._chains, self._last.reshape(-1, n))):  # noqa: B905
-            change, made = moves.settle(
-                chain, chosen, self._round % n, pulled[k], np.zeros(n, bool)
-            )
+        for k, chain in enumerate(self._chains):
+            chosen = self._last[k * n : (k + 1) * n]
+            change, made = moves.settle(chain, chosen, self._round % n, np.zeros(n, bool))
             self.energies[k] += change
             self.moves_made[k] += made
             if self.energies[k] < self._best.energy:
                 self._best.offer(int(self.energies[k]), bonds_of(chain))
         self._round += 1
         view = self._look()
-        reward = (before - self._own + self._config.pull_share * pulled.ravel()) / self._unit
+        reward = before - self._stakes
         never, over = np.zeros(self.size, bool), self._round >= self._config.rounds
         if not over:
             return Step(view, reward, never, never, None)
@@ -107,6 +110,14 @@ class Residues:
         self._last, self._round = last, played
         return self._look()
 
+    def _stake(self, own: np.ndarray) -> np.ndarray:
+        """From each residue's own contact energy, in units of the typical contact."""
+        sharing, n = self._config.sharing, len(self._protein)
+        sums = np.zeros((len(self._chains), n + 1), np.int64)
+        np.cumsum(own.reshape(-1, n), axis=1, out=sums[:, 1:])
+        near = (sums[:, self._stops] - sums[:, self._starts]).ravel() - own
+        return (own + sharing * near) / ((1 + sharing) * self._unit)
+
     def _look(self) -> View:
         protein, chains, n = self._protein, len(self._chains), len(self._protein)
         prospects = np.zeros((chains, n, self.actions, moves.PROSPECTS), np.float32)
@@ -119,7 +130,7 @@ class Residues:
         agent, side = np.nonzero(touching.reshape(self.size, -1))
         cells = agent * len(CLASSES) + self._kinds[neighbours[agent, side]]
         contacts = np.bincount(cells, minlength=self.size * len(CLASSES)).reshape(self.size, -1)
-        self._own = (contacts * protein.pairs[self._kinds]).sum(axis=1)
+        self._stakes = self._stake((contacts * protein.pairs[self._kinds]).sum(axis=1))
 
         dragged, gain, own_gain, spread, outward = prospects.reshape(self.size, self.actions, -1).T
         self.gains = gain.T
@@ -128,6 +139,6 @@ class Residues:
         mean = mean_action(neighbours, self._last, self.actions).T * self._config.mean_action
         columns = [np.log1p(dragged), gain / self._unit, own_gain / self._unit]
         columns += [np.arcsinh(spread / 4), outward, mean]
-        own = [self._fixed, contacts / 2, self._own / self._unit / 2, np.log1p(radii.ravel())]
+        own = [self._fixed, contacts / 2, self._stakes / 4, np.log1p(radii.ravel())]
         observation = np.column_stack([*own, np.stack(columns).T.reshape(self.size, -1)])
         return {"observation": observation.astype(np.float16), "mask": mask}

@@ -52,7 +52,8 @@ def reading_of(record: Record, energy: str) -> str:
     counts = ", ".join(f"{classes.count(kind):,} {kind}" for kind in CLASSES if kind in classes)
     letters = "amino acids" if record.amino else "HP letters"
     size = f"{len(classes):,} residue{'s' * (len(classes) > 1)}"
-    return f"{size} read as {letters} ({counts}), with the {'HP' if energy == 'hp' else 'hHPNX'} energy"
+    model = "HP" if energy == "hp" else "hHPNX"
+    return f"{size} read as {letters} ({counts}), with the {model} energy"
 
 
 def _visible(text: str) -> str:

@@ -17,11 +17,11 @@ from playout.problems.folding.solver import Best
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
 
-_SITES = 2**16  # Walkers times residues, by default.
-_PASSES = 3  # Samples of one search, in passes of the swarm along the chain.
+_SITES = 2**17  # Walkers times residues, by default.
+_PASSES = 2  # Samples of one search, in passes of the swarm along the chain.
 
 # Which end grows first and how hard rewards count both suit some sequences and mislead others.
-_VARIANTS = [(back, balance) for balance in (0.5, 1.0, 0.25) for back in (False, True)]
+_VARIANTS = [(back, balance) for balance in (3.0, 5.0, 2.0) for back in (False, True)]
 
 
 class SwarmSolver:
@@ -30,7 +30,7 @@ class SwarmSolver:
     def __init__(self, protein: Protein, config: FoldConfig, best: Best) -> None:
         self.steps = 0
         self._protein, self._seed, self._best = protein, config.seed, best
-        self._walkers = config.walkers or min(max(_SITES // len(protein), 32), 2048)
+        self._walkers = config.walkers or min(max(_SITES // len(protein), 32), 4096)
         self._searches = 0
         self._search: Search | None = None
         self._backwards, self._collected = False, -math.inf
