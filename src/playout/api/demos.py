@@ -65,7 +65,9 @@ def kept_demos(run: RunFolder) -> list[Demo]:
 def rebuilt(demos: list[Demo], make: Callable[[], Any], config: TrainConfig) -> list["Block"]:
     """Each episode as the training environment shows it, with its own observations."""
     blocks, steps = [], sum(len(demo.episode.actions) for demo in demos)
-    with contextlib.closing(GymBatch(lambda: _without_stickiness(make()), 1, 2**62)) as envs:
+    with contextlib.closing(
+        GymBatch(lambda: _without_chance(make()), 1, 2**62, config.frames)
+    ) as envs:
         size = 2 * steps * envs.codec.width * envs.codec.dtype.itemsize
         if size > psutil.virtual_memory().total:
             raise PlayoutError(
@@ -79,7 +81,9 @@ def rebuilt(demos: list[Demo], make: Callable[[], Any], config: TrainConfig) -> 
     return blocks
 
 
-def _without_stickiness(env: Any) -> Any:
+def _without_chance(env: Any) -> Any:
+    if is_atari(env) and hasattr(env, "noops"):
+        env.noops = 0
     if is_atari(env):  # It takes effect at the next reset with a seed.
         env.unwrapped.ale.setFloat("repeat_action_probability", 0.0)
     return env
@@ -96,17 +100,24 @@ def _check_same_task(demo: Demo, env: Any, config: TrainConfig) -> None:
 
 
 def _played(demo: Demo, envs: GymBatch, config: TrainConfig) -> "Block":
+    from playout.learning.actor import as_learned
     from playout.replay.blocks import Recorder
 
-    episode, actions = demo.episode, _indices(demo, envs, config)
+    episode, actions = demo.episode, _held(demo, envs, config)
+    planned = None
+    if envs.actions.continuous:
+        planned = episode.actions.astype(envs.actions.dtype).reshape(
+            -1, *envs.spaces["action"]["shape"]
+        )
     view = envs.start([episode.seed])
     recorder, score, ended = Recorder(view, config.n_step, config.gamma), 0.0, False
     for count, action in enumerate(actions[:, None]):
         if ended or ("mask" in view and not view["mask"][0, action[0]]):
             what = "the episode is over" if ended else "its action is not legal"
             raise _foreign(demo, config, f"{what} at step {count + 1:,} of {len(actions):,}")
-        step = envs.step(action)
-        recorder.record(action, *step)
+        # A Box action is stepped as it was planned, since holding it would round it.
+        step = envs.step(action, list(planned[count : count + 1]) if planned is not None else None)
+        recorder.record(action, *as_learned(step, config))
         view, score, ended = step.view, score + step.reward.item(), step.last is not None
     if episode.score is not None and not same_score(score, episode.score):
         raise _foreign(demo, config, f"it scores {score:.6g} here, and not {episode.score:.6g}")
@@ -117,25 +128,27 @@ def _played(demo: Demo, envs: GymBatch, config: TrainConfig) -> "Block":
     return block
 
 
-def _indices(demo: Demo, envs: GymBatch, config: TrainConfig) -> np.ndarray:
-    """An action from 0 for each step of the training environment."""
-    space, env = envs.spaces["action"], envs.first
+def _held(demo: Demo, envs: GymBatch, config: TrainConfig) -> np.ndarray:
+    """An action, as agents hold it, for each step of the training environment."""
+    env = envs.first
     core: Any = env.unwrapped
-    actions = demo.episode.actions - space["start"]
-    if actions.ndim != 1 or not np.isin(actions, np.arange(space["n"])).all():
-        raise _foreign(demo, config, "its actions are not in the action space")
+    try:
+        actions = envs.actions.encode(demo.episode.actions)
+    except ValueError:
+        raise _foreign(demo, config, "its actions are not in the action space") from None
     if is_atari(env) and demo.episode.env_kwargs.get("frameskip") == 1:
-        skip = core._frameskip
+        skip = getattr(env, "skip", core._frameskip)
         if (
             not isinstance(skip, int)
             or (actions != actions[::skip].repeat(skip)[: len(actions)]).any()
         ):
             raise PlayoutError(
                 f"{demo.path} changes action within a frame skip of {skip}. Plan with that "
-                "--dt-unit, or train with --env-kwargs '{\"frameskip\": 1}'."
+                "--dt-unit, or train with --frame-skip 1 (from RAM: --env-kwargs "
+                "'{\"frameskip\": 1}')."
             )
         actions = actions[::skip]
-    return actions.astype(np.int32)
+    return actions
 
 
 def _foreign(demo: Demo, config: TrainConfig, reason: str) -> PlayoutError:

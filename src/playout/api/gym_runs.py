@@ -4,52 +4,56 @@ import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from playout.api import demos
 from playout.api.config import TrainConfig
+from playout.api.gym_setup import build_agent, environments, own_network, spec_of, traits_of
+from playout.api.train_defaults import Traits, check_algorithm, resolved
 from playout.envs.adapter import GymBatch
-from playout.envs.make import EnvSource, env_factory, is_registered
+from playout.envs.make import EnvSource, is_registered
 from playout.envs.spaces import Spec, name_of, same_shapes
 from playout.errors import PlayoutError
 from playout.learning.budget import ADJUSTABLE, NOT_STARTED, extended, with_budget
 from playout.learning.results import Evaluation, TrainResult
-from playout.nets.threads import fit_threads
 from playout.runs.folder import RunFolder, RunPath
 from playout.runs.progress import Progress
 from playout.runs.signals import StopRequest
 from playout.workers.pool import check_ray
 
 if TYPE_CHECKING:
-    from playout.learning.dqn import DQN
     from playout.learning.policy import Policy
     from playout.learning.sitting import Sitting
 
 _MAX_EVALUATION_ENVS = 32
 
 
+class Job(NamedTuple):
+    """What a sitting needs, and a run does not store."""
+
+    env: EnvSource | None
+    network: Any
+    ray: str | None
+    stop: StopRequest
+    quiet: bool
+
+
 def train(
-    config: TrainConfig,
-    env: EnvSource,
-    out: RunPath | None,
-    ray: str | None,
-    plans: Any,
-    stop: StopRequest,
-    quiet: bool,
+    job: Job, given: dict[str, Any], early: TrainConfig, out: RunPath | None, plans: Any
 ) -> TrainResult:
+    """`given` are the user's settings, and `early` has them over defaults for unknown spaces."""
     episodes = [] if plans is None else demos.read_demos(plans)
-    with _environments(env, config, _local_size(config)) as envs:
-        if envs.spaces["action"]["type"] != "Discrete":
-            raise PlayoutError(
-                f"{config.algo} needs a Discrete action space, and {config.env} has "
-                f"{name_of(envs.spaces['action'])}. Wrap it so that it offers a list of actions."
-            )
-        config = with_budget(config)
-        spec: Spec = envs.spaces | {"network": _network_spec(config)}
-        spec |= {"demos": len(episodes)} if episodes else {}
+    with environments(job.env or early.env, early, 1) as envs:
+        traits = traits_of(envs, bool(episodes), job.network is not None)
+        config = with_budget(resolved(given, traits), traits.steps)
+        check_algorithm(config, traits, name_of(envs.spaces["action"]))
+        envs.size, envs.frames = _local_size(config), config.frames
+        spec = spec_of(envs, config, traits) | ({"demos": len(episodes)} if episodes else {})
         name = config.env.rpartition(":")[2]
         with (
-            _sitting(config, spec, envs, ray, episodes, stop, quiet) as sitting,
+            _sitting(job, config, spec, envs, episodes) as sitting,
             RunFolder.create(out, name, "train", sitting.config, spec) as run,
         ):
             if episodes:
@@ -65,55 +69,57 @@ def resume(
     stop: StopRequest,
     quiet: bool,
 ) -> TrainResult:
-    config = with_budget(run.config(TrainConfig, ADJUSTABLE))
+    job = Job(env, _same_network(run, changes.pop("network", None)), ray, stop, quiet)
+    usual = Traits(atari=run.spec.get("atari", False)).steps
+    config = with_budget(run.config(TrainConfig, ADJUSTABLE), usual)
     checkpoint = run.load_checkpoint()
     config = extended(config, checkpoint or NOT_STARTED, changes)
     check_ray(ray, config.actors)
     episodes = demos.kept_demos(run)
     with (
         _same_environments(run, config, env, _local_size(config)) as envs,
-        _sitting(config, run.spec, envs, ray, episodes, stop, quiet) as sitting,
+        _sitting(job, config, run.spec, envs, episodes) as sitting,
     ):
         return sitting.train(run, checkpoint)
 
 
-def load(run: RunFolder, env: EnvSource | None = None) -> "Policy":
-    weights = run.load_policy()["weights"]
+def load(run: RunFolder, env: EnvSource | None = None, network: Any = None) -> "Policy":
+    weights, own = run.load_policy()["weights"], _same_network(run, network)
     if env is not None:
         with _same_environments(run, run.config(TrainConfig, ADJUSTABLE), env, 1):
             pass
+    from playout.learning.networks import build_network, function_of
     from playout.learning.policy import Policy
 
-    return Policy(run.spec, weights)
+    function = function_of(build_network(run.spec, np.random.default_rng(0), own))
+    return Policy(run.spec, weights, function)
 
 
-def evaluate(run: RunFolder, seeds: range, env: EnvSource | None, env_kwargs: Any) -> Evaluation:
+def evaluate(
+    run: RunFolder, seeds: range, env: EnvSource | None, env_kwargs: Any, network: Any = None
+) -> Evaluation:
     config = run.config(TrainConfig, ADJUSTABLE)
     if env_kwargs is not None:
         config = dataclasses.replace(config, env_kwargs=env_kwargs)
     size = min(config.envs, _MAX_EVALUATION_ENVS, len(seeds))
     with _same_environments(run, config, env, size) as envs:
-        played = envs.play(load(run).act_batch, seeds)
+        played = envs.play(load(run, network=network).act_batch, seeds)
     assert played is not None
     returns, lengths = played
     mean, spread = float(returns.mean()), float(returns.std())
     return Evaluation(str(run.path), mean, spread, returns.tolist(), lengths.tolist(), seeds.start)
 
 
-def _network_spec(config: TrainConfig) -> Spec:
-    return {
-        "type": "mlp",
-        "hidden": list(config.hidden),
-        "layer_norm": config.layer_norm,
-        "dueling": config.dueling,
-        "noise": config.noisy_sigma if config.noisy else None,
-        "quantiles": config.quantiles if config.algo == "qrdqn" else None,
-    }
-
-
-def _environments(env: EnvSource, config: TrainConfig, size: int) -> contextlib.closing[GymBatch]:
-    make = env_factory(env, config.env_kwargs)
-    return contextlib.closing(GymBatch(make, size, config.max_episode_steps))
+def _same_network(run: RunFolder, network: Any) -> Any:
+    needed = run.spec["network"].get("encoder") == "own"
+    if needed and network is None:
+        raise PlayoutError(
+            f"{run.path} was trained with a network of your own, and opening a run never imports "
+            "code. Give it again: --network module:function, or network= in Python."
+        )
+    if network is not None and not needed:
+        raise PlayoutError(f"{run.path} was trained with a built-in network. Leave out --network.")
+    return own_network(network)
 
 
 @contextlib.contextmanager
@@ -126,7 +132,7 @@ def _same_environments(
             f"{run.path} was trained on {config.env}, and opening a run never imports the code "
             "that it names. Give it again: --env module:Id, or env= in Python."
         )
-    with _environments(env or config.env, config, size) as envs:
+    with environments(env or config.env, config, size) as envs:
         for name, space in envs.spaces.items():
             if not same_shapes(space, run.spec[name]):
                 raise PlayoutError(
@@ -140,42 +146,25 @@ def _local_size(config: TrainConfig) -> int:
     return 1 if config.actors else config.envs
 
 
-def _agent(config: TrainConfig, spec: Spec) -> "DQN":
-    from playout.learning import losses
-    from playout.learning.dqn import DQN
-    from playout.learning.loop import streams
-    from playout.learning.policy import build_network
-
-    network = build_network(spec, streams(config.seed, 0))
-    extra = losses.imitation if "demos" in spec else None
-    return DQN(config, network, spec["action"]["n"], extra_loss=extra)
-
-
 @contextlib.contextmanager
 def _sitting(
-    config: TrainConfig,
-    spec: Spec,
-    envs: GymBatch,
-    ray: str | None,
-    episodes: list[demos.Demo],
-    stop: StopRequest,
-    quiet: bool,
+    job: Job, config: TrainConfig, spec: Spec, envs: GymBatch, episodes: list[demos.Demo]
 ) -> Iterator["Sitting"]:
     from playout.learning.apex import ApeX
     from playout.learning.apex_actor import Recipe
+    from playout.learning.networks import scaling_groups
     from playout.learning.sitting import Sitting, open_source
 
-    agent, progress = _agent(config, spec), Progress(quiet)
-    fit_threads(config.batch_size * sum(w.size for w in agent.q.skeleton.initial.values()))
     width = min(config.envs, _MAX_EVALUATION_ENVS)
     recipe = Recipe(
-        functools.partial(_agent, config, spec),
-        functools.partial(GymBatch, envs.make, config.envs, envs.episode_cap),
-        functools.partial(GymBatch, envs.make, width, envs.episode_cap),
+        functools.partial(build_agent, config, spec, own_network(job.network)),
+        functools.partial(GymBatch, envs.make, config.envs, envs.episode_cap, config.frames),
+        functools.partial(GymBatch, envs.make, width, envs.episode_cap, config.frames),
     )
+    agent, progress = recipe.agent(), Progress(job.quiet)
     with contextlib.ExitStack() as stack:
         source = stack.enter_context(
-            open_source(agent, envs, recipe, config, ray, progress.say, envs.codec.continuous)
+            open_source(agent, envs, recipe, config, job.ray, progress.say, scaling_groups(spec))
         )
         if episodes:
             source.learner.demonstrate(config, demos.rebuilt(episodes, envs.make, config))
@@ -187,4 +176,5 @@ def _sitting(
             def score(weights: Any, seeds: range, stop: Callable[[], bool]) -> Any:
                 return judges.play(functools.partial(agent.act, weights), seeds, stop)
 
-        yield Sitting(f"{config.algo} on {config.env}", config, source, score, stop, progress)
+        title = f"{config.algo} on {config.env}"
+        yield Sitting(title, config, source, score, job.stop, progress)

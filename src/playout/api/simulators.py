@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
+from playout.envs.actions import ActionCodec, describe_actions
 from playout.envs.make import env_factory, source_name
 from playout.envs.snapshots import is_atari
-from playout.envs.spaces import describe, name_of, same_shapes
+from playout.envs.spaces import name_of, same_shapes
 from playout.errors import PlayoutError
 from playout.planning.actions import Actions
 from playout.planning.gym_simulator import GymSimulator
@@ -67,20 +68,30 @@ def policy_prior(run: RunPath, simulator: Any, epsilon: float) -> Callable[..., 
     folder = RunFolder(run)
     if folder.kind != "train" or not isinstance(simulator, GymSimulator):
         raise PlayoutError("--prior takes a run of `playout train`, and a Gymnasium environment.")
-    spaces = {"observation": simulator.observation_spec, "action": describe(simulator.action_space)}
+    spaces = {
+        "observation": simulator.observation_spec,
+        "action": describe_actions(simulator.action_space),
+    }
     for what, space in spaces.items():
         if not same_shapes(space, folder.spec[what]):
             raise PlayoutError(
                 f"The planner's {what} space is {name_of(space)}, but {run} was trained with "
                 f"{name_of(folder.spec[what])}. Train the prior on the same (on Atari, the RAM)."
             )
+    if folder.spec.get("frames", 1) > 1:
+        raise PlayoutError(
+            f"A walker has one observation, and {run} was trained on several frames."
+        )
     policy, actions = gym_runs.load(folder), Actions(simulator.action_space)
+    codec = ActionCodec(folder.spec["action"])
 
     def prior(observations: np.ndarray, masks: Any, rng: np.random.Generator) -> np.ndarray:
         view = {"observation": observations} | ({} if masks is None else {"mask": masks})
         random = actions.draw(rng, len(observations), masks)
         explores = rng.random(len(random)) < epsilon
-        return np.where(explores, random, policy.act_batch(view) + actions.low)
+        chosen = np.reshape(codec.decode(policy.act_batch(view)), random.shape)
+        chosen[explores] = random[explores]
+        return chosen.astype(random.dtype)
 
     return prior
 

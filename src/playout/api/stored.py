@@ -23,16 +23,21 @@ _KINDS = {
     "coach": "playout.api.coach_runs",
     "fold": "playout.api.fold_runs",
 }
+# The options that not every kind takes, apart from those of a solved game.
+_TAKEN_BY = {
+    "network": (["train"], "a run of `train`"),
+    "teacher": (["coach"], "a run of `coach`"),
+}
 _EPISODES = 100
 
 Env = Any
 """A name, a function that makes an environment, or a game."""
 
 
-def load(run: RunPath, *, env: Env = None, average: str | None = None) -> Any:
+def load(run: RunPath, *, env: Env = None, network: Any = None, average: str | None = None) -> Any:
     """The run's best policy. It needs no environment; one that is given is checked against it."""
     folder = RunFolder(run)
-    return _handler(folder).load(folder, env, **_for_games(folder, average=average))
+    return _handler(folder).load(folder, env, **_only(folder, average=average, network=network))
 
 
 def resume(
@@ -50,6 +55,7 @@ def resume(
     worker_timeout: float | None = None,
     ray: str | None = None,
     env: Env = None,
+    network: Any = None,
     teacher: Any = None,
     quiet: bool = False,
 ) -> Any:
@@ -64,8 +70,7 @@ def resume(
         changes = {"steps": steps, "minutes": minutes, "stop_at": stop_at, "actors": actors}
         changes |= {"actor_timeout": actor_timeout, "max_restarts": max_restarts}
         changes |= {"samples": samples, "workers": workers, "worker_timeout": worker_timeout}
-        changes |= _for_games(folder, iterations=iterations)
-        changes |= {} if teacher is None else {"teacher": teacher}
+        changes |= _only(folder, iterations=iterations, network=network, teacher=teacher)
         return _handler(folder).resume(folder, changes, env, ray, stop, quiet)
 
 
@@ -76,6 +81,7 @@ def evaluate(
     *,
     env: Env = None,
     env_kwargs: dict[str, Any] | str | None = None,
+    network: Any = None,
     against: RunPath | Sequence[RunPath] | None = None,
     average: str | None = None,
     exact: bool | None = None,
@@ -92,19 +98,22 @@ def evaluate(
     seed = check_argument("seed", seed, int, 0, MAX_SEED)
     folder = RunFolder(run)
     handler = _handler(folder)
-    options = _for_games(folder, against=against, average=average, exact=exact, lbr_deals=lbr_deals)
+    options = _only(folder, against=against, average=average, exact=exact, lbr_deals=lbr_deals)
+    options |= _only(folder, network=network)
     if folder.kind == "solve":
         episodes, options["quiet"] = episodes or handler.default_episodes(folder), quiet
     seeds = range(seed, seed + (episodes or _EPISODES))
     return handler.evaluate(folder, seeds, env, env_kwargs, **options)
 
 
-def _for_games(folder: RunFolder, **options: Any) -> dict[str, Any]:
-    """Those of the options that were given, which only a solved game takes."""
+def _only(folder: RunFolder, **options: Any) -> dict[str, Any]:
+    """Those of the options that were given, which only some kinds of run take."""
     given = {name: value for name, value in options.items() if value is not None}
-    if given and folder.kind != "solve":
-        flag = next(iter(given)).replace("_", "-")
-        raise PlayoutError(f"--{flag} is for a solved game, and {folder.path} is not one.")
+    for name in given:
+        kinds, words = _TAKEN_BY.get(name, (["solve"], "a solved game"))
+        if folder.kind not in kinds:
+            flag = name.replace("_", "-")
+            raise PlayoutError(f"--{flag} is for {words}, and {folder.path} is not one.")
     return given
 
 

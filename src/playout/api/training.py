@@ -1,12 +1,10 @@
 """`playout.train`."""
 
-import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from playout.api.config import TrainConfig
+from playout.api.train_defaults import Traits, resolved
 from playout.errors import PlayoutError
-from playout.learning.config import DEMO_DEFAULTS, apex_defaults
 from playout.learning.results import TrainResult
 from playout.runs.config import merge_config
 from playout.runs.folder import RunPath, check_unused
@@ -22,6 +20,7 @@ def train(
     config: RunPath | None = None,
     ray: str | None = None,
     demos: RunPath | Sequence[RunPath] | None = None,
+    network: Any = None,
     quiet: bool = False,
     **settings: Any,
 ) -> TrainResult:
@@ -30,7 +29,7 @@ def train(
     `env` is a Gymnasium id, `module:Id`, or a function that makes the environment. `settings` are
     the flags of `playout train`, such as `steps` and `seed`, and win over the TOML file `config`.
     With `actors`, `ray` is the address of a Ray cluster to run them on. `demos` are plans to
-    learn from first.
+    learn from first. `network` is your own Equinox module, or a function that makes it.
     On Ctrl-C or SIGTERM the run is saved, and then `playout.Interrupted` is raised.
     """
     with StopRequest() as stop:
@@ -39,22 +38,18 @@ def train(
         given = {"env": None if env is None else source_name(env), "algo": algo, **settings}
         given = {name: value for name, value in given.items() if value is not None}
         values = merge_config(config, given)
-        resolved = TrainConfig.build((apex_defaults(values.get("actors"))) | values)
-        if demos is not None:
-            start = max(DEMO_DEFAULTS["epsilon_start"], resolved.epsilon_end)
-            defaults: dict[str, Any] = DEMO_DEFAULTS | {"epsilon_start": start}
-            resolved = dataclasses.replace(
-                resolved, **{name: defaults[name] for name in defaults.keys() - values.keys()}
-            )
-        elif resolved.steps == 0:
-            raise PlayoutError("steps must be at least 1, unless there are --demos to learn from.")
-        check_ray(ray, resolved.actors)
-        if not resolved.env:
+        if not values.get("env"):
             raise PlayoutError("Name an environment, as in: playout train CartPole-v1")
+        # The defaults wait for the environment's spaces, but a mistake need not.
+        early = resolved(values, Traits(demos=demos is not None))
+        if early.steps == 0 and demos is None:
+            raise PlayoutError("steps must be at least 1, unless there are --demos to learn from.")
+        check_ray(ray, early.actors)
         if env is None:
-            check_no_import(resolved.env, config)
+            check_no_import(early.env, config)
         check_unused(out)
 
         from playout.api import gym_runs
 
-        return gym_runs.train(resolved, env or resolved.env, out, ray, demos, stop, quiet)
+        job = gym_runs.Job(env or early.env, network, ray, stop, quiet)
+        return gym_runs.train(job, values, early, out, demos)

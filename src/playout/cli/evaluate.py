@@ -28,6 +28,7 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
     )
     parser.add_argument("--env", help="module:Id, for your own environment, or another that fits")
     parser.add_argument("--env-kwargs", metavar="JSON", help="arguments in place of the run's")
+    parser.add_network()
     games = parser.add_argument_group("for a solved game, where an episode is a deal played twice")
     games.add_argument(
         "--against", nargs="+", metavar="WHO", help="random, a run, or in poker call or raise"

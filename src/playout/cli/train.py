@@ -22,6 +22,7 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
     )
     parser.add_run_flags()
     parser.add_ray()
+    parser.add_network()
     parser.add_argument(
         "--demos",
         metavar="RUN",
@@ -49,6 +50,8 @@ def describe(result: TrainResult, flags: dict[str, Any]) -> tuple[dict[str, Any]
             f"The best policy, from step {result.best_steps:,}, has a mean return of "
             f"{result.best_return:.5g} over {result.best_episodes:,} episodes."
         )
+    if result.sparsity is not None:
+        lines.append(f"{result.sparsity:.1%} of its weights are zero.")
     lines += [
         "",
         hint("Check it", f"eval {quoted_run(result.run, flags)}"),

@@ -2,19 +2,22 @@
 
 import copy
 import math
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+from playout.envs.actions import ActionCodec, describe_actions
 from playout.envs.contract import Step, View
 from playout.envs.make import time_limit
+from playout.envs.snapshots import is_atari
 from playout.envs.spaces import ObservationCodec, describe, encode_masks
 from playout.errors import PlayoutError
 
 DEFAULT_EPISODE_CAP = 10_000
 """For environments that declare no time limit, where a greedy policy could loop for ever."""
+_ATARI_FRAMES = 108_000
 
 
 class Episode:
@@ -27,10 +30,11 @@ class Episode:
     def __init__(self, env: gym.Env[Any, Any], cap: int) -> None:
         self.env = env
         self._cap = cap
-        self._first_action = getattr(env.action_space, "start", 0)
         self.seed: int | None = None
         self.generator: dict[str, Any] | None = None
-        self.actions: list[int] = []
+        self.actions: list[Any] = []  # As they are held.
+        self.history: np.ndarray | None = None  # The latest rows, if the batch stacks frames.
+        self.stacked = 0  # How many steps had been taken at the newest of those.
         self.score = 0.0
         self.observation: Any = None
         self.mask: Any = None
@@ -45,10 +49,11 @@ class Episode:
         if not (isinstance(outcome, tuple) and len(outcome) == 2 and isinstance(outcome[1], dict)):
             raise _Fault("reset() did not return (observation, info), as Gymnasium asks")
         self.observation, self.mask = outcome[0], outcome[1].get("action_mask")
-        self.actions, self.score = [], 0.0
+        self.actions, self.score, self.history = [], 0.0, None
 
-    def step(self, action: int) -> tuple[float, bool, bool]:
-        outcome = self.env.step(self._first_action + action)
+    def step(self, held: Any, action: Any) -> tuple[float, bool, bool]:
+        """Take an action, which is given in both of its forms."""
+        outcome = self.env.step(action)
         try:
             self.observation, reward, terminated, truncated, info = outcome
             self.mask = info.get("action_mask")
@@ -65,9 +70,18 @@ class Episode:
                 raise _Fault(f"reward is {reward!r}, which is not one number") from None
         if not abs(reward) < 1e30:
             raise _Fault(f"reward is {'NaN' if math.isnan(reward) else reward}")
-        self.actions.append(action)
+        self.actions.append(held)
         self.score += reward
         return reward, terminated, truncated or len(self.actions) >= self._cap
+
+    def stack(self, row: np.ndarray, frames: int) -> np.ndarray:
+        """The latest rows, given the newest. The first of an episode stands in for earlier ones."""
+        if self.history is None:
+            self.history = np.repeat(row[None], frames, axis=0)
+        elif self.stacked != len(self.actions):
+            self.history = np.concatenate([self.history[1:], row[None]])
+        self.stacked = len(self.actions)
+        return self.history
 
 
 class _Fault(Exception):
@@ -75,19 +89,27 @@ class _Fault(Exception):
 
 
 class GymBatch:
-    """`size` copies of a Gymnasium environment with Discrete actions. See `BatchedEnv`."""
+    """`size` copies of a Gymnasium environment. See `BatchedEnv`.
+
+    With more than one of `frames`, views have a `history` of that many observations.
+    """
 
     def __init__(
-        self, make: Callable[[], gym.Env[Any, Any]], size: int, episode_cap: int | None = None
+        self,
+        make: Callable[[], gym.Env[Any, Any]],
+        size: int,
+        episode_cap: int | None = None,
+        frames: int = 1,
     ) -> None:
         first = make()
         self.spaces = {
             "observation": describe(getattr(first, "observation_space", None)),
-            "action": describe(getattr(first, "action_space", None)),
+            "action": describe_actions(getattr(first, "action_space", None)),
         }
         self.codec = ObservationCodec(self.spaces["observation"])
-        self.episode_cap = episode_cap or time_limit(first) or DEFAULT_EPISODE_CAP
-        self.size = size
+        self.actions = ActionCodec(self.spaces["action"])
+        self.episode_cap = episode_cap or time_limit(first) or _own_cap(first)
+        self.size, self.frames = size, frames
         self.make, self.first = make, first
         self._episodes = [Episode(first, self.episode_cap)]
         self._masked = False
@@ -102,17 +124,19 @@ class GymBatch:
         try:
             for episode, episode_seed in zip(episodes, seeds, strict=True):
                 episode.reset(episode_seed)
-            self._masked = episodes[0].mask is not None
+            self._look_for_mask()
             return self._view(episodes)
         except _Fault as fault:
             raise _refusal("at the first reset", fault) from None
 
-    def step(self, actions: np.ndarray) -> Step:
+    def step(self, actions: np.ndarray, exactly: list[Any] | None = None) -> Step:
+        """`exactly` gives the same actions in the environment's own form, free of rounding."""
         outcomes, ended = [], []
+        pairs = zip(actions.tolist(), exactly, strict=True) if exactly else self._both(actions)
         self._steps += 1
         try:
-            for episode, action in zip(self._episodes, actions.tolist(), strict=True):
-                outcome = episode.step(action)
+            for episode, action in zip(self._episodes, pairs, strict=True):
+                outcome = episode.step(*action)
                 outcomes.append(outcome)
                 if outcome[1] or outcome[2]:
                     ended.append(episode)
@@ -165,14 +189,14 @@ class GymBatch:
         try:
             for episode in self._all():
                 start(episode)
-            self._masked = self._episodes[0].mask is not None
+            self._look_for_mask()
             while playing:
                 yield
                 episodes = list(playing)
                 # Idle rows repeat the first, since a batch of another size would recompile `act`.
                 view = self._view(episodes + episodes[:1] * (self.size - len(episodes)))
-                for episode, action in zip(episodes, act(view).tolist(), strict=False):
-                    _, terminated, truncated = episode.step(action)
+                for episode, action in zip(episodes, self._both(act(view)), strict=False):
+                    _, terminated, truncated = episode.step(*action)
                     if terminated or truncated:
                         returns[playing[episode]] = episode.score
                         lengths[playing[episode]] = len(episode.actions)
@@ -190,7 +214,7 @@ class GymBatch:
             {
                 "seed": episode.seed,
                 "generator": copy.deepcopy(episode.generator),
-                "actions": np.array(episode.actions, np.int32),
+                "actions": np.array(episode.actions, self.actions.blank(0).dtype),
                 "score": episode.score,
             }
             for episode in self._episodes
@@ -224,7 +248,7 @@ class GymBatch:
 
     def twin(self, size: int) -> "GymBatch":
         """Other copies of the same environment, for evaluation."""
-        twin = GymBatch(self.make, size, self.episode_cap)
+        twin = GymBatch(self.make, size, self.episode_cap, self.frames)
         _check_distinct(twin._episodes[0].env, self._episodes[0].env)
         return twin
 
@@ -233,18 +257,28 @@ class GymBatch:
         if saved["generator"] is not None:
             episode.env.np_random.bit_generator.state = saved["generator"]
             episode.reset()
-        for action in saved["actions"].tolist():
-            if self._masked and not self._view([episode])["mask"][0, action]:
-                return False
-            if any(episode.step(action)[1:]):
+        for held, action in self._both(saved["actions"]) if len(saved["actions"]) else ():
+            view = self._view([episode]) if self._masked or self.frames > 1 else {}
+            if ("mask" in view and not view["mask"][0, held]) or any(
+                episode.step(held, action)[1:]
+            ):
                 return False
         return episode.score == saved["score"]
+
+    def _both(self, actions: np.ndarray) -> Iterable[tuple[Any, Any]]:
+        return zip(actions.tolist(), self.actions.decode(actions), strict=True)
+
+    def _look_for_mask(self) -> None:
+        self._masked = self._episodes[0].mask is not None and not self.actions.continuous
 
     def _view(self, episodes: list[Episode], final: bool = False) -> View:
         try:
             view = {"observation": self.codec.encode([e.observation for e in episodes])}
         except ValueError as error:
             raise _Fault(f"observation {error}") from None
+        if self.frames > 1:
+            pairs = zip(episodes, view["observation"], strict=True)
+            view["history"] = np.array([episode.stack(row, self.frames) for episode, row in pairs])
         if self._masked:
             actions = self.spaces["action"]["n"]
             masks = [np.ones(actions, bool) if e.mask is None else e.mask for e in episodes]
@@ -254,9 +288,14 @@ class GymBatch:
                 raise _Fault(f"action_mask {error}") from None
             if not final and not view["mask"].any(axis=1).all():
                 raise _Fault("action_mask allows no action, though the episode has not ended")
-        elif [episode for episode in episodes if episode.mask is not None]:
+        elif not self.actions.continuous and [e for e in episodes if e.mask is not None]:
             raise _Fault("action_mask appears in info, but was not in the info from reset()")
         return view
+
+
+def _own_cap(env: gym.Env[Any, Any]) -> int:
+    """An Atari game has a limit inside the emulator, and is scored whole."""
+    return _ATARI_FRAMES if is_atari(env) else DEFAULT_EPISODE_CAP
 
 
 def _check_distinct(env: gym.Env[Any, Any], other: gym.Env[Any, Any]) -> None:

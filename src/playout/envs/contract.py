@@ -10,10 +10,16 @@ View = dict[str, np.ndarray]
 - `observation`: always there.
 - `mask`: bool `[E, actions]`, the legal actions. Optional.
 - `guide`: int `[E]`, the action that guided exploration takes. Optional.
+- `history`: `[E, frames, ...]`, the latest observations, oldest first, to act on. Optional.
 - Any other column, such as a label, is for training only. Replay keeps it, and batches carry it.
 
 An environment gives the same columns every time, and never changes an array that it has returned.
 """
+
+
+def seen(view: View) -> np.ndarray:
+    """What a network reads of a view."""
+    return view["history"] if "history" in view else view["observation"]
 
 
 class Step(NamedTuple):
@@ -35,7 +41,7 @@ class BatchedEnv(Protocol):
         """Start a new episode in every environment."""
 
     def step(self, actions: np.ndarray) -> Step:
-        """Take one action in each. Discrete actions count from 0."""
+        """Take one action in each. Discrete ones count from 0, and Box ones run from −1 to 1."""
 
     def set_progress(self, fraction: float) -> None:
         """Hear how much of the run is done, from 0 to 1, for a curriculum."""

@@ -138,7 +138,7 @@ def _newest(env_id: str) -> str:
 
 def _resolve(source: str) -> Callable[..., Any]:
     module_name, _, env_id = source.rpartition(":")
-    module = _import(module_name) if module_name else None
+    module = import_own(module_name) if module_name else None
     if env_id.startswith("ALE/"):
         try:
             ale = importlib.import_module("ale_py")
@@ -166,7 +166,8 @@ def _resolve(source: str) -> Callable[..., Any]:
     return make
 
 
-def _import(name: str) -> Any:
+def import_own(name: str) -> Any:
+    """A module that the user has named."""
     here = str(Path.cwd())
     if here not in sys.path:  # `python` looks here, but an installed command does not.
         sys.path.append(here)

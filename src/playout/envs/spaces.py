@@ -52,6 +52,9 @@ def name_of(spec: Spec) -> str:
     if "items" in spec:
         inner = ", ".join(f"{key}: {name_of(item)}" for key, item in spec["items"])
         return f"{spec['type']}({inner})"
+    if "low" in spec and len(spec["low"]) <= 8:
+        bounds = (", ".join(f"{value:g}" for value in spec[end]) for end in ("low", "high"))
+        return "Box([{}], [{}]) {}".format(*bounds, spec["dtype"])
     if "shape" in spec:
         return f"{spec['type']}{tuple(spec['shape'])} {spec.get('dtype', '')}".rstrip()
     start = f", start={spec['start']}" if np.any(spec["start"]) else ""
@@ -69,7 +72,9 @@ def _shapes(space: Spec) -> Spec:
     return space | {"dtype": "float"} if space.get("dtype", "").startswith("float") else space
 
 
-class _Leaf(NamedTuple):
+class Leaf(NamedTuple):
+    """One array of an observation, and its place in a row."""
+
     path: tuple[str | int, ...]
     spec: Spec
     shape: tuple[int, ...]
@@ -84,16 +89,16 @@ class ObservationCodec:
     """
 
     def __init__(self, spec: Spec) -> None:
-        self._leaves: list[_Leaf] = []
+        self.leaves: list[Leaf] = []
         self.width = 0
         for path, part in _walk(spec, ()):
             shape = tuple(part["shape"]) if "shape" in part else np.shape(part["n"])
             columns = slice(self.width, self.width + math.prod(shape))
-            self._leaves.append(_Leaf(path, part, shape, columns))
+            self.leaves.append(Leaf(path, part, shape, columns))
             self.width = columns.stop
         features = sum(
             sum(np.ravel(leaf.spec["n"]).tolist()) if "n" in leaf.spec else math.prod(leaf.shape)
-            for leaf in self._leaves
+            for leaf in self.leaves
         )
         if not 0 < features <= MAX_FEATURES:
             raise PlayoutError(
@@ -102,11 +107,11 @@ class ObservationCodec:
             )
         self.categories = np.zeros(self.width, np.int64)
         self.continuous = np.zeros(self.width, bool)
-        for leaf in self._leaves:
+        for leaf in self.leaves:
             self.categories[leaf.columns] = np.ravel(leaf.spec.get("n", 0))
             self.continuous[leaf.columns] = leaf.spec["type"] == "Box"
         in_bytes = self.categories.max() <= 256 and all(
-            leaf.spec.get("dtype", "uint8") in _BYTES for leaf in self._leaves
+            leaf.spec.get("dtype", "uint8") in _BYTES for leaf in self.leaves
         )
         self.dtype = np.dtype(np.uint8 if in_bytes else np.float32)
         self._vector = spec["type"] == "Box" and len(spec["shape"]) == 1 and not in_bytes
@@ -121,7 +126,7 @@ class ObservationCodec:
                 rows = None
         if rows is None or rows.shape != (len(observations), self.width):
             rows = np.empty((len(observations), self.width), self.dtype)
-            for leaf in self._leaves:
+            for leaf in self.leaves:
                 rows[:, leaf.columns] = _read(leaf, observations)
         if np.count_nonzero(np.isfinite(rows)) < rows.size:
             raise ValueError("holds NaN or infinity, or is too large for float32")
@@ -136,7 +141,7 @@ def _walk(spec: Spec, path: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], 
         yield path, spec
 
 
-def _read(leaf: _Leaf, observations: list[Any]) -> np.ndarray:
+def _read(leaf: Leaf, observations: list[Any]) -> np.ndarray:
     """One leaf of each observation, as `[len(observations), size]`."""
     try:
         for key in leaf.path:
@@ -165,7 +170,7 @@ def _read(leaf: _Leaf, observations: list[Any]) -> np.ndarray:
     return values.reshape(len(observations), -1)
 
 
-def _misfit(leaf: _Leaf, what: str) -> ValueError:
+def _misfit(leaf: Leaf, what: str) -> ValueError:
     where = "".join(f"[{key!r}]" for key in leaf.path)
     place = f"at {where} " if where else ""
     return ValueError(f"{place}{what}, which does not fit {name_of(leaf.spec)}")

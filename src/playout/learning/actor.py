@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from playout.envs.contract import BatchedEnv, View
+from playout.envs.contract import BatchedEnv, Step, View
 from playout.learning.agent import Agent, Exploration
-from playout.learning.config import LoopConfig
+from playout.learning.config import ActorCriticConfig, LoopConfig
+from playout.learning.noise import PinkNoise
 from playout.nets.weights import Weights
 from playout.replay.blocks import Recorder
 
@@ -18,6 +19,7 @@ class Actor:
     _clock: int
     _returns: np.ndarray
     _began: np.ndarray
+    _noise: PinkNoise | None
 
     def __init__(
         self, agent: Agent, envs: BatchedEnv, config: LoopConfig, rng: np.random.Generator
@@ -28,15 +30,19 @@ class Actor:
 
     def step(self, weights: Weights, exploration: Exploration) -> list[tuple[float, int]]:
         """Step every environment once. Gives the return and length of each episode that ended."""
+        if self._noise is not None:
+            exploration = exploration._replace(noise=self._noise.draw())
         actions = self._agent.act(weights, self.view, exploration, self._rng)
         step = self.envs.step(actions)
-        self.recorder.record(actions, *step)
+        self.recorder.record(actions, *as_learned(step, self._config))
         self.view = step.view
         self._clock += 1
         self._returns += step.reward
         if step.last is None:
             return []
         ended = np.flatnonzero(step.terminated | step.truncated)
+        if self._noise is not None:
+            self._noise.restart(ended)
         returns, lengths = self._returns[ended], self._clock - self._began[ended]
         self._returns[ended], self._began[ended] = 0.0, self._clock
         return list(zip(returns.tolist(), lengths.tolist(), strict=True))
@@ -48,6 +54,7 @@ class Actor:
             "recorder": self.recorder.save(),
             "returns": self._returns.copy(),
             "lengths": self._clock - self._began,
+            "noise": None if self._noise is None else self._noise.state.copy(),
         }
 
     def restore(self, state: dict[str, Any]) -> Recorder | None:
@@ -63,6 +70,8 @@ class Actor:
             self._restart()
             return recorder
         self.view = view
+        if self._noise is not None:
+            self._noise.state = state["noise"].copy()
         self._returns, self._began = state["returns"].copy(), self._clock - state["lengths"]
         return None
 
@@ -72,3 +81,12 @@ class Actor:
         self._clock = 0
         self._returns = np.zeros(self.envs.size)
         self._began = np.zeros(self.envs.size, np.int64)
+        self._noise = None
+        if isinstance(self._config, ActorCriticConfig) and self._agent.action.dtype.kind == "f":
+            shape = self.envs.size, *self._agent.action.shape[1:]
+            self._noise = PinkNoise(shape, self._config.noise_steps, self._rng)
+
+
+def as_learned(step: Step, config: LoopConfig) -> Step:
+    """The step with the reward that the agent learns from. Returns are reported without this."""
+    return step._replace(reward=np.sign(step.reward)) if config.clip_rewards else step

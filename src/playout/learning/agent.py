@@ -26,10 +26,14 @@ class Exploration(NamedTuple):
 
     epsilon: float | np.ndarray  # A random legal action.
     guided: float = 0.0  # The view's `guide`.
+    scale: float = 0.0  # Of `noise`, for a policy that has no spread of its own.
+    noise: np.ndarray | None = None  # For Box actions, the actor adds standard normal `[E, D]`.
 
 
 class Agent(Protocol):
     """A learning rule. It holds no state of its own, so one agent serves any loop."""
+
+    action: np.ndarray  # A batch of one action, for its shape and type.
 
     def init(self, scaling: Weights) -> State:
         """The first state, with `scaling` among its weights."""

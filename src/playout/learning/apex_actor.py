@@ -14,7 +14,7 @@ from playout.learning.agent import Agent
 from playout.learning.budget import Moment
 from playout.learning.config import ExplorationConfig, LoopConfig
 from playout.nets.weights import Weights
-from playout.replay.blocks import Block, Recorder, transitions
+from playout.replay.blocks import Block, Recorder, frames_of, transitions
 from playout.workers.contract import Ticket
 
 _ANSWER_SECONDS = 1.0  # Every call answers about this soon, so that silence means a hang.
@@ -126,7 +126,8 @@ class ApeXActor:
         if block is None or not self._config.prioritized:
             return None
         count, size = len(block.row), self._config.block_steps
+        frames = frames_of(self._actor.view)
         # Batches of one size, the last padded with repeats, so that nothing recompiles.
         picks = np.arange(-(-count // size) * size).reshape(-1, size) % count
-        errors = [self._agent.errors(weights, transitions(block, pick)) for pick in picks]
+        errors = [self._agent.errors(weights, transitions(block, pick, frames)) for pick in picks]
         return np.concatenate(errors)[:count]

@@ -1,4 +1,4 @@
-"""The settings of the training loop and of the DQN."""
+"""The settings of the training loop and of its agents."""
 
 import numbers
 from dataclasses import dataclass
@@ -117,6 +117,7 @@ class LoopConfig(BudgetConfig, EvaluationConfig, ActorsConfig):
         True, "standardise Box observations by their running mean and deviation"
     )
     normalize_rewards: bool = setting(True, "learn values in units of the typical reward")
+    clip_rewards: bool = setting(False, "learn from the sign of each reward; returns stay whole")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -136,7 +137,7 @@ class LoopConfig(BudgetConfig, EvaluationConfig, ActorsConfig):
     def smallest_buffer(self) -> int:
         """Two of the largest blocks, in which every step ends an episode and so takes two rows."""
         steps = self.block_steps if self.actors else self.learn_every
-        return 4 * (steps + self.envs * (self.n_step + 1))
+        return 4 * (steps + self.envs * (self.n_step + getattr(self, "frames", 1)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -151,8 +152,21 @@ class DemoConfig(Settings):
     )
 
 
-DEMO_DEFAULTS: dict[str, Any] = {"warmup": 0, "epsilon_start": 0.1}
-"""Where the defaults differ with demonstrations."""
+@dataclass(frozen=True, kw_only=True)
+class PruningConfig(Settings):
+    """Pruning."""
+
+    sparsity: float = setting(0.0, "share of the policy's weights to make zero", low=0, high=0.999)
+    prune_start: float = setting(0.1, "share of the budget before pruning starts", low=0, high=0.95)
+    prune_end: float = setting(0.6, "share of the budget by which it is done", low=0, high=0.95)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.prune_end < self.prune_start:
+            raise PlayoutError(
+                f"prune_end ({self.prune_end}) must not be below prune_start ({self.prune_start}). "
+                "Set both."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -210,10 +224,36 @@ class DQNConfig(ExplorationConfig, OptimizerConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ActorCriticConfig(DQNConfig):
+    """SAC and TD3."""
+
+    policy_every: int = setting(2, "updates of the critics for each of the actor", low=1, high=1000)
+    noise_steps: float = setting(
+        64.0, "longest time over which exploration noise is correlated; 0 makes it white",
+        low=0, high=10**6,
+    )  # fmt: skip
+    temperature: float = setting(0.1, "sac: weight of entropy at the start", above=0, high=10**6)
+    tune_temperature: bool = setting(True, "sac: move that weight to hold --target-entropy")
+    target_entropy: float = setting(
+        -1.0, "sac: nats for each action dimension, on a scale of -1 to 1", low=-10, high=0.69
+    )
+    noise_start: float = setting(0.5, "td3: deviation of exploration at the start", low=0, high=10)
+    noise_end: float = setting(0.1, "td3: that deviation once it has fallen", low=0, high=10)
+    noise_fraction: float = setting(
+        0.5, "td3: share of the budget in which it falls", low=0, high=1
+    )
+    smoothing: float = setting(0.2, "td3: deviation of the noise on target actions", low=0, high=10)
+    smoothing_clip: float = setting(0.5, "td3: the limit of that noise", low=0, high=10)
+
+
+@dataclass(frozen=True, kw_only=True)
 class NetworkConfig(Settings):
     """The network."""
 
     hidden: tuple[int, ...] = setting((128, 128), "layer widths", low=1, high=MAX_WIDTH)
+    encoder: Literal["small", "nature", "flat"] = setting(
+        "small", "convolutions for images: few enough for a CPU, those of Mnih et al., or none"
+    )
     layer_norm: bool = setting(True, "normalise each hidden layer")
     dueling: bool = setting(False, "split values into a state value and advantages")
     noisy_sigma: float = setting(0.5, "initial noise of --noisy", above=0, high=100)

@@ -17,9 +17,11 @@ from playout.replay.columns import Layout
 class Demonstrations:
     """Demonstrated transitions. A batch gains `imitation`, that term's weight for each sample."""
 
-    def __init__(self, config: DemoConfig, layout: Layout, blocks: list[Block]) -> None:
+    def __init__(
+        self, config: DemoConfig, layout: Layout, blocks: list[Block], frames: int = 1
+    ) -> None:
         self.config, rows = config, [len(block.opens) for block in blocks]
-        self._replay = Replay(layout, max(sum(rows), 2 * max(rows)))
+        self._replay = Replay(layout, max(sum(rows), 2 * max(rows)), None, frames)
         for block in blocks:
             self._replay.add(block)
 
@@ -30,7 +32,7 @@ class Demonstrations:
 
     def mix(self, batches: Batch, rng: np.random.Generator, fraction: float) -> int:
         """Put demonstrations in place of the first rows of each batch, and give how many."""
-        updates, size = batches["action"].shape
+        updates, size = batches["action"].shape[:2]
         rows = min(size - 1, round(self.config.demo_share * size))
         batches["imitation"] = np.zeros((updates, size), np.float32)
         for name, values in self.sample(rng, (updates, rows), "weight" in batches).items():

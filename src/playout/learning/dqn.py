@@ -13,11 +13,13 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from playout.envs.contract import View
+from playout.envs.contract import View, seen
 from playout.learning import losses, schedules
 from playout.learning.agent import Batch, Exploration, State
 from playout.learning.budget import Moment
-from playout.learning.config import DQNConfig, OptimizerConfig
+from playout.learning.config import DQNConfig
+from playout.learning.optimizers import clipped, direction, stepped
+from playout.learning.pruning import prunable
 from playout.learning.qfunction import QFunction
 from playout.learning.scaling import reward_unit
 from playout.nets.weights import Weights
@@ -29,34 +31,15 @@ ExtraLoss = Callable[[jax.Array, Any, Batch], jax.Array]
 """From the network's values and extra output, to a loss per sample."""
 
 
-def direction(config: OptimizerConfig) -> optax.GradientTransformation:
-    """The optimiser without its learning rate, which `apply` multiplies in."""
-    if config.optimizer == "adam":
-        return optax.scale_by_adam()
-    if config.optimizer == "rmsprop":
-        return optax.scale_by_rms(decay=0.99, eps=1e-8, eps_in_sqrt=False, bias_correction=True)
-    return optax.identity()
-
-
-def clipped(optimizer: optax.GradientTransformation, limit: float) -> optax.GradientTransformation:
-    """The optimiser on gradients whose norm is at most `limit`, or as it is for a limit of 0.
-
-    One factor fuses into the optimiser's own pass, where Optax's clipping takes a pass of its own.
-    """
-
-    def clip(gradients: Any, _weights: Any) -> Any:
-        factor = limit / jnp.maximum(optax.tree.norm(gradients), limit)
-        return jax.tree.map(lambda gradient: gradient * factor, gradients)
-
-    return optax.chain(optax.stateless(clip), optimizer) if limit else optimizer
-
-
 class DQN:
     """The `Agent` for Discrete actions. `QFunction` says what the network must be.
 
     `guided` is the share of steps that follow the view's guide at the start, and the fraction of
-    the run by which that falls to 0. `optimizer` replaces `direction(config)`.
+    the run by which that falls to 0. `optimizer` replaces `direction(config)`. With `sparse`,
+    pruned weights stay at zero.
     """
+
+    action = np.zeros(1, np.int32)
 
     def __init__(
         self,
@@ -68,6 +51,7 @@ class DQN:
         extra_loss: ExtraLoss | None = None,
         optimizer: optax.GradientTransformation | None = None,
         guided: tuple[float, float] = (0.0, 1.0),
+        sparse: bool = False,
     ) -> None:
         self.config = config
         self.q = QFunction(network)
@@ -75,6 +59,7 @@ class DQN:
         self._target_rule = target or self._greedy_target
         self._extra_loss = extra_loss
         self._guided = guided
+        self._sparse = prunable(self.q.skeleton.initial) if sparse else []
         self._optimizer = clipped(optimizer or direction(config), config.grad_clip)
         self._burst = jax.jit(self._scan)
         self._errors = jax.jit(lambda weights, batch: self.loss(weights, weights, batch)[1][0])
@@ -98,7 +83,7 @@ class DQN:
         exploration: Exploration | None = None,
         rng: np.random.Generator | None = None,
     ) -> np.ndarray:
-        observations, mask = view["observation"], view.get("mask")
+        observations, mask = seen(view), view.get("mask")
         if exploration is None or rng is None:
             return self.q.greedy(weights, observations, mask)
         size = len(observations)
@@ -161,7 +146,7 @@ class DQN:
         """One step of the optimiser, and of the target network."""
         network = _network(state)
         step, optimizer = self._optimizer.update(gradients, state.optimizer, network)
-        network = {name: value - rate * step[name] for name, value in network.items()}
+        network = stepped(network, step, rate, self._sparse)
         updates = state.updates + 1
         if self.config.target == "soft":
             target = optax.incremental_update(network, state.target, self.config.tau)

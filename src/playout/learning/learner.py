@@ -8,10 +8,10 @@ import jax
 import numpy as np
 
 from playout.errors import PlayoutError
-from playout.learning import schedules
+from playout.learning import pruning, schedules
 from playout.learning.agent import Agent, Batch
 from playout.learning.budget import Moment
-from playout.learning.config import DEFAULT_BUFFER, DemoConfig, LoopConfig
+from playout.learning.config import DEFAULT_BUFFER, DemoConfig, LoopConfig, PruningConfig
 from playout.learning.demonstrations import Demonstrations
 from playout.learning.scaling import Statistics
 from playout.nets.weights import check_shapes
@@ -27,7 +27,7 @@ _DEFAULT_BUFFER_BYTES = 2 * 10**9
 class Learner:
     """Holds the agent's state and the replay buffer.
 
-    `continuous` marks the observation columns that may be standardised.
+    `continuous` marks the observation columns that may be standardised, as for `Statistics`.
     """
 
     def __init__(
@@ -37,23 +37,24 @@ class Learner:
         config: LoopConfig,
         rng: np.random.Generator,
         continuous: np.ndarray | None = None,
+        frames: int = 1,
     ) -> None:
         self._agent, self._config, self._rng = agent, config, rng
         fitting = min(DEFAULT_BUFFER, _DEFAULT_BUFFER_BYTES // row_bytes(layout))
         capacity = config.buffer or max(fitting, config.smallest_buffer)
-        self.replay = Replay(layout, capacity, config.alpha if config.prioritized else None)
+        self.replay = Replay(layout, capacity, config.alpha if config.prioritized else None, frames)
         self._statistics = Statistics(
             continuous if config.normalize_observations else None, config.normalize_rewards
         )
         self.state = agent.init(self._statistics.weights())
         self.updates = 0
         self.pretrained = 0  # Updates on demonstrations alone, which `updates` leaves out.
-        self._layout = layout
+        self._layout, self._frames = layout, frames
         self._demos: Demonstrations | None = None
 
     def demonstrate(self, config: DemoConfig, blocks: list[Block]) -> None:
         """Take in demonstrations. Call it before anything else, in every sitting."""
-        self._demos = Demonstrations(config, self._layout, blocks)
+        self._demos = Demonstrations(config, self._layout, blocks, self._frames)
         for block in blocks:
             self._observe(block)
 
@@ -68,7 +69,10 @@ class Learner:
         config = self._config
         shape = (min(config.updates, self.pretraining - self.pretrained), config.batch_size)
         batches = self._demos.sample(self._rng, shape, config.prioritized)
-        _, metrics = self._update(batches, Moment(0, self.pretrained / self.pretraining, 0.0))
+        share = self.pretrained / self.pretraining
+        _, metrics = self._update(
+            batches, Moment(0, share, 0.0), 0.0 if config.steps != 0 else share
+        )
         self.pretrained += shape[0]
         return metrics
 
@@ -88,7 +92,7 @@ class Learner:
         beta = schedules.linear(config.beta, config.beta_end, moment.fraction)
         batches, ids = self.replay.sample(self._rng, (config.updates, config.batch_size), beta)
         shown = 0 if self._demos is None else self._demos.mix(batches, self._rng, moment.furthest)
-        errors, metrics = self._update(batches, moment)
+        errors, metrics = self._update(batches, moment, moment.furthest)
         self.updates += config.updates
         self.replay.update_priorities(ids[:, shown:], errors[:, shown:])
         return metrics | ({"beta": beta} if config.prioritized else {})
@@ -119,13 +123,22 @@ class Learner:
         self.replay.restore(state["replay"], load)
 
     def _observe(self, block: Block) -> None:
-        self._statistics.observe(block.views["observation"][block.row], block.reward)
+        rows = block.row[:: self._statistics.stride]
+        self._statistics.observe(block.views["observation"][rows], block.reward)
 
-    def _update(self, batches: Batch, moment: Moment) -> tuple[np.ndarray, dict[str, float]]:
+    def _update(
+        self, batches: Batch, moment: Moment, progress: float
+    ) -> tuple[np.ndarray, dict[str, float]]:
+        """`progress` is how far pruning's schedule has come."""
         state = self.state._replace(weights=self.state.weights | self._statistics.weights())
         state, errors, metrics = self._agent.update(state, batches, moment, self._rng)
         if not math.isfinite(metrics["loss"]):
             raise _diverged(moment.steps)
+        if isinstance(self._config, PruningConfig) and self._config.sparsity:
+            due = pruning.scheduled(self._config, progress)
+            cut = jax.device_put(pruning.pruned(state.weights, due))
+            state = state._replace(weights=state.weights | cut)
+            metrics["sparsity"] = pruning.sparsity(state.weights)
         self.state = state
         return errors, metrics
 

@@ -11,11 +11,10 @@ from playout.learning.agent import Agent
 from playout.learning.budget import Moment
 from playout.learning.config import LoopConfig
 from playout.learning.learner import Learner
+from playout.replay.blocks import frames_of
 from playout.replay.buffer import layout_for
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
-
-_ACTION = np.zeros(1, np.int32)
 
 
 class Event(NamedTuple):
@@ -50,7 +49,9 @@ def learner_for(
     agent: Agent, view: View, config: LoopConfig, continuous: np.ndarray | None
 ) -> Learner:
     """A learner whose replay holds views like this one."""
-    return Learner(agent, layout_for(view, _ACTION), config, streams(config.seed, 2), continuous)
+    frames = frames_of(view)
+    layout = layout_for(view, agent.action, frames)
+    return Learner(agent, layout, config, streams(config.seed, 2), continuous, frames)
 
 
 class Loop:
@@ -84,6 +85,7 @@ class Loop:
                 owed = learner.bursts_due(self.steps) - learner.updates // config.updates
                 for _ in range(min(owed, 2 * periods)):  # A backlog is made up by and by.
                     metrics = learner.learn(moment) | {"epsilon": float(exploration.epsilon)}
+                    metrics |= {"noise": exploration.scale} if exploration.scale else {}
             yield Event(episodes, metrics)
 
     def save(self) -> tuple[Tree, Parts]:

@@ -1,77 +1,121 @@
 """A trained policy, which needs no environment."""
 
-import itertools
-from typing import Any
+from typing import Any, Protocol
 
 import jax
 import numpy as np
 
-from playout.envs.contract import View
+from playout.envs.actions import ActionCodec
+from playout.envs.contract import View, seen
 from playout.envs.spaces import ObservationCodec, Spec, encode_masks
 from playout.errors import PlayoutError
-from playout.learning.qfunction import QFunction
-from playout.nets.heads import QHead, QNetwork
-from playout.nets.mlp import MLP
-from playout.nets.weights import Weights, check_shapes
+from playout.nets.weights import Skeleton, Weights, check_shapes
 
-MAX_WEIGHTS = 100_000_000
+_SCREEN_WIDTH = 160
 
 
-def build_network(spec: Spec, rng: np.random.Generator) -> QNetwork:
-    """The network that a run's spec describes, with fresh weights."""
-    network = spec["network"]
-    categories = ObservationCodec(spec["observation"]).categories.tolist()
-    outputs = spec["action"]["n"] * (network["quantiles"] or 1)
-    widths = [sum(max(n, 1) for n in categories), *network["hidden"], outputs]
-    size = sum(a * b for a, b in itertools.pairwise(widths))
-    if size > MAX_WEIGHTS:
-        raise PlayoutError(
-            f"A network with layers of {widths} has {size:,} weights, and the limit is "
-            f"{MAX_WEIGHTS:,}. Use narrower --hidden layers, or smaller spaces."
-        )
-    torso = MLP(categories, network["hidden"], network["layer_norm"], rng)
-    options = {name: network[name] for name in ("dueling", "noise", "quantiles")}
-    return QNetwork(torso, QHead(torso.width, spec["action"]["n"], rng, **options))
+class Function(Protocol):
+    """A network with its scaling, from encoded observations to held actions."""
+
+    skeleton: Skeleton
+
+    def best(self, weights: Weights, observations: jax.Array, mask: Any = None) -> jax.Array:
+        """The greedy actions, as a pure function that can be traced."""
+
+    def greedy(self, weights: Weights, observations: np.ndarray, mask: Any = None) -> np.ndarray:
+        """The same, compiled."""
 
 
 class Policy:
     """The greedy policy of a run. `playout.load` makes one."""
 
-    def __init__(self, spec: Spec, weights: Weights) -> None:
+    def __init__(self, spec: Spec, weights: Weights, function: Function) -> None:
+        self.spec, self.function = spec, function
         self._codec = ObservationCodec(spec["observation"])
-        self._action = spec["action"]
-        self._q = QFunction(build_network(spec, np.random.default_rng(0)))
+        self._actions = ActionCodec(spec["action"])
+        self._frames = spec.get("frames", 1)
+        self._history: np.ndarray | None = None
         network = {name: w for name, w in weights.items() if name.startswith("network/")}
-        check_shapes(network, self._q.skeleton.initial)
-        self._weights = jax.device_put(weights)
+        check_shapes(network, function.skeleton.initial)
+        self.weights = jax.device_put(weights)
 
-    def act(self, observation: Any, mask: Any = None) -> int:
+    def act(self, observation: Any, mask: Any = None) -> Any:
         """The best action, in the environment's own space, for one raw observation.
 
-        `mask` has a 0 or 1 for each action, as `info["action_mask"]` does.
+        `mask` has a 0 or 1 for each action, as `info["action_mask"]` does. A policy that sees
+        several frames takes a stack of them, oldest first, or single ones, which it remembers.
         """
-        view = {"observation": self._encode(observation)}
-        if mask is not None:
-            try:
-                view["mask"] = encode_masks([mask], self._action["n"])
-            except ValueError as error:
-                raise PlayoutError(f"The mask {error}.") from None
-            if not view["mask"].any():
-                raise PlayoutError("The mask allows no action.")
-        return int(self.act_batch(view)[0]) + self._action["start"]
+        view = {} if mask is None else {"mask": self._mask(mask)}
+        view["observation"] = self._history = self._encode(observation)
+        return self._actions.decode(self.act_batch(view))[0]
 
-    def q_values(self, observation: Any) -> np.ndarray:
-        """The expected discounted return of each action, in the environment's own rewards."""
-        return self._q.values(self._weights, self._encode(observation))[0].copy()
+    def reset(self) -> None:
+        """Forget the frames of the last episode."""
+        self._history = None
+
+    def q_values(self, observation: Any, actions: Any = None) -> np.ndarray:
+        """The expected discounted return of each action, in the environment's own rewards.
+
+        For Box actions, those are a list of `actions`, or just the policy's own.
+        """
+        values = getattr(self.function, "values", None)
+        if values is None:
+            raise PlayoutError("This policy was taught with no reward, so it has no values.")
+        rows = self._encode(observation)
+        try:
+            held = None if actions is None else self._actions.encode(actions)
+        except (TypeError, ValueError):
+            raise PlayoutError("actions must be a list of the environment's actions.") from None
+        if not self._actions.continuous:
+            every = values(self.weights, rows)[0]
+            return every.copy() if held is None else every[held]
+        held = self.act_batch({"observation": rows}) if held is None else held
+        return values(self.weights, rows, held).copy()
 
     def act_batch(self, view: View) -> np.ndarray:
-        """Action indices for encoded observations. This is not part of the public API."""
-        return self._q.greedy(self._weights, view["observation"], view.get("mask"))
+        """Held actions for encoded observations. This is not part of the public API."""
+        return self.function.greedy(self.weights, seen(view), view.get("mask"))
+
+    def _mask(self, mask: Any) -> np.ndarray:
+        if self._actions.continuous:
+            raise PlayoutError("A mask is for Discrete actions, and this policy's are a Box.")
+        try:
+            legal = encode_masks([mask], self._actions.size)
+        except ValueError as error:
+            raise PlayoutError(f"The mask {error}.") from None
+        if not legal.any():
+            raise PlayoutError("The mask allows no action.")
+        return legal
 
     def _encode(self, observation: Any) -> np.ndarray:
+        """A batch of one row, or of one stack of rows."""
         try:
-            return self._codec.encode([observation])
+            if self._is_stack(observation):
+                return self._codec.encode([self._prepared(frame) for frame in observation])[None]
+            row = self._codec.encode([self._prepared(observation)])
         except ValueError as error:
+            stack = f", or a stack of {self._frames}" if self._frames > 1 else ""
             raise PlayoutError(
-                f"The observation {error}. Pass one observation, as the environment gives it."
+                f"The observation {error}. "
+                f"Pass one observation, as the environment gives it{stack}."
             ) from None
+        if self._frames == 1:
+            return row
+        if self._history is None:
+            return np.repeat(row[None], self._frames, axis=1)
+        return np.concatenate([self._history[:, 1:], row[None]], axis=1)
+
+    def _is_stack(self, observation: Any) -> bool:
+        space = self.spec["observation"]
+        if self._frames == 1 or "items" in space:
+            return False
+        shape, one = np.shape(observation), space.get("shape", np.shape(space.get("n")))
+        return len(shape) > len(one) and shape[0] == self._frames
+
+    def _prepared(self, frame: Any) -> Any:
+        """An Atari screen as training saw it."""
+        if self.spec.get("atari") and np.shape(frame)[1:] in ((_SCREEN_WIDTH,), (_SCREEN_WIDTH, 3)):
+            from playout.envs.atari import from_screen
+
+            return from_screen(np.asarray(frame))
+        return frame

@@ -21,7 +21,7 @@ class QFunction:
     def __init__(self, network: Any) -> None:
         cache_compilations()
         self.skeleton = Skeleton(network)
-        self._greedy = jax.jit(self._best)
+        self._greedy = jax.jit(self.best)
         self._values = jax.jit(self._in_rewards)
         self._direct = DirectPass(network) if DirectPass.fits(network) else None
         self._packed: tuple[Weights | None, np.ndarray] = (None, np.empty(0))
@@ -56,7 +56,10 @@ class QFunction:
         """Expected values `[B, A]`, in the environment's own rewards."""
         return np.asarray(self._values(weights, observations))
 
-    def _best(self, weights: Weights, observations: jax.Array, mask: Any, key: Any) -> jax.Array:
+    def best(
+        self, weights: Weights, observations: jax.Array, mask: Any = None, key: Any = None
+    ) -> jax.Array:
+        """What `greedy` computes, as a pure function."""
         return best_action(self(weights, observations, key)[0], mask)
 
     def _in_rewards(self, weights: Weights, observations: jax.Array) -> jax.Array:

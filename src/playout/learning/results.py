@@ -17,6 +17,7 @@ class TrainResult:
     best_episodes: int  # How many episodes that is the mean of.
     best_steps: int  # When the delivered policy was saved.
     episodes_restarted: bool  # A resume could not bring the environments back in mid-episode.
+    sparsity: float | None = None  # With pruning, the share of zeros that the policy has.
 
     def __fspath__(self) -> str:
         return os.fspath(self.run)

@@ -12,13 +12,21 @@ import numpy as np
 from playout.nets.weights import Weights
 
 _CLIP = 10.0  # In deviations.
+OWN_DEVIATION = 1
 
 
 class Statistics:
-    """Follows the observation columns marked in `continuous`, and the size of the rewards."""
+    """Follows the observation columns marked in `continuous`, and the size of the rewards.
+
+    A mark above `OWN_DEVIATION` names a group, such as an image. Its columns each lose their own
+    mean, which takes a still background away, and share one deviation.
+    """
 
     def __init__(self, continuous: np.ndarray | None, rewards: bool) -> None:
-        self._continuous = continuous if continuous is not None and continuous.any() else None
+        marks = np.zeros(0, np.int64) if continuous is None else continuous.astype(np.int64)
+        self._continuous = marks > 0 if marks.any() else None
+        self._groups = [marks == mark for mark in np.unique(marks[marks > OWN_DEVIATION])]
+        self.stride = 7 if self._groups else 1  # Every image would take long, and tell no more.
         self._rewards = rewards
         shape = () if self._continuous is None else self._continuous.shape
         self._rows, self._mean, self._squares = 0, np.zeros(shape), np.zeros(shape)
@@ -38,6 +46,8 @@ class Statistics:
         weights = {}
         if self._continuous is not None:
             deviation = np.sqrt(np.maximum(self._squares, 0) / max(self._rows, 1))
+            for group in self._groups:
+                deviation[group] = np.sqrt(np.square(deviation[group]).mean())
             # The floor is relative, to suit any unit. Below it lies only float32 rounding.
             deviation = np.maximum(deviation, 1e-6 * np.abs(self._mean))
             scaled = self._continuous & (deviation > 1e-30)

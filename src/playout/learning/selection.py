@@ -29,10 +29,15 @@ class Candidate(NamedTuple):
 
 @dataclasses.dataclass
 class Selection:
-    """Evaluates weights, and keeps the `best` few, the very best first."""
+    """Evaluates weights, and keeps the `best` few, the very best first.
+
+    Weights that are not `ready`, such as those that are still being pruned, reach no target, and
+    are kept only until later ones come.
+    """
 
     config: LoopConfig
     score: Score
+    ready: Callable[[Weights], bool] = lambda _: True
     best: list[Candidate] = dataclasses.field(default_factory=list)
 
     def evaluate(
@@ -41,15 +46,17 @@ class Selection:
         """The result, and whether it really reaches `stop_at`. None if it was cut short."""
         config = self.config
         played = self.score(weights, self._seeds(steps, 0, config.eval_episodes), stop)
-        reached = False
-        if played and config.stop_at is not None and played[0].mean() >= config.stop_at:
+        reached, target = False, config.stop_at if self.ready(weights) else None
+        if played and target is not None and played[0].mean() >= target:
             # Of many small evaluations one is bound to be lucky, so judge on fresh episodes alone.
             played = self.score(weights, self._seeds(steps, 1, config.confirm_episodes), stop)
-            reached = played is not None and _cautious_mean(played[0]) >= config.stop_at
+            reached = played is not None and _cautious_mean(played[0]) >= target
         if played is None:
             return None
         candidate = _candidate(steps, updates, weights, *played)
-        others = [other for other in self.best if other.steps != steps]
+        others = [
+            other for other in self.best if other.steps != steps and self.ready(other.weights)
+        ]
         ranked = [candidate, *others] if reached else _ranked([candidate, *others])
         self.best = ranked[: config.keep_best]
         return candidate, reached

@@ -5,9 +5,10 @@ from typing import Any
 
 from playout.errors import WorkerError
 from playout.learning.budget import NOT_STARTED, Budget
-from playout.learning.config import LoopConfig
+from playout.learning.config import LoopConfig, PruningConfig
 from playout.learning.journal import Journal
 from playout.learning.loop import Source
+from playout.learning.pruning import sparsity
 from playout.learning.results import TrainResult
 from playout.learning.selection import Candidate, Score, Selection
 from playout.runs.files import Tree
@@ -40,6 +41,9 @@ class Trainer:
         self._run, self._config, self._source = run, config, source
         self._stop, self._progress = stop, progress
         self._selection = Selection(config, score)
+        self._sparsity = config.sparsity if isinstance(config, PruningConfig) else 0.0
+        if self._sparsity:
+            self._selection.ready = lambda weights: sparsity(weights) >= self._sparsity - 1e-9
         self._evaluated_at = self._logged_at = 0
         self._restarted = False
         self._published: tuple[int, int] | None = None
@@ -218,6 +222,7 @@ class Trainer:
 
     def _result(self, reason: str) -> TrainResult:
         best = self._selection.best[0] if self._selection.best else None
+        weights = best.weights if best else self._source.learner.state.weights
         return TrainResult(
             run=str(self._run.path),
             steps=self._source.steps,
@@ -228,4 +233,5 @@ class Trainer:
             best_episodes=best.episodes if best else 0,
             best_steps=best.steps if best else self._source.steps,
             episodes_restarted=self._restarted,
+            sparsity=sparsity(weights) if self._sparsity else None,
         )

@@ -10,6 +10,9 @@ Columns = dict[str, np.ndarray]
 NEXT = ("observation", "mask")
 """The columns that a transition also has of the row that it bootstraps from."""
 
+FOR_ACTING = ("guide", "history")
+"""The columns of a view that are not stored."""
+
 
 class Block(NamedTuple):
     """Consecutive rows of E environments, one environment after another.
@@ -31,12 +34,26 @@ class Block(NamedTuple):
     discount: np.ndarray  # [transitions]: 0 at termination, else γ to the steps spanned
 
 
-def transitions(block: Block, picks: np.ndarray) -> Columns:
+def frames_of(view: Columns) -> int:
+    """How many observations are stacked, in this view and so in samples of it."""
+    return view["history"].shape[1] if "history" in view else 1
+
+
+def transitions(block: Block, picks: np.ndarray, frames: int = 1) -> Columns:
     """Some of a block's transitions, with the keys that `Replay.sample` gives."""
     rows, following = block.row[picks], block.next_row[picks]
+
+    def gather(name: str, index: np.ndarray) -> np.ndarray:
+        if name != "observation" or frames == 1:
+            return block.views[name][index]
+        history = [index]
+        for _ in range(frames - 1):
+            history.insert(0, history[0] - ~block.opens[history[0]])
+        return block.views[name][np.stack(history, axis=1)]
+
     return {
-        **{name: column[rows] for name, column in block.views.items()},
-        **{f"next_{name}": block.views[name][following] for name in NEXT if name in block.views},
+        **{name: gather(name, rows) for name in block.views},
+        **{f"next_{name}": gather(name, following) for name in NEXT if name in block.views},
         "action": block.action[picks],
         "return": block.n_step_return[picks],
         "discount": block.discount[picks],
@@ -47,8 +64,8 @@ class Recorder:
     """Collects steps, and hands over each transition once its n steps are known."""
 
     def __init__(self, view: Columns, n_step: int, gamma: float, frames: int = 1) -> None:
-        self._n_step, self._gamma, self._frames = n_step, gamma, frames
-        self._views = [view]  # One more than the steps: the view before each, and the newest.
+        self._n_step, self._gamma, self._frames = n_step, gamma, max(frames, frames_of(view))
+        self._views = [_kept(view)]  # One more than the steps: one before each, and the newest.
         self._steps: list[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]] = []
         self._lasts: list[Columns | None] = []
         self._given = 0  # Leading steps that were handed over, and stay only as frame history.
@@ -64,9 +81,9 @@ class Recorder:
         last: Columns | None,
     ) -> None:
         """Note an action for each environment, followed by the fields of the `Step` it led to."""
-        self._views.append(view)
+        self._views.append(_kept(view))
         self._steps.append((action, reward, terminated, truncated))
-        self._lasts.append(last)
+        self._lasts.append(last and _kept(last))
 
     def take(self, flush: bool = False) -> Block | None:
         """The transitions that are ready. `flush` adds the newest too, with shorter returns."""
@@ -90,7 +107,7 @@ class Recorder:
         views = {
             name: np.concatenate([view[name] for view in every]).take(source, axis=0)
             for name in every[0]
-            if name != "guide"
+            if name not in FOR_ACTING
         }
         drop = max(0, ready - (self._frames - 1))
         del self._views[:drop], self._steps[:drop], self._lasts[:drop]
@@ -116,6 +133,10 @@ class Recorder:
         self._steps = list(zip(*state["steps"], strict=True))
         self._lasts = list(state["lasts"])
         self._given, self._shared = state["given"], state["shared"]
+
+
+def _kept(view: Columns) -> Columns:
+    return {k: v for k, v in view.items() if k != "history"} if "history" in view else view
 
 
 @numba.njit(cache=True)

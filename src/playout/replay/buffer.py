@@ -7,7 +7,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from playout.replay.blocks import NEXT, Block, Columns
+from playout.replay.blocks import FOR_ACTING, NEXT, Block, Columns
 from playout.replay.columns import ColumnStore, Layout, check_fits, row_bytes
 from playout.replay.priorities import PriorityTree
 
@@ -18,7 +18,7 @@ _MIN_ERROR = 1e-4  # Keeps a transition with no error drawable.
 def layout_for(view: Columns, action: np.ndarray, frames: int = 1) -> Layout:
     """The columns that store views and actions like these, which have a leading batch axis."""
     given = {**view, "action": action}
-    layout = {name: (a.shape[1:], a.dtype) for name, a in given.items() if name != "guide"}
+    layout = {name: (a.shape[1:], a.dtype) for name, a in given.items() if name not in FOR_ACTING}
     links = ["ahead", "behind"] if frames > 1 else ["ahead"]
     layout |= dict.fromkeys(["return", "discount"], ((), np.dtype(np.float32)))
     return layout | dict.fromkeys(links, ((), np.dtype(np.int32)))

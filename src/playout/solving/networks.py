@@ -9,7 +9,7 @@ import numpy as np
 
 from playout.errors import PlayoutError
 from playout.learning.config import OptimizerConfig
-from playout.learning.dqn import clipped, direction
+from playout.learning.optimizers import clipped, direction
 from playout.nets.heads import QHead, QNetwork
 from playout.nets.mlp import MLP
 from playout.nets.runtime import cache_compilations

@@ -11,7 +11,8 @@ from playout.envs.contract import View
 from playout.learning import schedules
 from playout.learning.agent import Agent, Batch, Exploration, State
 from playout.learning.budget import Moment
-from playout.learning.dqn import DQN, clipped, direction
+from playout.learning.dqn import DQN
+from playout.learning.optimizers import clipped, direction
 from playout.nets.runtime import cache_compilations
 from playout.nets.weights import Skeleton, Weights
 from playout.problems.toric.config import ToricConfig
@@ -52,6 +53,8 @@ class Hindsight:
     It needs no target network and no pass to act, so a sample costs half as much. In training it
     follows the guide; what it has learned is put to work by `Decoder`.
     """
+
+    action = DQN.action
 
     def __init__(
         self, config: ToricConfig, network: ToricNetwork, optimizer: optax.GradientTransformation

@@ -128,7 +128,7 @@ DQN_DEFAULTS: dict[str, Any] = {
 }
 """Where the defaults of `algo = "dqn"` differ."""
 
-FIXED = ("noisy", "normalize_observations")
+FIXED = ("noisy", "normalize_observations", "clip_rewards")
 """The general settings that mean nothing for this network."""
 
 

@@ -1,0 +1,105 @@
+"""The defaults of `train`, which follow from the spaces and never from an environment's name."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from playout.api.config import TrainConfig
+from playout.errors import PlayoutError
+from playout.learning.config import DEFAULT_STEPS, apex_defaults
+
+BOX: dict[str, Any] = {
+    "envs": 4,
+    "learn_every": 32,
+    "updates": 32,
+    "batch_size": 128,
+    "n_step": 3,
+    "learning_rate": 1e-3,
+    "final_rate_share": 0.2,
+    "epsilon_start": 0.0,
+    "epsilon_end": 0.0,
+}
+IMAGES: dict[str, Any] = {
+    "batch_size": 32,
+    "learn_every": 64,
+    "updates": 16,
+    "learning_rate": 5e-4,
+    "eval_episodes": 4,
+    "confirm_episodes": 16,
+}
+ATARI: dict[str, Any] = {
+    "frames": 4,
+    "clip_rewards": True,
+    "warmup": 5000,
+    "updates": 8,
+    "dueling": True,
+    "epsilon_end": 0.01,
+    "epsilon_fraction": 0.1,
+}
+ATARI_STEPS = 500_000
+DEMOS: dict[str, Any] = {"warmup": 0}
+_DEMO_EPSILON = 0.1
+
+_FOR_BOX = ("sac", "td3")
+# Settings that only some algorithms read.
+_READ_BY = {
+    ("dqn", "qrdqn"): "double dueling noisy noisy_sigma target target_every",
+    _FOR_BOX: "policy_every noise_steps",
+    ("sac",): "temperature tune_temperature target_entropy",
+    ("td3",): "noise_start noise_end noise_fraction smoothing smoothing_clip",
+}
+
+
+class Traits(NamedTuple):
+    """What the defaults depend on."""
+
+    box: bool = False  # The actions.
+    images: bool = False
+    atari: bool = False
+    demos: bool = False
+    own_network: bool = False
+
+    @property
+    def steps(self) -> int:
+        return ATARI_STEPS if self.atari else DEFAULT_STEPS
+
+
+def resolved(given: Mapping[str, Any], traits: Traits) -> TrainConfig:
+    """The user's settings over the defaults for these traits."""
+    defaults: dict[str, Any] = {"algo": "sac" if traits.box else "dqn"}
+    for applies, more in (
+        (traits.box, BOX),
+        (traits.images, IMAGES),
+        (traits.atari, ATARI),
+        (traits.demos, DEMOS),
+    ):
+        defaults |= more if applies else {}
+    if traits.images and not traits.box:
+        defaults["hidden"] = (512,) if str(given.get("encoder")).lower() == "nature" else (256,)
+    if traits.own_network and not traits.box:
+        defaults["hidden"] = ()
+    if traits.demos and not traits.box:
+        defaults["epsilon_start"] = _DEMO_EPSILON
+    values = defaults | apex_defaults(given.get("actors")) | dict(given)
+    start, end = values.get("epsilon_start", 1), values.get("epsilon_end", TrainConfig.epsilon_end)
+    if isinstance(start, int | float) and isinstance(end, int | float) and 0 <= start < end <= 1:
+        # One end of the schedule takes the other's default along with it.
+        values = values | {"epsilon_start": end, "epsilon_end": start} | dict(given)
+    return TrainConfig.build(values)
+
+
+def check_algorithm(config: TrainConfig, traits: Traits, space: str) -> None:
+    """Refuse an algorithm that cannot act in the space, and settings that it would ignore."""
+    if (config.algo in _FOR_BOX) != traits.box:
+        wanted, others = ("Discrete", "sac or td3") if traits.box else ("Box", "dqn or qrdqn")
+        raise PlayoutError(
+            f"{config.algo} needs a {wanted} action space, and {config.env} has {space}. "
+            f"Use --algo {others}, or leave it out."
+        )
+    usual = {field.name: field.default for field in config.fields()}
+    for algos, names in _READ_BY.items():
+        for name in names.split() if config.algo not in algos else ():
+            if getattr(config, name) != usual[name]:
+                raise PlayoutError(
+                    f"{name} is a setting of {' and '.join(algos)}, and this run is {config.algo}. "
+                    "Leave it out."
+                )

@@ -1,0 +1,95 @@
+"""Atari from pixels, prepared as in Mnih et al. (2015)."""
+
+import functools
+from typing import Any
+
+import gymnasium as gym
+import numba
+import numpy as np
+
+from playout.envs.images import GREY, area_matrix
+
+SIDE = 84
+_USUAL_SKIP = 4
+
+
+class AtariPixels(gym.Wrapper[Any, Any, Any, Any]):
+    """A game that shows 84×84 grey bytes, the brighter of the last two frames of each step.
+
+    A step lasts `skip` frames, or with None the game's own frame skip if it has one, and else 4.
+    A game starts with 1 to `noops` idle frames, so that no two need be alike. It is played to its
+    end, over all lives, and its rewards are its own.
+    """
+
+    def __init__(self, env: gym.Env[Any, Any], skip: int | None, noops: int) -> None:
+        super().__init__(env)
+        game: Any = env.unwrapped
+        own = game._frameskip
+        self.skip: int = skip or (own if isinstance(own, int) and own > 1 else _USUAL_SKIP)
+        self.noops = noops
+        self.observation_space = gym.spaces.Box(0, 255, (SIDE, SIDE), np.uint8)
+        self._ale, self._actions = game.ale, game._action_set
+        self._screens = np.zeros((2, *game.ale.getScreenDims()), np.uint8)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, Any]:
+        _, info = self.env.reset(seed=seed, options=options)
+        for _ in range(self.np_random.integers(1, self.noops + 1) if self.noops else 0):
+            self._ale.act(0)
+        self._ale.getScreenGrayscale(self._screens[0])
+        return _small(self._screens[:1]), info
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        ale, move, reward, taken = self._ale, self._actions[action], 0, 0
+        for left in reversed(range(self.skip)):
+            reward += ale.act(move)
+            over = ale.game_over()
+            if left < 2 or over:  # Sprites flicker, so one frame may not show them all.
+                ale.getScreenGrayscale(self._screens[taken])
+                taken += 1
+            if over:
+                break
+        ended, cut_off = ale.game_over(with_truncation=False), ale.game_truncated()
+        return _small(self._screens[:taken]), float(reward), ended, cut_off, {}
+
+
+def from_screen(screen: np.ndarray) -> np.ndarray:
+    """What `AtariPixels` shows for one whole screen, in colour or grey."""
+    grey = np.rint(screen @ GREY) if screen.ndim == 3 else screen
+    return _small(grey.astype(np.uint8)[None])
+
+
+def _small(screens: np.ndarray) -> np.ndarray:
+    return _shrink(screens, *_taps(screens.shape[1]), *_taps(screens.shape[2]))
+
+
+@functools.cache
+def _taps(source: int) -> tuple[np.ndarray, np.ndarray]:
+    """The few old pixels under each new one, and their shares."""
+    matrix = area_matrix(source, SIDE)
+    count = int(np.count_nonzero(matrix, axis=1).max())
+    index = np.argsort(-matrix, axis=1, kind="stable")[:, :count]
+    return index.astype(np.uint32), np.take_along_axis(matrix, index, axis=1)
+
+
+@numba.njit(cache=True, fastmath=True)
+def _shrink(
+    screens: np.ndarray,
+    rows: np.ndarray,
+    row_shares: np.ndarray,
+    columns: np.ndarray,
+    column_shares: np.ndarray,
+) -> np.ndarray:
+    small = np.empty((len(rows), len(columns)), np.uint8)
+    line = np.empty(screens.shape[2], np.float32)
+    for i in range(len(rows)):
+        line[:] = 0
+        for tap in range(rows.shape[1]):
+            first, last = screens[0, rows[i, tap]], screens[-1, rows[i, tap]]
+            for x in range(len(line)):
+                line[x] += row_shares[i, tap] * np.float32(max(first[x], last[x]))
+        for j in range(len(columns)):
+            total = np.float32(0.5)
+            for tap in range(columns.shape[1]):
+                total += column_shares[j, tap] * line[columns[j, tap]]
+            small[i, j] = np.uint8(total)
+    return small

@@ -1,0 +1,131 @@
+"""From a run's spec to its network."""
+
+import itertools
+import math
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from playout.envs.images import image_of
+from playout.envs.spaces import ObservationCodec, Spec
+from playout.errors import PlayoutError
+from playout.learning.actor_function import ActorFunction
+from playout.learning.qfunction import QFunction
+from playout.learning.scaling import OWN_DEVIATION
+from playout.nets.actor_critic import ActorCriticNetwork
+from playout.nets.encoders import Chain, Encoder, Eye, OwnEncoder, convolutions
+from playout.nets.heads import QHead, QNetwork
+from playout.nets.mlp import MLP
+
+MAX_WEIGHTS = 100_000_000
+_SHARED_WIDTH = 64  # Of what an actor and its critics read of the images.
+
+
+def build_network(spec: Spec, rng: np.random.Generator, own: Any = None) -> Any:
+    """The network that a run's spec describes, with fresh weights.
+
+    `own` is the user's Equinox module, or a function `(shape, key)` that makes it.
+    """
+    network, action = spec["network"], spec["action"]
+    encoder, categories = _encoder(spec, rng, own)
+    hidden, layer_norm = network["hidden"], network["layer_norm"]
+    if action["type"] == "Box":
+        dimensions = len(action["low"])
+        _check_size([_inputs(categories) + dimensions, *hidden, 2 * dimensions], copies=3)
+        return ActorCriticNetwork(
+            encoder, categories, dimensions, hidden, layer_norm, network["temperature"], rng
+        )
+    _check_size([_inputs(categories), *hidden, action["n"] * (network["quantiles"] or 1)])
+    dense = MLP(categories, hidden, layer_norm, rng)
+    options = {name: network[name] for name in ("dueling", "noise", "quantiles")}
+    head = QHead(dense.width, action["n"], rng, **options)
+    return QNetwork(dense if encoder is None else Chain(encoder, dense), head)
+
+
+def function_of(network: Any) -> QFunction | ActorFunction:
+    return ActorFunction(network) if isinstance(network, ActorCriticNetwork) else QFunction(network)
+
+
+def multiplications(network: Any) -> int:
+    """About how many one observation takes on its way through."""
+    parts = jax.tree.leaves(network, is_leaf=lambda part: isinstance(part, Eye))
+    return sum(p.multiplications if isinstance(p, Eye) else getattr(p, "size", 0) for p in parts)
+
+
+def scaling_groups(spec: Spec) -> np.ndarray:
+    """How `Statistics` is to scale each column. The pixels of one image share a deviation."""
+    codec = ObservationCodec(spec["observation"])
+    groups = codec.continuous * np.int64(OWN_DEVIATION)
+    if spec["network"].get("encoder", "flat") != "flat":
+        for index, leaf in enumerate(codec.leaves):
+            if image_of(leaf.spec):
+                groups[leaf.columns] = OWN_DEVIATION + 1 + index
+    return groups
+
+
+def _encoder(spec: Spec, rng: np.random.Generator, own: Any) -> tuple[Any, list[int]]:
+    """The encoder or None, and the categories of its features."""
+    codec, frames = ObservationCodec(spec["observation"]), spec.get("frames", 1)
+    kind, categories = spec["network"].get("encoder", "flat"), codec.categories.tolist()
+    if kind == "own":
+        return _own_encoder(spec, codec, own, rng)
+    eyes = []
+    for leaf in codec.leaves:
+        if kind != "flat" and (image := image_of(leaf.spec)):
+            layers = convolutions(kind, min(image.height, image.width))
+            columns, gain = (leaf.columns.start, leaf.columns.stop), _gain(spec, leaf.spec)
+            eyes.append(Eye(columns, image[:3], image.channels_first, frames, layers, gain, rng))
+    if not eyes and frames == 1:
+        return None, categories
+    dense = None
+    if eyes and spec["action"]["type"] == "Box":
+        dense = MLP([0] * sum(eye.width for eye in eyes), [_SHARED_WIDTH], True, rng)
+    encoder = Encoder(eyes, codec.width, dense)
+    return encoder, encoder.categories(categories, frames)
+
+
+def _own_encoder(
+    spec: Spec, codec: ObservationCodec, own: Any, rng: np.random.Generator
+) -> tuple[OwnEncoder, list[int]]:
+    space, frames = spec["observation"], spec.get("frames", 1)
+    inputs = MLP(codec.categories.tolist(), (), False, rng)
+    shape = tuple(space["shape"]) if space["type"] == "Box" else (inputs.width,)
+    shape = (frames, *shape) if frames > 1 else shape
+    key = jax.random.key(int(rng.integers(2**31)))
+    try:
+        module = own if isinstance(own, eqx.Module) else own(shape, key)
+        if not isinstance(module, eqx.Module):
+            raise TypeError(f"it made a {type(module).__name__}")
+        module = eqx.nn.inference_mode(module)
+        features = eqx.filter_eval_shape(module, jax.ShapeDtypeStruct(shape, jnp.float32))
+        if not isinstance(features, jax.ShapeDtypeStruct) or not features.size:
+            raise TypeError("it does not give one array of features")
+    except Exception as error:
+        raise PlayoutError(
+            "network must be an Equinox module, or a function of (shape, key) that makes one, "
+            f"that turns one observation of shape {shape} into features. "
+            f"{type(error).__name__}: {error}"
+        ) from error
+    return OwnEncoder(module, inputs, shape, _gain(spec, space)), [0] * math.prod(features.shape)
+
+
+def _gain(spec: Spec, space: Spec) -> float:
+    """An image's bytes are brought to 0 to 1, unless the statistics scale them."""
+    raw = image_of(space) and space["dtype"] == "uint8" and not spec["network"]["standardised"]
+    return 1 / 255 if raw else 1.0
+
+
+def _inputs(categories: list[int]) -> int:
+    return sum(max(n, 1) for n in categories)
+
+
+def _check_size(widths: list[int], copies: int = 1) -> None:
+    size = copies * sum(a * b for a, b in itertools.pairwise(widths))
+    if size > MAX_WEIGHTS:
+        raise PlayoutError(
+            f"A network with layers of {widths} has {size:,} weights, and the limit is "
+            f"{MAX_WEIGHTS:,}. Use narrower --hidden layers, or smaller spaces."
+        )

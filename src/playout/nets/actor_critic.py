@@ -1,0 +1,71 @@
+"""An actor and twin critics, for Box actions."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from playout.nets.layers import Linear
+from playout.nets.mlp import MLP
+
+Value = Callable[[jax.Array], list[jax.Array]]
+"""From actions `[B, D]` to each critic's values `[B]`."""
+
+
+class Stack(eqx.Module):
+    """An MLP with a linear output, which starts close to 0."""
+
+    torso: MLP
+    head: Linear
+
+    def __init__(self, torso: MLP, outputs: int, rng: np.random.Generator) -> None:
+        self.torso = torso
+        self.head = jax.tree.map(lambda array: array / 10, Linear(torso.width, outputs, rng))
+
+    def __call__(self, features: jax.Array) -> jax.Array:
+        return self.head(self.torso(features))
+
+
+class ActorCriticNetwork(eqx.Module):
+    """All three read the features of one `encoder`, or the rows themselves if it is None.
+
+    `categories` describes those features, as for `MLP`. With a `temperature` the actor gives a
+    mean and a spread for each dimension, and otherwise just the first.
+    """
+
+    encoder: Any
+    actor: Stack
+    critics: list[Stack]
+    log_temperature: Any
+    dimensions: int = eqx.field(static=True)
+
+    def __init__(
+        self,
+        encoder: Any,
+        categories: Sequence[int],
+        dimensions: int,
+        hidden: Sequence[int],
+        layer_norm: bool,
+        temperature: float | None,
+        rng: np.random.Generator,
+    ) -> None:
+        outputs = dimensions * (1 if temperature is None else 2)
+        with_action = [*categories, *[0] * dimensions]
+        self.encoder, self.dimensions = encoder, dimensions
+        self.actor = Stack(MLP(categories, hidden, layer_norm, rng), outputs, rng)
+        self.critics = [Stack(MLP(with_action, hidden, layer_norm, rng), 1, rng) for _ in range(2)]
+        self.log_temperature = temperature and np.array(math.log(temperature), np.float32)
+
+    def features(self, rows: jax.Array) -> jax.Array:
+        return rows.astype(jnp.float32) if self.encoder is None else self.encoder(rows)
+
+    def greedy(self, features: jax.Array) -> jax.Array:
+        return jnp.tanh(self.actor(features)[:, : self.dimensions])
+
+    def values(self, features: jax.Array, actions: jax.Array) -> list[jax.Array]:
+        inputs = jnp.concatenate([features, actions], axis=1)
+        return [critic(inputs)[:, 0] for critic in self.critics]

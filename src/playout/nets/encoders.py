@@ -1,0 +1,144 @@
+"""What comes before the dense layers: convolutions over images, or the user's own network.
+
+An encoder takes rows `[B, columns]`, or stacks of them `[B, frames, columns]`, and gives `[B, N]`.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from playout.nets.conv import Conv
+from playout.nets.mlp import MLP
+
+Layers = Sequence[Sequence[int]]
+"""The kernel, stride and channels of each convolution."""
+
+
+def convolutions(kind: Literal["small", "nature"], side: int) -> Layers:
+    """The layers for a picture whose shorter side is `side`."""
+    if kind == "nature":  # Mnih et al., 2015
+        return [(8, 4, 32), (4, 2, 64), (3, 1, 64)]
+    # Patches that do not overlap bring any picture down to about 21 a side, for one cheap product.
+    patch = max(1, round(side / 21))
+    return [(patch, patch, 16), (3, 2, 32), (4, 2, 32)]
+
+
+class Eye(eqx.Module):
+    """Convolutions with ReLUs, over the picture that lies in `columns` of each row.
+
+    `shape` is (height, width, channels), and there may be several such pictures in a row. Those
+    and the `frames` count as more channels. The picture is padded so that no pixel goes unseen.
+    """
+
+    layers: list[Conv]
+    columns: tuple[int, int] = eqx.field(static=True)
+    shape: tuple[int, int, int] = eqx.field(static=True)
+    channels_first: bool = eqx.field(static=True)
+    padding: tuple[int, int] = eqx.field(static=True)
+    gain: float = eqx.field(static=True)
+    width: int = eqx.field(static=True)
+    multiplications: int = eqx.field(static=True)
+
+    def __init__(
+        self,
+        columns: tuple[int, int],
+        shape: tuple[int, int, int],
+        channels_first: bool,
+        frames: int,
+        layers: Layers,
+        gain: float,
+        rng: np.random.Generator,
+    ) -> None:
+        self.columns, self.shape, self.channels_first = columns, shape, channels_first
+        sides = np.array(shape[:2])
+        for kernel, stride, _ in layers:
+            sides = np.maximum(-((kernel - sides) // stride), 0) + 1
+        self.width = int(sides.prod()) * layers[-1][2]
+        depths = [frames * (columns[1] - columns[0]) // (shape[0] * shape[1])]
+        depths += [channels for _, _, channels in layers]
+        self.multiplications = 0
+        for depth, (kernel, stride, channels) in reversed(list(enumerate(layers))):
+            self.multiplications += int(sides.prod()) * kernel**2 * depths[depth] * channels
+            sides = (sides - 1) * stride + kernel
+        self.padding = int(sides[0] - shape[0]), int(sides[1] - shape[1])
+        self.gain = gain
+        self.layers = [
+            Conv(inputs, channels, kernel, stride, rng)
+            for inputs, (kernel, stride, channels) in zip(depths, layers, strict=False)
+        ]
+
+    def __call__(self, stacks: jax.Array) -> jax.Array:
+        height, width, channels = self.shape
+        x = stacks[:, :, slice(*self.columns)].astype(jnp.float32) * self.gain
+        x = x.reshape(len(x), -1, height, width, 1 if self.channels_first else channels)
+        x = x.transpose(0, 2, 3, 1, 4).reshape(len(x), height, width, -1)
+        if any(self.padding):
+            x = jnp.pad(x, [(0, 0), (0, self.padding[0]), (0, self.padding[1]), (0, 0)])
+        for layer in self.layers:
+            x = layer(x)
+            x = jnp.where(x > 0, x, 0.0)
+        return x.reshape(len(x), -1)
+
+
+class Encoder(eqx.Module):
+    """What each eye sees, and then every column that no eye reads, of every frame.
+
+    `dense` narrows what the eyes see, for the sake of the several networks that will read it.
+    """
+
+    eyes: list[Eye]
+    dense: MLP | None
+    others: tuple[tuple[int, int], ...] = eqx.field(static=True)
+
+    def __init__(self, eyes: list[Eye], columns: int, dense: MLP | None) -> None:
+        edges = [0, *(edge for eye in eyes for edge in eye.columns), columns]
+        gaps = zip(edges[::2], edges[1::2], strict=True)
+        self.eyes, self.dense = eyes, dense
+        self.others = tuple((start, stop) for start, stop in gaps if start < stop)
+
+    def categories(self, of_row: Sequence[int], frames: int) -> list[int]:
+        """Those of the features, as `MLP` takes them, from those of a row."""
+        seen = self.dense.width if self.dense else sum(eye.width for eye in self.eyes)
+        return [0] * seen + [
+            n for start, stop in self.others for n in [*of_row[start:stop]] * frames
+        ]
+
+    def __call__(self, rows: jax.Array) -> jax.Array:
+        stacks = rows.reshape(len(rows), -1, rows.shape[-1])
+        parts = [eye(stacks) for eye in self.eyes]
+        if self.dense is not None:
+            parts = [self.dense(jnp.concatenate(parts, axis=1))]
+        parts += [stacks[:, :, slice(*gap)].reshape(len(rows), -1) for gap in self.others]
+        return jnp.concatenate([part.astype(jnp.float32) for part in parts], axis=1)
+
+
+class OwnEncoder(eqx.Module):
+    """The user's `module`, which takes one observation of `shape`, as Equinox's layers do.
+
+    `inputs` is an MLP with no layers, which makes a row's indices one-hot.
+    """
+
+    module: Any
+    inputs: MLP
+    shape: tuple[int, ...] = eqx.field(static=True)
+    gain: float = eqx.field(static=True)
+
+    def __call__(self, rows: jax.Array) -> jax.Array:
+        x = self.inputs(rows.reshape(math.prod(rows.shape[:-1]), -1)) * self.gain
+        features = jax.vmap(self.module)(x.reshape(len(rows), *self.shape))
+        return features.reshape(len(rows), -1).astype(jnp.float32)
+
+
+class Chain(eqx.Module):
+    """An encoder, and dense layers on it."""
+
+    encoder: Encoder | OwnEncoder
+    dense: MLP
+
+    def __call__(self, rows: jax.Array) -> jax.Array:
+        return self.dense(self.encoder(rows))
