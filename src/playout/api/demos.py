@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -62,12 +62,11 @@ def kept_demos(run: RunFolder) -> list[Demo]:
     return [Demo(path, read_episode(path)) for path in paths]
 
 
-def rebuilt(demos: list[Demo], make: Callable[[], Any], config: TrainConfig) -> list["Block"]:
+def rebuilt(demos: list[Demo], like: GymBatch, config: TrainConfig) -> list["Block"]:
     """Each episode as the training environment shows it, with its own observations."""
     blocks, steps = [], sum(len(demo.episode.actions) for demo in demos)
-    with contextlib.closing(
-        GymBatch(lambda: _without_chance(make()), 1, 2**62, config.frames)
-    ) as envs:
+    envs = GymBatch(lambda: _without_chance(like.make()), 1, 2**62, like.frames, like.shrink)
+    with contextlib.closing(envs):
         size = 2 * steps * envs.codec.width * envs.codec.dtype.itemsize
         if size > psutil.virtual_memory().total:
             raise PlayoutError(

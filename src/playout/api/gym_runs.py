@@ -10,7 +10,14 @@ import numpy as np
 
 from playout.api import demos
 from playout.api.config import TrainConfig
-from playout.api.gym_setup import build_agent, environments, own_network, spec_of, traits_of
+from playout.api.gym_setup import (
+    build_agent,
+    environments,
+    own_network,
+    shrinks,
+    spec_of,
+    traits_of,
+)
 from playout.api.train_defaults import Traits, check_algorithm, resolved
 from playout.envs.adapter import GymBatch
 from playout.envs.make import EnvSource, is_registered
@@ -45,11 +52,13 @@ def train(
 ) -> TrainResult:
     """`given` are the user's settings, and `early` has them over defaults for unknown spaces."""
     episodes = [] if plans is None else demos.read_demos(plans)
-    with environments(job.env or early.env, early, 1) as envs:
+    with environments(
+        job.env or early.env, early, 1, shrinks(early, job.network is not None)
+    ) as envs:
         traits = traits_of(envs, bool(episodes), job.network is not None)
         config = with_budget(resolved(given, traits), traits.steps)
         check_algorithm(config, traits, name_of(envs.spaces["action"]))
-        envs.size, envs.frames = _local_size(config), config.frames
+        envs.arrange(_local_size(config), config.frames, envs.shrink)
         spec = spec_of(envs, config, traits) | ({"demos": len(episodes)} if episodes else {})
         name = config.env.rpartition(":")[2]
         with (
@@ -132,7 +141,7 @@ def _same_environments(
             f"{run.path} was trained on {config.env}, and opening a run never imports the code "
             "that it names. Give it again: --env module:Id, or env= in Python."
         )
-    with environments(env or config.env, config, size) as envs:
+    with environments(env or config.env, config, size, run.spec.get("shrink", False)) as envs:
         for name, space in envs.spaces.items():
             if not same_shapes(space, run.spec[name]):
                 raise PlayoutError(
@@ -158,8 +167,8 @@ def _sitting(
     width = min(config.envs, _MAX_EVALUATION_ENVS)
     recipe = Recipe(
         functools.partial(build_agent, config, spec, own_network(job.network)),
-        functools.partial(GymBatch, envs.make, config.envs, envs.episode_cap, config.frames),
-        functools.partial(GymBatch, envs.make, width, envs.episode_cap, config.frames),
+        envs.recipe(config.envs),
+        envs.recipe(width),
     )
     agent, progress = recipe.agent(), Progress(job.quiet)
     with contextlib.ExitStack() as stack:
@@ -167,7 +176,7 @@ def _sitting(
             open_source(agent, envs, recipe, config, job.ray, progress.say, scaling_groups(spec))
         )
         if episodes:
-            source.learner.demonstrate(config, demos.rebuilt(episodes, envs.make, config))
+            source.learner.demonstrate(config, demos.rebuilt(episodes, envs, config))
         if isinstance(source, ApeX):
             score = source.score
         else:

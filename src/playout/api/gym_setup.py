@@ -10,7 +10,6 @@ import gymnasium as gym
 from playout.api.config import TrainConfig
 from playout.api.train_defaults import Traits
 from playout.envs.adapter import GymBatch
-from playout.envs.images import image_of
 from playout.envs.make import EnvSource, env_factory, import_own
 from playout.envs.snapshots import has_standard_wrappers, is_atari
 from playout.envs.spaces import Spec
@@ -20,17 +19,25 @@ if TYPE_CHECKING:
     from playout.learning.agent import Agent
 
 
-def environments(env: EnvSource, config: TrainConfig, size: int) -> contextlib.closing[GymBatch]:
+def environments(
+    env: EnvSource, config: TrainConfig, size: int, shrink: bool
+) -> contextlib.closing[GymBatch]:
     make = functools.partial(
         _prepared, env_factory(env, config.env_kwargs), config.frame_skip, config.noops
     )
-    return contextlib.closing(GymBatch(make, size, config.max_episode_steps, config.frames))
+    return contextlib.closing(GymBatch(make, size, config.max_episode_steps, config.frames, shrink))
+
+
+def shrinks(config: TrainConfig, own_network: bool) -> bool:
+    """Whether images are averaged down before they are stored. That is part of `small`."""
+    return config.encoder == "small" and not own_network
 
 
 def traits_of(envs: GymBatch, demos: bool, own_network: bool) -> Traits:
-    images = any(image_of(leaf.spec) for leaf in envs.codec.leaves)
+    images = any(leaf.image for leaf in envs.codec.leaves)
     atari = type(envs.first).__module__ == "playout.envs.atari"
-    return Traits(envs.actions.continuous, images, atari, demos, own_network)
+    numbers = envs.codec.width + envs.actions.size
+    return Traits(envs.actions.continuous, images, atari, demos, own_network, numbers)
 
 
 def spec_of(envs: GymBatch, config: TrainConfig, traits: Traits) -> Spec:
@@ -48,7 +55,8 @@ def spec_of(envs: GymBatch, config: TrainConfig, traits: Traits) -> Spec:
         network["dueling"] = config.dueling
         network["noise"] = config.noisy_sigma if config.noisy else None
         network["quantiles"] = config.quantiles if config.algo == "qrdqn" else None
-    return envs.spaces | {"network": network, "frames": config.frames, "atari": traits.atari}
+    preprocessing = {"frames": config.frames, "shrink": envs.shrink, "atari": traits.atari}
+    return envs.spaces | preprocessing | {"network": network}
 
 
 def own_network(network: Any) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 from playout.envs.actions import ActionCodec, describe_actions
 from playout.envs.make import env_factory, source_name
 from playout.envs.snapshots import is_atari
-from playout.envs.spaces import name_of, same_shapes
+from playout.envs.spaces import codec_of, name_of, same_shapes
 from playout.errors import PlayoutError
 from playout.planning.actions import Actions
 from playout.planning.gym_simulator import GymSimulator

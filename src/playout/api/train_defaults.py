@@ -12,12 +12,14 @@ BOX: dict[str, Any] = {
     "learn_every": 32,
     "updates": 32,
     "batch_size": 128,
-    "n_step": 3,
+    "n_step": 1,
     "learning_rate": 1e-3,
     "final_rate_share": 0.2,
-    "epsilon_start": 0.0,
+    "epsilon_start": 0.5,
+    "epsilon_fraction": 0.3,
     "epsilon_end": 0.0,
 }
+SMALL_BOX: dict[str, Any] = {"hidden": (64, 64), "n_step": 3}
 IMAGES: dict[str, Any] = {
     "batch_size": 32,
     "learn_every": 64,
@@ -32,12 +34,13 @@ ATARI: dict[str, Any] = {
     "warmup": 5000,
     "updates": 8,
     "dueling": True,
+    "double": False,
     "epsilon_end": 0.01,
     "epsilon_fraction": 0.1,
 }
 ATARI_STEPS = 500_000
-DEMOS: dict[str, Any] = {"warmup": 0}
-_DEMO_EPSILON = 0.1
+DEMOS: dict[str, Any] = {"warmup": 0, "epsilon_start": 0.1}
+_FEW_NUMBERS = 12
 
 _FOR_BOX = ("sac", "td3")
 # Settings that only some algorithms read.
@@ -57,6 +60,7 @@ class Traits(NamedTuple):
     atari: bool = False
     demos: bool = False
     own_network: bool = False
+    numbers: int = 0  # In an observation and an action.
 
     @property
     def steps(self) -> int:
@@ -73,12 +77,12 @@ def resolved(given: Mapping[str, Any], traits: Traits) -> TrainConfig:
         (traits.demos, DEMOS),
     ):
         defaults |= more if applies else {}
+    if traits.box and traits.numbers <= _FEW_NUMBERS:
+        defaults |= SMALL_BOX
     if traits.images and not traits.box:
-        defaults["hidden"] = (512,) if str(given.get("encoder")).lower() == "nature" else (256,)
+        defaults["hidden"] = (512,) if str(given.get("encoder")).lower() == "nature" else (128,)
     if traits.own_network and not traits.box:
         defaults["hidden"] = ()
-    if traits.demos and not traits.box:
-        defaults["epsilon_start"] = _DEMO_EPSILON
     values = defaults | apex_defaults(given.get("actors")) | dict(given)
     start, end = values.get("epsilon_start", 1), values.get("epsilon_end", TrainConfig.epsilon_end)
     if isinstance(start, int | float) and isinstance(end, int | float) and 0 <= start < end <= 1:

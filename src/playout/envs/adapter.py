@@ -1,6 +1,7 @@
 """Gymnasium environments as one batched environment, with every value checked on its way in."""
 
 import copy
+import functools
 import math
 from collections.abc import Callable, Generator, Iterable
 from typing import Any
@@ -100,20 +101,30 @@ class GymBatch:
         size: int,
         episode_cap: int | None = None,
         frames: int = 1,
+        shrink: bool = False,
     ) -> None:
         first = make()
         self.spaces = {
             "observation": describe(getattr(first, "observation_space", None)),
             "action": describe_actions(getattr(first, "action_space", None)),
         }
-        self.codec = ObservationCodec(self.spaces["observation"])
+        self.arrange(size, frames, shrink)
         self.actions = ActionCodec(self.spaces["action"])
         self.episode_cap = episode_cap or time_limit(first) or _own_cap(first)
-        self.size, self.frames = size, frames
         self.make, self.first = make, first
         self._episodes = [Episode(first, self.episode_cap)]
         self._masked = False
         self._steps = 0
+
+    def arrange(self, size: int, frames: int, shrink: bool) -> None:
+        """Before the first reset, these can still change. `shrink` is as for the codec."""
+        self.size, self.frames, self.shrink = size, frames, shrink
+        self.codec = ObservationCodec(self.spaces["observation"], shrink)
+
+    def recipe(self, size: int) -> Callable[[], "GymBatch"]:
+        """A function that makes other copies of the same environment, in any process."""
+        settings = self.episode_cap, self.frames, self.shrink
+        return functools.partial(GymBatch, self.make, size, *settings)
 
     def reset(self, seed: int) -> View:
         return self.start(np.random.SeedSequence(seed).generate_state(self.size).tolist())
@@ -248,7 +259,7 @@ class GymBatch:
 
     def twin(self, size: int) -> "GymBatch":
         """Other copies of the same environment, for evaluation."""
-        twin = GymBatch(self.make, size, self.episode_cap, self.frames)
+        twin = self.recipe(size)()
         _check_distinct(twin._episodes[0].env, self._episodes[0].env)
         return twin
 

@@ -1,14 +1,14 @@
 """Which observations are images, and making them small and grey."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from playout.envs.spaces import Spec
-
 MIN_SIDE = 16
 """A smaller array is more likely a board or a table than a picture."""
+
+_SHRUNK_SIDE = 42
 
 GREY = np.array([0.299, 0.587, 0.114], np.float32)
 """The shares of red, green and blue in brightness (ITU-R BT.601)."""
@@ -22,8 +22,18 @@ class Image(NamedTuple):
     channels: int
     channels_first: bool
 
+    @property
+    def pool(self) -> int:
+        """The side of the squares that `shrunk` averages over."""
+        return max(1, round(min(self.height, self.width) / _SHRUNK_SIDE))
 
-def image_of(spec: Spec) -> Image | None:
+    @property
+    def small(self) -> "Image":
+        """What `shrunk` makes of it."""
+        return self._replace(height=-(-self.height // self.pool), width=-(-self.width // self.pool))
+
+
+def image_of(spec: dict[str, Any]) -> Image | None:
     """The picture that this space holds, if it is one.
 
     It is a Box of two or three axes, or four for a stack of frames. Channels are at whichever end
@@ -41,6 +51,24 @@ def image_of(spec: Spec) -> Image | None:
     else:
         return None
     return image if min(image.height, image.width) >= MIN_SIDE else None
+
+
+def shrunk(rows: Any, image: Image, xp: Any = np) -> Any:
+    """Rows of flat pictures, brought to about 42 a side by averaging. Whole numbers stay whole.
+
+    `xp` is NumPy, or `jax.numpy` for an export. An edge is repeated to fill the last squares.
+    """
+    pool, whole = image.pool, rows.dtype.kind != "f"
+    depth = 1 if image.channels_first else image.channels
+    x = rows.reshape(len(rows), -1, image.height, image.width, depth)
+    x = x.astype(np.int32 if whole else np.float32)
+    for axis, side in ((2, image.height), (3, image.width)):
+        before = (slice(None),) * axis
+        if side % pool:
+            x = xp.concatenate([x, *[x[*before, -1:]] * (-side % pool)], axis=axis)
+        x = sum((x[*before, i::pool] for i in range(1, pool)), x[*before, ::pool])
+    x = (x + pool**2 // 2) // pool**2 if whole else x / pool**2
+    return x.reshape(len(rows), -1)
 
 
 @functools.cache

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from playout.envs.images import Image, image_of, shrunk
 from playout.errors import PlayoutError
 
 Spec = dict[str, Any]
@@ -79,6 +80,8 @@ class Leaf(NamedTuple):
     spec: Spec
     shape: tuple[int, ...]
     columns: slice
+    image: Image | None  # As it lies in the row.
+    shrinks: bool
 
 
 class ObservationCodec:
@@ -86,18 +89,26 @@ class ObservationCodec:
 
     `categories[i]` is how many values column i can take if it is an index, and otherwise 0.
     `continuous[i]` says that column i comes from a Box, and so can be on any scale.
+    With `shrink`, large images are averaged down, which saves both memory and time.
     """
 
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, shrink: bool = False) -> None:
         self.leaves: list[Leaf] = []
         self.width = 0
         for path, part in _walk(spec, ()):
             shape = tuple(part["shape"]) if "shape" in part else np.shape(part["n"])
-            columns = slice(self.width, self.width + math.prod(shape))
-            self.leaves.append(Leaf(path, part, shape, columns))
+            size, image, shrinks = math.prod(shape), image_of(part), False
+            if shrink and image and image.pool > 1:
+                size //= image.height * image.width
+                image, shrinks = image.small, True
+                size *= image.height * image.width
+            columns = slice(self.width, self.width + size)
+            self.leaves.append(Leaf(path, part, shape, columns, image, shrinks))
             self.width = columns.stop
         features = sum(
-            sum(np.ravel(leaf.spec["n"]).tolist()) if "n" in leaf.spec else math.prod(leaf.shape)
+            sum(np.ravel(leaf.spec["n"]).tolist())
+            if "n" in leaf.spec
+            else leaf.columns.stop - leaf.columns.start
             for leaf in self.leaves
         )
         if not 0 < features <= MAX_FEATURES:
@@ -127,10 +138,25 @@ class ObservationCodec:
         if rows is None or rows.shape != (len(observations), self.width):
             rows = np.empty((len(observations), self.width), self.dtype)
             for leaf in self.leaves:
-                rows[:, leaf.columns] = _read(leaf, observations)
-        if np.count_nonzero(np.isfinite(rows)) < rows.size:
+                rows[:, leaf.columns] = in_row(leaf, _read(leaf, observations))
+        if self.dtype.kind == "f" and np.count_nonzero(np.isfinite(rows)) < rows.size:
             raise ValueError("holds NaN or infinity, or is too large for float32")
         return rows
+
+
+def in_row(leaf: Leaf, values: Any, xp: Any = np) -> Any:
+    """A leaf's flat values `[B, size]`, as its columns hold them."""
+    image = image_of(leaf.spec) if leaf.shrinks else None
+    if image is None:
+        return values
+    return shrunk(
+        values.astype(np.uint8 if leaf.spec["dtype"] in _BYTES else np.float32), image, xp
+    )
+
+
+def codec_of(run_spec: Spec) -> ObservationCodec:
+    """The codec of a stored run."""
+    return ObservationCodec(run_spec["observation"], run_spec.get("shrink", False))
 
 
 def _walk(spec: Spec, path: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], Spec]]:

@@ -31,7 +31,9 @@ class Actor:
     def step(self, weights: Weights, exploration: Exploration) -> list[tuple[float, int]]:
         """Step every environment once. Gives the return and length of each episode that ended."""
         if self._noise is not None:
-            exploration = exploration._replace(noise=self._noise.draw())
+            # Single random actions would cancel out, so ε is the share of random episodes.
+            random = (self._noise.lots < exploration.epsilon).astype(float)
+            exploration = exploration._replace(epsilon=random, noise=self._noise.draw())
         actions = self._agent.act(weights, self.view, exploration, self._rng)
         step = self.envs.step(actions)
         self.recorder.record(actions, *as_learned(step, self._config))
@@ -54,7 +56,7 @@ class Actor:
             "recorder": self.recorder.save(),
             "returns": self._returns.copy(),
             "lengths": self._clock - self._began,
-            "noise": None if self._noise is None else self._noise.state.copy(),
+            "noise": None if self._noise is None else self._noise.save(),
         }
 
     def restore(self, state: dict[str, Any]) -> Recorder | None:
@@ -71,7 +73,7 @@ class Actor:
             return recorder
         self.view = view
         if self._noise is not None:
-            self._noise.state = state["noise"].copy()
+            self._noise.restore(state["noise"])
         self._returns, self._began = state["returns"].copy(), self._clock - state["lengths"]
         return None
 

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from playout.envs.images import image_of
-from playout.envs.spaces import ObservationCodec, Spec
+from playout.envs.spaces import ObservationCodec, Spec, codec_of
 from playout.errors import PlayoutError
 from playout.learning.actor_function import ActorFunction
 from playout.learning.qfunction import QFunction
@@ -57,24 +57,24 @@ def multiplications(network: Any) -> int:
 
 def scaling_groups(spec: Spec) -> np.ndarray:
     """How `Statistics` is to scale each column. The pixels of one image share a deviation."""
-    codec = ObservationCodec(spec["observation"])
+    codec = codec_of(spec)
     groups = codec.continuous * np.int64(OWN_DEVIATION)
     if spec["network"].get("encoder", "flat") != "flat":
         for index, leaf in enumerate(codec.leaves):
-            if image_of(leaf.spec):
+            if leaf.image:
                 groups[leaf.columns] = OWN_DEVIATION + 1 + index
     return groups
 
 
 def _encoder(spec: Spec, rng: np.random.Generator, own: Any) -> tuple[Any, list[int]]:
     """The encoder or None, and the categories of its features."""
-    codec, frames = ObservationCodec(spec["observation"]), spec.get("frames", 1)
+    codec, frames = codec_of(spec), spec.get("frames", 1)
     kind, categories = spec["network"].get("encoder", "flat"), codec.categories.tolist()
     if kind == "own":
         return _own_encoder(spec, codec, own, rng)
     eyes = []
     for leaf in codec.leaves:
-        if kind != "flat" and (image := image_of(leaf.spec)):
+        if kind != "flat" and (image := leaf.image):
             layers = convolutions(kind, min(image.height, image.width))
             columns, gain = (leaf.columns.start, leaf.columns.stop), _gain(spec, leaf.spec)
             eyes.append(Eye(columns, image[:3], image.channels_first, frames, layers, gain, rng))

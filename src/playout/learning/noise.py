@@ -22,6 +22,7 @@ class PinkNoise:
         self._fresh = np.sqrt(1 - self._kept**2)
         self._rng = rng
         self.state = rng.standard_normal((count + 1, *shape))
+        self.lots = rng.random(shape[0])  # One for each episode, which decides if it is random.
 
     def draw(self) -> np.ndarray:
         fresh = self._rng.standard_normal(self.state.shape)
@@ -31,3 +32,10 @@ class PinkNoise:
     def restart(self, environments: np.ndarray) -> None:
         """Forget the past in these, whose episodes have ended."""
         self.state[:, environments] = self._rng.standard_normal(self.state[:, environments].shape)
+        self.lots[environments] = self._rng.random(len(environments))
+
+    def save(self) -> list[np.ndarray]:
+        return [self.state.copy(), self.lots.copy()]
+
+    def restore(self, saved: list[np.ndarray]) -> None:
+        self.state, self.lots = (array.copy() for array in saved)

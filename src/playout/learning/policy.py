@@ -7,7 +7,7 @@ import numpy as np
 
 from playout.envs.actions import ActionCodec
 from playout.envs.contract import View, seen
-from playout.envs.spaces import ObservationCodec, Spec, encode_masks
+from playout.envs.spaces import Spec, codec_of, encode_masks
 from playout.errors import PlayoutError
 from playout.nets.weights import Skeleton, Weights, check_shapes
 
@@ -31,7 +31,7 @@ class Policy:
 
     def __init__(self, spec: Spec, weights: Weights, function: Function) -> None:
         self.spec, self.function = spec, function
-        self._codec = ObservationCodec(spec["observation"])
+        self._codec = codec_of(spec)
         self._actions = ActionCodec(spec["action"])
         self._frames = spec.get("frames", 1)
         self._history: np.ndarray | None = None

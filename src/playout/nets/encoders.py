@@ -15,7 +15,7 @@ import numpy as np
 from playout.nets.conv import Conv
 from playout.nets.mlp import MLP
 
-Layers = Sequence[Sequence[int]]
+Layers = Sequence[tuple[int, int, int]]
 """The kernel, stride and channels of each convolution."""
 
 
@@ -23,9 +23,9 @@ def convolutions(kind: Literal["small", "nature"], side: int) -> Layers:
     """The layers for a picture whose shorter side is `side`."""
     if kind == "nature":  # Mnih et al., 2015
         return [(8, 4, 32), (4, 2, 64), (3, 1, 64)]
-    # Patches that do not overlap bring any picture down to about 21 a side, for one cheap product.
-    patch = max(1, round(side / 21))
-    return [(patch, patch, 16), (3, 2, 32), (4, 2, 32)]
+    # Patches that do not overlap bring the picture to about 14 a side, in one cheap product.
+    patch = max(1, round(side / 14))
+    return [(patch, patch, 16), (4, 2, 32)]
 
 
 class Eye(eqx.Module):
@@ -76,9 +76,9 @@ class Eye(eqx.Module):
         height, width, channels = self.shape
         x = stacks[:, :, slice(*self.columns)].astype(jnp.float32) * self.gain
         x = x.reshape(len(x), -1, height, width, 1 if self.channels_first else channels)
-        x = x.transpose(0, 2, 3, 1, 4).reshape(len(x), height, width, -1)
         if any(self.padding):
-            x = jnp.pad(x, [(0, 0), (0, self.padding[0]), (0, self.padding[1]), (0, 0)])
+            x = jnp.pad(x, [(0, 0), (0, 0), (0, self.padding[0]), (0, self.padding[1]), (0, 0)])
+        x = x.transpose(0, 2, 3, 1, 4).reshape(len(x), *x.shape[2:4], -1)
         for layer in self.layers:
             x = layer(x)
             x = jnp.where(x > 0, x, 0.0)
