@@ -173,5 +173,69 @@ class Mishap(gym.Wrapper):
         return True
 
 
+class Aim(Constant):
+    """One step, which pays less the further its action is from `best`."""
+
+    def __init__(self, space=None, best=(4, 2, 7)):
+        self.action_space = space or spaces.Box(np.float32([0, -1, 7]), np.float32([5, 3, 7]))
+        self.best = np.array(best)
+
+    def step(self, action):
+        assert self.action_space.contains(action), action
+        return np.zeros(1, np.float32), -np.square(action - self.best).sum(), True, False, {}
+
+
+class Steady(Constant):
+    """`Constant`, with Box actions."""
+
+    action_space = spaces.Box(-1, 1, (1,))
+
+
+class Spot(gym.Env):
+    """One step. A bright spot lies in the first or last corner, and the action says which."""
+
+    def __init__(self, shape=(3, 20, 24), box=False, dtype=np.uint8):
+        self.observation_space = spaces.Box(0, 255, shape, dtype)
+        self.action_space = spaces.Box(-1, 1, (1,)) if box else spaces.Discrete(2)
+        self.box = box
+
+    def picture(self, side):
+        picture = np.full(self.observation_space.shape, 40, self.observation_space.dtype)
+        picture.flat[-side] = 250
+        return picture
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.side = int(self.np_random.integers(2))
+        return self.picture(self.side), {}
+
+    def step(self, action):
+        reward = action[0] * (2 * self.side - 1) if self.box else action == self.side
+        return self.picture(self.side), reward, True, False, {}
+
+
+class Recall(gym.Env):
+    """Shows a sign, then two blanks, and then pays for the action that names the sign."""
+
+    observation_space = spaces.Box(-1, 1, (1,))
+    action_space = spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.t, self.sign = 0, int(self.np_random.integers(2))
+        return np.float32([2 * self.sign - 1]), {}
+
+    def step(self, action):
+        self.t += 1
+        return np.float32([0]), self.t == 3 and action == self.sign, self.t == 3, False, {}
+
+
+def tiny_network(shape, key):
+    import equinox as eqx
+    import jax
+
+    return eqx.nn.MLP(shape[0], 16, 16, 1, final_activation=jax.nn.gelu, key=key)
+
+
 if "Chatty-v0" not in gym.registry:
     gym.register("Chatty-v0", Chatty)

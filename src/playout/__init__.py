@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 from playout.errors import PlayoutError, WorkerError
 
 if TYPE_CHECKING:
+    from playout.api.exporting import export
     from playout.api.planning import check_simulator, plan
     from playout.api.solving import solve
     from playout.api.stored import evaluate, load, resume
     from playout.api.training import train
     from playout.learning.policy import Policy
-    from playout.learning.results import Evaluation, TrainResult
+    from playout.learning.results import Evaluation, SeedsResult, TrainResult
     from playout.planning.contract import Outcome, Simulator
     from playout.planning.function import BatchSimulator
     from playout.planning.results import Plan, PlanResult
@@ -33,12 +34,14 @@ __all__ = [
     "PlanResult",
     "PlayoutError",
     "Policy",
+    "SeedsResult",
     "Simulator",
     "SolveResult",
     "TrainResult",
     "WorkerError",
     "check_simulator",
     "evaluate",
+    "export",
     "load",
     "plan",
     "resume",
@@ -58,11 +61,13 @@ _HOMES = {
     "Plan": "planning.results",
     "PlanResult": "planning.results",
     "Policy": "learning.policy",
+    "SeedsResult": "learning.results",
     "Simulator": "planning.contract",
     "SolveResult": "solving.results",
     "TrainResult": "learning.results",
     "check_simulator": "api.planning",
     "evaluate": "api.stored",
+    "export": "api.exporting",
     "load": "api.stored",
     "plan": "api.planning",
     "resume": "api.stored",

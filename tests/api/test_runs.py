@@ -49,7 +49,14 @@ def test_the_defaults_solve_cartpole_in_plain_gymnasium():
 def test_the_saved_config_is_whole_and_repeats_the_run(run):
     saved = tomllib.loads((run / "config.toml").read_text())
     unset = {field.name for field in TrainConfig.fields()} - saved.keys()
-    assert unset == {"minutes", "stop_at", "checkpoint_every", "epsilon_decay", "max_episode_steps"}
+    assert unset == {
+        "minutes",
+        "stop_at",
+        "checkpoint_every",
+        "epsilon_decay",
+        "max_episode_steps",
+        "frame_skip",
+    }
     assert (saved["buffer"], saved["eval_every"]) == (500_000, 1000)
     assert_same_weights(run, playout.train(config=run / "config.toml", quiet=True))
     other = playout.train(config=run / "config.toml", seed=1, quiet=True)

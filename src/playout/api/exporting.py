@@ -3,23 +3,41 @@
 from pathlib import Path
 from typing import Any
 
-from playout.errors import PlayoutError
+from playout.errors import PlayoutError, require
 from playout.runs.folder import RunFolder, RunPath
 from playout.runs.output import whole_file
 
+_FORMATS = {"solve": ".json", "train": ".onnx", "seeds": ".onnx", "coach": ".onnx"}
 
-def export(run: RunPath, out: RunPath, *, env: Any = None, average: str | None = None) -> str:
-    """Write the policy to `out`, whose suffix chooses the format. Gives the path."""
+
+def export(
+    run: RunPath, out: RunPath, *, env: Any = None, network: Any = None, average: str | None = None
+) -> str:
+    """Write a trained or coached policy as ONNX, or a solved game's as JSON. Gives the path."""
     folder, path = RunFolder(run), Path(out).expanduser()
-    if path.suffix.lower() != ".json":
-        raise PlayoutError(f"Cannot tell a format from {path}. Give --out FILE.json.")
+    suffix = _FORMATS.get(folder.kind)
+    if suffix is None:
+        raise PlayoutError(
+            f"{folder.path} is a run of kind {folder.kind!r}, which has no policy to export. "
+            "Runs of train and coach export to ONNX, and solved games to JSON."
+        )
+    if path.suffix.lower() != suffix:
+        what = "A solved game" if suffix == ".json" else "A trained policy"
+        raise PlayoutError(f"{what} exports to {suffix[1:].upper()}. Give --out FILE{suffix}.")
     if path.name == "run.json" and (path.parent / "config.toml").exists():
         raise PlayoutError(f"{path} belongs to a run. Choose another --out.")
-    if folder.kind != "solve":
-        raise PlayoutError(f"Only a solved game exports to JSON, and {folder.path} is not one.")
 
-    from playout.api import game_policies
+    from playout.api import stored
 
     with whole_file(str(path)) as file:
-        file.write(game_policies.export(folder, env, average))
+        if suffix == ".json":
+            from playout.api import game_policies
+
+            options = stored.taken_by(folder, average=average, network=network)
+            file.write(game_policies.export(folder, env, options.get("average")))
+        else:
+            require("onnx", "Exporting to ONNX", "onnx")
+            from playout.learning.onnx_export import to_onnx
+
+            file.write(to_onnx(stored.load(run, env=env, network=network, average=average)))
     return str(path)

@@ -10,6 +10,7 @@ import numpy as np
 
 from playout.api import demos
 from playout.api.config import TrainConfig
+from playout.api.evaluating import evaluate_policy
 from playout.api.gym_setup import (
     build_agent,
     environments,
@@ -47,27 +48,35 @@ class Job(NamedTuple):
     quiet: bool
 
 
-def train(
-    job: Job, given: dict[str, Any], early: TrainConfig, out: RunPath | None, plans: Any
-) -> TrainResult:
-    """`given` are the user's settings, and `early` has them over defaults for unknown spaces."""
+def train(job: Job, given: dict[str, Any], out: RunPath | None, plans: Any) -> TrainResult:
+    """`given` are the user's own settings."""
     episodes = [] if plans is None else demos.read_demos(plans)
-    with environments(
-        job.env or early.env, early, 1, shrinks(early, job.network is not None)
-    ) as envs:
-        traits = traits_of(envs, bool(episodes), job.network is not None)
+    with (
+        settled(job, given, len(episodes)) as (config, spec, envs),
+        sitting(job, config, spec, envs, episodes) as ready,
+        RunFolder.create(out, config.env.rpartition(":")[2], "train", ready.config, spec) as run,
+    ):
+        if episodes:
+            demos.keep_demos(run, episodes)
+        return ready.train(run)
+
+
+@contextlib.contextmanager
+def settled(
+    job: Job, given: dict[str, Any], episodes: int
+) -> Iterator[tuple[TrainConfig, Spec, GymBatch]]:
+    """The settings with the defaults that suit the environment, the spec, and the environments."""
+    early, own = resolved(given, Traits()), job.network is not None
+    with environments(job.env or early.env, early, 1, shrinks(early, own)) as envs:
+        traits = traits_of(envs, episodes > 0, own)
         config = with_budget(resolved(given, traits), traits.steps)
         check_algorithm(config, traits, name_of(envs.spaces["action"]))
         envs.arrange(_local_size(config), config.frames, envs.shrink)
-        spec = spec_of(envs, config, traits) | ({"demos": len(episodes)} if episodes else {})
-        name = config.env.rpartition(":")[2]
-        with (
-            _sitting(job, config, spec, envs, episodes) as sitting,
-            RunFolder.create(out, name, "train", sitting.config, spec) as run,
-        ):
-            if episodes:
-                demos.keep_demos(run, episodes)
-            return sitting.train(run)
+        yield (
+            config,
+            spec_of(envs, config, traits) | ({"demos": episodes} if episodes else {}),
+            envs,
+        )
 
 
 def resume(
@@ -87,9 +96,9 @@ def resume(
     episodes = demos.kept_demos(run)
     with (
         _same_environments(run, config, env, _local_size(config)) as envs,
-        _sitting(job, config, run.spec, envs, episodes) as sitting,
+        sitting(job, config, run.spec, envs, episodes) as ready,
     ):
-        return sitting.train(run, checkpoint)
+        return ready.train(run, checkpoint)
 
 
 def load(run: RunFolder, env: EnvSource | None = None, network: Any = None) -> "Policy":
@@ -105,18 +114,26 @@ def load(run: RunFolder, env: EnvSource | None = None, network: Any = None) -> "
 
 
 def evaluate(
-    run: RunFolder, seeds: range, env: EnvSource | None, env_kwargs: Any, network: Any = None
+    run: RunFolder,
+    seeds: range,
+    env: EnvSource | None,
+    env_kwargs: Any,
+    network: Any = None,
+    **options: Any,
 ) -> Evaluation:
     config = run.config(TrainConfig, ADJUSTABLE)
     if env_kwargs is not None:
         config = dataclasses.replace(config, env_kwargs=env_kwargs)
     size = min(config.envs, _MAX_EVALUATION_ENVS, len(seeds))
     with _same_environments(run, config, env, size) as envs:
-        played = envs.play(load(run, network=network).act_batch, seeds)
-    assert played is not None
-    returns, lengths = played
-    mean, spread = float(returns.mean()), float(returns.std())
-    return Evaluation(str(run.path), mean, spread, returns.tolist(), lengths.tolist(), seeds.start)
+        return evaluate_policy(run, load(run, network=network), envs, seeds, **options)
+
+
+def check_code(run: RunFolder, config: TrainConfig, job: Job) -> None:
+    """Refuse a job that lacks the user's own code, or whose environment is another."""
+    _same_network(run, job.network)
+    with _same_environments(run, config, job.env, 1):
+        pass
 
 
 def _same_network(run: RunFolder, network: Any) -> Any:
@@ -156,7 +173,7 @@ def _local_size(config: TrainConfig) -> int:
 
 
 @contextlib.contextmanager
-def _sitting(
+def sitting(
     job: Job, config: TrainConfig, spec: Spec, envs: GymBatch, episodes: list[demos.Demo]
 ) -> Iterator["Sitting"]:
     from playout.learning.apex import ApeX

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import functools
 import itertools
-import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,7 +32,7 @@ from playout.runs.episodes import Episode, episode_path, episode_paths, read_epi
 from playout.runs.folder import RunFolder, RunPath
 from playout.runs.progress import Progress
 from playout.runs.signals import Interrupted, StopRequest
-from playout.runs.video import as_picture, check_video, stride, write_video
+from playout.runs.video import check_video, drawn_by, stride, write_video
 from playout.runs.window import Window
 from playout.workers.pool import check_ray, open_pool
 
@@ -134,7 +133,9 @@ def load(run: RunFolder, env: Any = None) -> Plan:
     return Plan(episode.seed, episode.actions, episode.score or 0.0, tree)
 
 
-def evaluate(run: RunFolder, seeds: range, env: Any, env_kwargs: Any) -> Evaluation:
+def evaluate(
+    run: RunFolder, seeds: range, env: Any, env_kwargs: Any, video: Path | None = None
+) -> Evaluation:
     """Play the planned episodes again. A plan holds for its own seed alone."""
     config = run.config(PlanConfig, ADJUSTABLE)
     if seeds.start not in (0, config.seed):
@@ -144,10 +145,12 @@ def evaluate(run: RunFolder, seeds: range, env: Any, env_kwargs: Any) -> Evaluat
     paths = episode_paths(run.path)[: len(seeds)] or [episode_path(run.path, 0)]
     with _same_simulator(run, config, env) as (simulator, _, _):
         episodes = map(read_episode, paths)
+        if video is not None:
+            _check_drawing(simulator, config.seed)
+            _film(simulator, read_episode(paths[0]), video)
         played = [judge(simulator, e.seed, _actions(simulator, e)) for e in episodes]
     returns, lengths = [p.score for p in played], [p.steps for p in played]
-    mean, spread = float(np.mean(returns)), float(np.std(returns))
-    return Evaluation(str(run.path), mean, spread, returns, lengths, config.seed)
+    return Evaluation.of(run.path, returns, lengths, config.seed)
 
 
 @contextlib.contextmanager
@@ -226,18 +229,7 @@ def _extended(config: PlanConfig, done: Any, changes: dict[str, Any]) -> PlanCon
 def _check_drawing(simulator: Any, seed: int) -> None:
     if not hasattr(simulator, "render"):
         raise PlayoutError("The simulator has no render. Leave out --video and --window.")
-    try:
-        drawn = simulator.render(holder(simulator).reset(seed).states)
-    except Exception as error:
-        needs = """It may need --env-kwargs '{"render_mode": "rgb_array"}'"""
-        if "pygame" in str(error):
-            needs = 'In Playout\'s folder, run: pip install ".[video]"'
-        if "mujoco" in repr(type(error)) + str(error).lower() and "MUJOCO_GL" not in os.environ:
-            needs = "Without a screen, MuJoCo needs MUJOCO_GL=egl or osmesa"
-        raise PlayoutError(
-            f"The environment cannot be drawn ({type(error).__name__}: {error}). {needs}."
-        ) from error
-    as_picture(drawn)
+    drawn_by(lambda: simulator.render(holder(simulator).reset(seed).states))
 
 
 def _film(simulator: Any, episode: Episode, path: Path) -> None:

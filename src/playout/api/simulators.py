@@ -78,9 +78,11 @@ def policy_prior(run: RunPath, simulator: Any, epsilon: float) -> Callable[..., 
                 f"The planner's {what} space is {name_of(space)}, but {run} was trained with "
                 f"{name_of(folder.spec[what])}. Train the prior on the same (on Atari, the RAM)."
             )
-    if folder.spec.get("frames", 1) > 1:
+    shrinks = any(leaf.shrinks for leaf in codec_of(folder.spec).leaves)
+    if shrinks or folder.spec.get("frames", 1) > 1:
         raise PlayoutError(
-            f"A walker has one observation, and {run} was trained on several frames."
+            f"A walker has one plain observation, and {run} was trained on stacked frames or "
+            "shrunken images. Train the prior with --frames 1 and --encoder nature."
         )
     policy, actions = gym_runs.load(folder), Actions(simulator.action_space)
     codec = ActionCodec(folder.spec["action"])

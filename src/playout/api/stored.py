@@ -17,6 +17,7 @@ from playout.solving.results import GameEvaluation
 # From a run's kind to the module that has its `load`, `resume` and `evaluate`.
 _KINDS = {
     "train": "playout.api.gym_runs",
+    "seeds": "playout.api.seed_runs",
     "plan": "playout.api.plan_runs",
     "solve": "playout.api.game_runs",
     "toric": "playout.api.toric",
@@ -25,7 +26,9 @@ _KINDS = {
 }
 # The options that not every kind takes, apart from those of a solved game.
 _TAKEN_BY = {
-    "network": (["train"], "a run of `train`"),
+    "network": (["train", "seeds"], "a run of `train`"),
+    "video": (["train", "seeds", "coach", "plan"], "a run in an environment that draws"),
+    "epsilon": (["train", "seeds", "coach"], "a trained or coached policy"),
     "teacher": (["coach"], "a run of `coach`"),
 }
 _EPISODES = 100
@@ -37,7 +40,7 @@ Env = Any
 def load(run: RunPath, *, env: Env = None, network: Any = None, average: str | None = None) -> Any:
     """The run's best policy. It needs no environment; one that is given is checked against it."""
     folder = RunFolder(run)
-    return _handler(folder).load(folder, env, **_only(folder, average=average, network=network))
+    return _handler(folder).load(folder, env, **taken_by(folder, average=average, network=network))
 
 
 def resume(
@@ -70,7 +73,7 @@ def resume(
         changes = {"steps": steps, "minutes": minutes, "stop_at": stop_at, "actors": actors}
         changes |= {"actor_timeout": actor_timeout, "max_restarts": max_restarts}
         changes |= {"samples": samples, "workers": workers, "worker_timeout": worker_timeout}
-        changes |= _only(folder, iterations=iterations, network=network, teacher=teacher)
+        changes |= taken_by(folder, iterations=iterations, network=network, teacher=teacher)
         return _handler(folder).resume(folder, changes, env, ray, stop, quiet)
 
 
@@ -82,6 +85,8 @@ def evaluate(
     env: Env = None,
     env_kwargs: dict[str, Any] | str | None = None,
     network: Any = None,
+    video: RunPath | None = None,
+    epsilon: float | None = None,
     against: RunPath | Sequence[RunPath] | None = None,
     average: str | None = None,
     exact: bool | None = None,
@@ -90,7 +95,8 @@ def evaluate(
 ) -> Evaluation | GameEvaluation:
     """Play the run's best policy greedily. Episode i starts from `reset(seed=seed + i)`.
 
-    `env` and `env_kwargs` replace the run's own, and must give the same spaces.
+    `env` and `env_kwargs` replace the run's own, and must give the same spaces. `video` films
+    the first episode, and `epsilon` is the chance of a random action at each step.
     A solved game is judged exactly if its tree fits, and plays duplicate deals `against` others.
     """
     if episodes is not None:
@@ -98,15 +104,21 @@ def evaluate(
     seed = check_argument("seed", seed, int, 0, MAX_SEED)
     folder = RunFolder(run)
     handler = _handler(folder)
-    options = _only(folder, against=against, average=average, exact=exact, lbr_deals=lbr_deals)
-    options |= _only(folder, network=network)
+    options = taken_by(folder, against=against, average=average, exact=exact, lbr_deals=lbr_deals)
+    options |= taken_by(folder, network=network, video=video, epsilon=epsilon)
+    if epsilon is not None:
+        options["epsilon"] = check_argument("epsilon", epsilon, float, 0, 1)
+    if video is not None:
+        from playout.runs.video import check_video
+
+        options["video"] = check_video(video)
     if folder.kind == "solve":
         episodes, options["quiet"] = episodes or handler.default_episodes(folder), quiet
     seeds = range(seed, seed + (episodes or _EPISODES))
     return handler.evaluate(folder, seeds, env, env_kwargs, **options)
 
 
-def _only(folder: RunFolder, **options: Any) -> dict[str, Any]:
+def taken_by(folder: RunFolder, **options: Any) -> dict[str, Any]:
     """Those of the options that were given, which only some kinds of run take."""
     given = {name: value for name, value in options.items() if value is not None}
     for name in given:

@@ -82,9 +82,7 @@ def evaluate(run: RunFolder, seeds: range, env: Any, env_kwargs: Any) -> Evaluat
 
     played = play(load(run), _config(run), seeds)
     assert played is not None
-    returns, lengths = played
-    mean, spread = float(returns.mean()), float(returns.std())
-    return Evaluation(str(run.path), mean, spread, returns.tolist(), lengths.tolist(), seeds.start)
+    return Evaluation.of(run.path, *played, seeds.start)
 
 
 def _config(run: RunFolder) -> ToricConfig:

@@ -67,6 +67,17 @@ class Traits(NamedTuple):
         return ATARI_STEPS if self.atari else DEFAULT_STEPS
 
 
+def described() -> dict[str, dict[str, Any]]:
+    """The defaults that differ, for `--help`."""
+    return {
+        "With Box actions": BOX,
+        f"If those and the observation are {_FEW_NUMBERS} numbers or fewer": SMALL_BOX,
+        "With images": IMAGES,
+        "On Atari from pixels, also": ATARI | {"steps": ATARI_STEPS},
+        "With --demos": DEMOS,
+    }
+
+
 def resolved(given: Mapping[str, Any], traits: Traits) -> TrainConfig:
     """The user's settings over the defaults for these traits."""
     defaults: dict[str, Any] = {"algo": "sac" if traits.box else "dqn"}

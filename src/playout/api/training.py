@@ -5,7 +5,6 @@ from typing import Any
 
 from playout.api.train_defaults import Traits, resolved
 from playout.errors import PlayoutError
-from playout.learning.results import TrainResult
 from playout.runs.config import merge_config
 from playout.runs.folder import RunPath, check_unused
 from playout.runs.signals import StopRequest
@@ -21,15 +20,19 @@ def train(
     ray: str | None = None,
     demos: RunPath | Sequence[RunPath] | None = None,
     network: Any = None,
+    seeds: int | None = None,
+    workers: int | None = None,
     quiet: bool = False,
     **settings: Any,
-) -> TrainResult:
+) -> Any:
     """Train a policy, and keep it in a new run folder.
 
     `env` is a Gymnasium id, `module:Id`, or a function that makes the environment. `settings` are
     the flags of `playout train`, such as `steps` and `seed`, and win over the TOML file `config`.
     With `actors`, `ray` is the address of a Ray cluster to run them on. `demos` are plans to
     learn from first. `network` is your own Equinox module, or a function that makes it.
+    It gives a `TrainResult`. With `seeds`, that many are trained on `workers` processes, and it
+    gives a `SeedsResult`.
     On Ctrl-C or SIGTERM the run is saved, and then `playout.Interrupted` is raised.
     """
     with StopRequest() as stop:
@@ -49,7 +52,12 @@ def train(
             check_no_import(early.env, config)
         check_unused(out)
 
-        from playout.api import gym_runs
+        if workers is not None and seeds is None:
+            raise PlayoutError("--workers is for --seeds. To share out one run, use --actors.")
+
+        from playout.api import gym_runs, seed_runs
 
         job = gym_runs.Job(env or early.env, network, ray, stop, quiet)
-        return gym_runs.train(job, values, early, out, demos)
+        if seeds is not None:
+            return seed_runs.train(job, values, out, demos, seeds, workers)
+        return gym_runs.train(job, values, out, demos)

@@ -29,6 +29,10 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
     parser.add_argument("--env", help="module:Id, for your own environment, or another that fits")
     parser.add_argument("--env-kwargs", metavar="JSON", help="arguments in place of the run's")
     parser.add_network()
+    parser.add_argument("--video", metavar="FILE", help="film the first episode, as .mp4 or .gif")
+    parser.add_argument(
+        "--epsilon", type=number, metavar="X", help="chance of a random action (default: 0)"
+    )
     games = parser.add_argument_group("for a solved game, where an episode is a deal played twice")
     games.add_argument(
         "--against", nargs="+", metavar="WHO", help="random, a run, or in poker call or raise"
@@ -56,7 +60,8 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
             f" (standard error {result.std_return / (count - 1) ** 0.5:.2g}, "
             f"lowest {min(result.returns):.5g}, highest {max(result.returns):.5g})"
         )
-    return dataclasses.asdict(result), message + "."
+    message += f". The video is {values['video']}." if "video" in values else "."
+    return dataclasses.asdict(result), message
 
 
 def _judgement(result: GameEvaluation) -> str:

@@ -9,11 +9,13 @@ from playout.cli.parser import Parser
 def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
     parser = Parser(
         "export",
-        "Write a solved game's policy as JSON: {information state: {action id: probability}}.",
-        "playout export runs/a --out policy.json",
+        "Write a trained or coached policy as ONNX, from raw observations to actions.\n"
+        "Write a solved game's as JSON: {information state: {action id: probability}}.",
+        "playout export runs/a --out policy.onnx",
     )
     parser.add_argument("run", metavar="RUN", help="the run folder")
-    parser.add_argument("--out", metavar="FILE.json", required=True, help="the file to write")
+    parser.add_argument("--out", metavar="FILE", required=True, help="FILE.onnx or FILE.json")
+    parser.add_network()
     parser.add_average()
     parser.add_argument("--env", help="module:Name, for a network on your own game")
     values = parser.parse(arguments)

@@ -8,7 +8,7 @@ from playout.cli.closing import outcome
 from playout.cli.parser import Parser, number
 
 # A command's module has `describe`. These are the kinds of run that are not named after theirs.
-_MADE_BY = {"toric": "toric.train"}
+_MADE_BY = {"toric": "toric.train", "seeds": "train"}
 
 
 def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:

@@ -68,7 +68,7 @@ class ActionCodec:
         values = self.middle + self.reach * actions
         values = values if self.dtype.kind == "f" else np.rint(values)
         values = np.minimum(np.maximum(values, self.low), self.high).astype(self.dtype)
-        return list(values.reshape(len(values), *self._spec["shape"]))
+        return [row.reshape(self._spec["shape"]) for row in values]
 
     def encode(self, actions: Any) -> np.ndarray:
         """From members of the space to held actions. Raises ValueError if one is not a member."""

@@ -46,7 +46,7 @@ def env_factory(
     name = source_name(source)
     maker = _resolve(source) if isinstance(source, str) else source
 
-    registry = _Registry()
+    registry = Registry()
 
     def make() -> Any:
         registry.restore()
@@ -70,7 +70,7 @@ def env_factory(
     return make
 
 
-class _Registry:
+class Registry:
     """Carries the ids that this process has registered to a worker, which never ran that code."""
 
     def __init__(self, specs: dict[str, bytes] | None = None) -> None:
@@ -86,7 +86,7 @@ class _Registry:
                         entry = load_env_creator(entry)
                         spec = dataclasses.replace(spec, entry_point=entry)
                     specs[name] = cloudpickle.dumps(spec)
-        return _Registry, (specs,)
+        return Registry, (specs,)
 
     def restore(self) -> None:
         while self._specs:

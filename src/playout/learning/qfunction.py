@@ -22,7 +22,7 @@ class QFunction:
         cache_compilations()
         self.skeleton = Skeleton(network)
         self._greedy = jax.jit(self.best)
-        self._values = jax.jit(self._in_rewards)
+        self._values = jax.jit(self.best_and_values)
         self._direct = DirectPass(network) if DirectPass.fits(network) else None
         self._packed: tuple[Weights | None, np.ndarray] = (None, np.empty(0))
 
@@ -54,7 +54,7 @@ class QFunction:
 
     def values(self, weights: Weights, observations: np.ndarray) -> np.ndarray:
         """Expected values `[B, A]`, in the environment's own rewards."""
-        return np.asarray(self._values(weights, observations))
+        return np.asarray(self._values(weights, observations)[1])
 
     def best(
         self, weights: Weights, observations: jax.Array, mask: Any = None, key: Any = None
@@ -62,5 +62,7 @@ class QFunction:
         """What `greedy` computes, as a pure function."""
         return best_action(self(weights, observations, key)[0], mask)
 
-    def _in_rewards(self, weights: Weights, observations: jax.Array) -> jax.Array:
-        return expected(self(weights, observations)[0]) * reward_unit(weights)
+    def best_and_values(self, weights: Weights, observations: Any) -> tuple[jax.Array, jax.Array]:
+        """What `greedy` and `values` compute, in one pass."""
+        values = self(weights, observations)[0]
+        return best_action(values, None), expected(values) * reward_unit(weights)

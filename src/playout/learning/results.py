@@ -1,7 +1,10 @@
 """What training and evaluation give back."""
 
+import math
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any, Self
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,24 @@ class TrainResult:
 
 
 @dataclass(frozen=True)
+class SeedsResult:
+    """Several seeds of one training. It is path-like, and loads as its best seed."""
+
+    run: str  # The folder, which holds a run for each seed.
+    steps: int  # Of all seeds together, as are the updates.
+    updates: int
+    seconds: float  # Of this sitting.
+    stop_reason: str  # "stop_at" only if every seed reached it.
+    iqm_return: float | None  # The interquartile mean of the seeds' `best_return`.
+    low: float | None  # Its 95% bootstrap interval, if there are two seeds or more.
+    high: float | None
+    runs: list[TrainResult]
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.run)
+
+
+@dataclass(frozen=True)
 class Evaluation:
     """The greedy policy's episodes. Episode i starts from `reset(seed=seed + i)`."""
 
@@ -33,3 +54,10 @@ class Evaluation:
     returns: list[float]
     lengths: list[int]
     seed: int
+
+    @classmethod
+    def of(cls, run: Any, returns: Iterable[Any], lengths: Iterable[Any], seed: int) -> Self:
+        scores = [float(score) for score in returns]
+        mean = math.fsum(scores) / len(scores)
+        spread = math.sqrt(math.fsum((score - mean) ** 2 for score in scores) / len(scores))
+        return cls(str(run), mean, spread, scores, [int(length) for length in lengths], seed)

@@ -46,7 +46,7 @@ class Trainer:
             self._selection.ready = lambda weights: sparsity(weights) >= self._sparsity - 1e-9
         self._evaluated_at = self._logged_at = 0
         self._restarted = False
-        self._published: tuple[int, int] | None = None
+        self._published: tuple[int, int, float | None] | None = None
         saved = checkpoint or NOT_STARTED
         if checkpoint is not None:
             self._restarted = not source.restore(checkpoint["source"], run.load_part)
@@ -212,10 +212,11 @@ class Trainer:
         """Write the best evaluated weights as the policy, or the latest until there are some."""
         best, source = self._selection.best, self._source
         steps, updates = best[0][:2] if best else (source.steps, self._updates())
-        if (steps, updates) != self._published:
+        score = best[0].mean_return if best else None
+        if (steps, updates, score) != self._published:
             weights = best[0].weights if best else source.learner.state.weights
-            self._run.save_policy({"steps": steps, "weights": weights})
-            self._published = steps, updates
+            self._run.save_policy({"steps": steps, "weights": weights, "mean_return": score})
+            self._published = steps, updates, score
 
     def _updates(self) -> int:
         return self._source.learner.pretrained + self._source.learner.updates

@@ -3,7 +3,7 @@
 import itertools
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,22 @@ def as_picture(drawn: Any) -> np.ndarray:
             "Gymnasium's render_mode rgb_array does. Leave out --video and --window."
         )
     return np.ascontiguousarray(picture)
+
+
+def drawn_by(render: Callable[[], Any]) -> np.ndarray:
+    """The picture that an environment draws, or an error that says what it needs."""
+    try:
+        drawn = render()
+    except Exception as error:
+        needs = """It may need --env-kwargs '{"render_mode": "rgb_array"}'"""
+        if "pygame" in str(error):
+            needs = 'In Playout\'s folder, run: pip install ".[video]"'
+        if "mujoco" in repr(type(error)) + str(error).lower() and "MUJOCO_GL" not in os.environ:
+            needs = "Without a screen, MuJoCo needs MUJOCO_GL=egl or osmesa"
+        raise PlayoutError(
+            f"The environment cannot be drawn ({type(error).__name__}: {error}). {needs}."
+        ) from error
+    return as_picture(drawn)
 
 
 def check_video(path: str | os.PathLike[str]) -> Path:

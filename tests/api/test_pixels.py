@@ -1,0 +1,74 @@
+"""Training on images, on stacks of frames, and on Atari."""
+
+import json
+import tomllib
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from helpers import SMALL, metrics
+from probes import Constant, Recall, Spot
+from safetensors.numpy import load_file
+
+import playout
+
+QUICK = SMALL | {"steps": 1500, "batch_size": 8, "learning_rate": 2e-3}
+
+
+@pytest.mark.parametrize(
+    ("algo", "shape", "dtype"),
+    [("dqn", (3, 20, 25), np.uint8), ("qrdqn", (67, 65), np.uint8), ("sac", (17, 20, 3), "f4")],
+)
+def test_one_pixel_in_any_corner_is_seen(algo, shape, dtype):
+    env = Spot(shape, algo == "sac", dtype)
+    policy = playout.load(playout.train(lambda: Spot(shape, env.box, dtype), algo, **QUICK))
+    actions = np.ravel([policy.act(env.picture(side)) for side in (0, 1)])
+    np.testing.assert_allclose(actions, [-1, 1] if env.box else [0, 1], atol=0.35)
+
+
+def test_stacked_frames_give_a_memory():
+    policy = playout.load(playout.train(Recall, frames=3, steps=3000, **SMALL))
+    for sign in (0, 1):
+        frames = [[2.0 * sign - 1], [0.0], [0.0]]
+        assert policy.act(frames) == sign
+        policy.reset()
+        assert [policy.act(frame) for frame in frames][-1] == sign
+    with pytest.raises(playout.PlayoutError, match="or a stack of 3"):
+        policy.act(np.zeros((2, 1)))
+
+
+def test_clipped_rewards_are_learned_and_whole_ones_reported():
+    settings = SMALL | {"steps": 3000, "clip_rewards": True}
+    run = playout.train(lambda: Constant(1, terminated=True, reward=25.0), **settings)
+    assert run.best_return == metrics(run, "training")[-1]["return"] == 25
+    np.testing.assert_allclose(playout.load(run).q_values([0.0]), 1, atol=0.05)
+
+
+def test_atari_from_a_plan_to_a_policy_that_reads_raw_screens(tmp_path):
+    pytest.importorskip("ale_py")
+    pytest.importorskip("cv2")
+    plan = playout.plan("ALE/Pong-v5", samples=3000, quiet=True)
+    settings = {"steps": 128, "pretrain_updates": 8, "max_episode_steps": 40, "eval_episodes": 1}
+    playout.train("ALE/Pong-v5", demos=plan, out="run", envs=2, quiet=True, **settings)
+    config = tomllib.loads((tmp_path / "run/config.toml").read_text())
+    assert (config["algo"], config["frames"], config["clip_rewards"]) == ("dqn", 4, True)
+    assert json.loads((tmp_path / "run/run.json").read_text())["spec"]["observation"] == {
+        "type": "Box",
+        "shape": [84, 84],
+        "dtype": "uint8",
+    }
+    (chunk,) = (tmp_path / "run/checkpoints").glob("replay-*")
+    frames = load_file(chunk)["observation"]
+    assert frames.dtype == np.uint8 and 128 <= len(frames) <= 128 + 2 * 2  # Each frame once.
+
+    policy, raw = playout.load("run"), gym.make("ALE/Pong-v5", frameskip=1)
+    env = gym.wrappers.FrameStackObservation(gym.wrappers.AtariPreprocessing(raw, noop_max=0), 4)
+    stack, screen = env.reset(seed=0)[0], raw.reset(seed=0)[0]
+    np.testing.assert_allclose(policy.q_values(screen), policy.q_values(stack), atol=0.05)
+    assert raw.action_space.contains(policy.act(screen))
+
+
+def test_a_replay_that_cannot_fit_is_refused_with_its_size():
+    pytest.importorskip("ale_py")
+    with pytest.raises(playout.PlayoutError, match=r"1,000,000,000 rows takes 7,076\.0 GB"):
+        playout.train("ALE/Pong-v5", encoder="nature", buffer=10**9, envs=1)

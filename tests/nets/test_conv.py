@@ -1,0 +1,47 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from playout.nets.conv import Conv
+from playout.nets.encoders import Eye, convolutions
+
+
+def twin(layer, x):
+    axes = ("NHWC", "HWIO", "NHWC")
+    y = jax.lax.conv_general_dilated(x, layer.weight, [layer.stride] * 2, "VALID", None, None, axes)
+    return y + layer.bias
+
+
+@pytest.mark.parametrize(("kernel", "stride"), [(3, 1), (4, 2), (3, 3), (3, 2), (2, 3)])
+def test_values_and_gradients_are_those_of_lax_conv(kernel, stride):
+    rng = np.random.default_rng(0)
+    layer, x = Conv(2, 3, kernel, stride, rng), rng.normal(size=(2, 9, 12, 2)).astype(np.float32)
+
+    @jax.jit
+    def both(layer, x):
+        return [
+            (apply(layer, x), jax.grad(lambda *a, f=apply: jnp.sin(f(*a)).sum(), (0, 1))(layer, x))
+            for apply in (Conv.__call__, twin)
+        ]
+
+    for ours, theirs in zip(*map(jax.tree.leaves, both(layer, x)), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
+def test_the_nature_network_has_the_papers_sizes():
+    layers, rng = convolutions("nature", 84), np.random.default_rng(0)
+    eye = Eye((0, 84 * 84), (84, 84, 1), False, 4, layers, 1.0, rng)
+    assert (eye.width, eye.padding) == (3136, (0, 0))
+    assert sum(leaf.size for leaf in jax.tree.leaves(eye)) == 8224 + 32_832 + 36_928
+
+
+def test_channels_first_and_last_see_the_same():
+    pictures = np.random.default_rng(0).normal(size=(2, 2, 17, 21, 3)).astype(np.float32)
+    seen = []
+    for first in (False, True):
+        layers, rng = convolutions("small", 17), np.random.default_rng(1)
+        eye = Eye((0, 17 * 21 * 3), (17, 21, 3), first, 2, layers, 1.0, rng)
+        rows = pictures.transpose(0, 1, 4, 2, 3) if first else pictures
+        seen.append(jax.jit(Eye.__call__)(eye, rows.reshape(2, 2, -1)))
+    np.testing.assert_allclose(*seen, atol=1e-6)
