@@ -1,6 +1,5 @@
 """Config files: reading TOML as people save it, and writing every resolved setting."""
 
-import codecs
 import itertools
 import json
 import os
@@ -12,7 +11,7 @@ from typing import Any
 import tomli_w
 
 from playout.errors import PlayoutError
-from playout.runs.reading import read_up_to
+from playout.runs.reading import encoding_of, read_whole
 from playout.runs.settings import Settings, setting
 
 MAX_BYTES = 2**20
@@ -27,13 +26,12 @@ class RunConfig(Settings):
     minutes: float | None = setting(
         None, "time budget; schedules follow it when there is no step budget", above=0
     )
+    tensorboard: bool = setting(False, "also write the metrics as TensorBoard event files")
 
 
 def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
     """The settings in a TOML file. Keys may be spelled with dashes, as flags are."""
-    data = read_up_to(path, MAX_BYTES, f"the config file {path}")
-    if len(data) > MAX_BYTES:
-        raise PlayoutError(f"{path} is not a config file: it is larger than the limit of 1 MiB.")
+    data = read_whole(path, MAX_BYTES, "config file")
     try:
         table = _parse(_decode(data).replace("\r\n", "\n").replace("\r", "\n"))
     except (ValueError, RecursionError) as error:
@@ -55,12 +53,11 @@ def _parse(text: str) -> dict[str, Any]:
 
 
 def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as PowerShell's `>` writes
-        return data.decode("utf-16")
+    encoding = encoding_of(data)
     try:
-        return data.decode("utf-8-sig")
+        return data.decode(encoding)
     except UnicodeDecodeError:  # An older code page is harmless if it touches only comments.
-        readings = [data.decode("utf-8-sig", errors) for errors in ("replace", "ignore")]
+        readings = [data.decode(encoding, errors) for errors in ("replace", "ignore")]
         if tomllib.loads(readings[0]) != tomllib.loads(readings[1]):
             raise
         return readings[0]

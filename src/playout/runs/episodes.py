@@ -9,6 +9,7 @@ import numpy as np
 from playout.errors import PlayoutError
 from playout.runs.config import MAX_SEED
 from playout.runs.files import write_atomically
+from playout.runs.reading import read_whole
 
 MAX_BYTES = 2**28
 
@@ -48,13 +49,7 @@ def read_episode(path: Path) -> Episode:
             f"{path} is not a planned episode: {reason}. Restore it from a copy, or plan again."
         )
 
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1) if path.stat().st_size <= MAX_BYTES else None
-    except OSError as error:
-        raise PlayoutError(f"Cannot read the episode {path}: {error.strerror}.") from None
-    if data is None or len(data) > MAX_BYTES:
-        raise bad("it is larger than the limit of 256 MiB")
+    data = read_whole(path, MAX_BYTES, "episode")
     try:
         values = json.loads(data)  # From bytes, it takes UTF-16 and byte-order marks too.
         episode = Episode(

@@ -93,6 +93,15 @@ def read_tree(path: Path, owner: str) -> Tree:
     )
 
 
+def peek_tree(path: Path) -> Tree | None:
+    """A saved tree's JSON values, unchecked and without its arrays. None if it does not open."""
+    try:
+        with safetensors.safe_open(path, "np") as file:
+            return json.loads(json.loads(file.metadata()["playout"])["tree"])
+    except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError):
+        return None
+
+
 def _checksum(outline: str, arrays: dict[str, np.ndarray]) -> int:
     crc = zlib.crc32(outline.encode())
     for name, array in sorted(arrays.items()):

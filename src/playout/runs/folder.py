@@ -14,8 +14,9 @@ from typing import Any, Self, TypeVar
 
 from playout.errors import PlayoutError
 from playout.runs.config import format_config, read_config
-from playout.runs.files import Tree, read_tree, sync_folder, write_atomically, write_tree
+from playout.runs.files import Tree, peek_tree, read_tree, sync_folder, write_atomically, write_tree
 from playout.runs.settings import Settings
+from playout.runs.tensorboard import EventFile, require_tensorboard
 
 FORMAT = 1
 _LOCK = ".lock"
@@ -46,6 +47,7 @@ class RunFolder:
         self._metrics = self.path / "metrics.jsonl"
         self._saved_parts: set[str] = set()
         self._logged = 0
+        self._events: EventFile | None = None
 
     @classmethod
     @contextlib.contextmanager
@@ -53,6 +55,8 @@ class RunFolder:
         cls, out: RunPath | None, name: str, kind: str, config: Settings, spec: Mapping[str, Any]
     ) -> Iterator[Self]:
         """Make a run in `out`, or in a new folder under `runs/` that is named after `name`."""
+        if getattr(config, "tensorboard", False):
+            require_tensorboard()
         try:
             path = _new_folder(name) if out is None else Path(out).expanduser()
             check_unused(path)
@@ -69,13 +73,34 @@ class RunFolder:
             write_atomically(path / "run.json", json.dumps(manifest, indent=1).encode())
             run = cls(path)
             run.write_config(config)
-            yield run
+            with run._copying_metrics():
+                yield run
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[Self]:
         """Be the run's only writer. The lock goes with the process, however that ends."""
-        with _locked(self.path):
+        with _locked(self.path), self._copying_metrics():
             yield self
+
+    @contextlib.contextmanager
+    def _copying_metrics(self) -> Iterator[None]:
+        if self.settings().get("tensorboard") is not True:
+            yield
+            return
+        with contextlib.closing(EventFile(self._metrics)) as self._events:
+            try:
+                yield
+            finally:
+                self._events = None
+
+    def settings(self, first: bool = False) -> dict[str, Any]:
+        """The settings as JSON values, unchecked, for a run of any kind; or its `first` ones."""
+        started, path = self._manifest["settings"], self.path / "config.toml"
+        if first or not path.exists():
+            return dict(started)
+        # TOML leaves out what is not set, and holds an object, which never changes, as text.
+        objects = {name: value for name, value in started.items() if isinstance(value, dict)}
+        return dict.fromkeys(started) | read_config(path) | objects
 
     def config(self, cls: type[S], adjustable: Collection[str] = ()) -> S:
         """The run's settings. Only `adjustable` ones may differ from those it started with."""
@@ -90,7 +115,7 @@ class RunFolder:
             raise PlayoutError(f"In {path}: {error}") from None
         started, now = first.values(), config.values()
         for name, value in started.items():
-            if name not in adjustable and now[name] != value:
+            if name not in (*adjustable, "tensorboard") and now[name] != value:
                 raise PlayoutError(
                     f"{path} was changed: the run was made with {name} = {json.dumps(value)}. "
                     "Put that back, or start a new run with this file as --config."
@@ -108,6 +133,8 @@ class RunFolder:
         }
         with self._metrics.open("ab") as file:
             file.write(json.dumps(finite).encode() + b"\n")
+        if self._events is not None:
+            self._events.append(finite)
 
     def save_checkpoint(self, state: Tree, parts: Parts | None = None) -> None:
         """Write the new parts, commit with one rename, and only then delete the old ones."""
@@ -137,6 +164,10 @@ class RunFolder:
         self._logged = tree["metrics_bytes"]
         return tree["state"]
 
+    def peek_checkpoint(self) -> Tree | None:
+        """The last checkpoint's state without its arrays, if there is one that opens."""
+        return (peek_tree(self._latest) or {}).get("state")
+
     def load_part(self, name: str) -> Tree:
         return read_tree(self._part(name), self._id)
 
@@ -144,6 +175,8 @@ class RunFolder:
         """Drop the rows logged after the loaded checkpoint, whose steps will be taken again."""
         if self._metrics.exists() and self._metrics.stat().st_size > self._logged:
             os.truncate(self._metrics, self._logged)
+        if self._events is not None:
+            self._events.rewrite()
 
     def save_policy(self, tree: Tree) -> None:
         """Publish the run's result, in a file that opens without the checkpoints."""

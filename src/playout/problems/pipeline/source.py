@@ -1,6 +1,5 @@
 """Source text as people save it, cut into statements of tokens, with MARS's macros expanded."""
 
-import codecs
 import contextlib
 import itertools
 import os
@@ -10,7 +9,7 @@ from typing import NamedTuple
 
 from playout.errors import PlayoutError
 from playout.problems.pipeline.isa import REGISTERS
-from playout.runs.reading import read_up_to
+from playout.runs.reading import encoding_of, read_whole
 
 MAX_BYTES = 2**20
 MAX_STATEMENTS = 100_000
@@ -47,12 +46,9 @@ class Statement(NamedTuple):
 
 
 def read_source(path: str | os.PathLike[str]) -> str:
-    data = read_up_to(path, MAX_BYTES)
-    if len(data) > MAX_BYTES:
-        raise PlayoutError(f"{path} is larger than the limit of 1 MiB for a program.")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    data = read_whole(path, MAX_BYTES, "program")
     try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
+        text = data.decode(encoding_of(data))
     except UnicodeDecodeError:
         text = data.decode("cp1252", "replace")
     if "\0" in text:

@@ -1,6 +1,5 @@
 """Stim's shot formats `01`, `b8` and `dets`, read and written a block at a time."""
 
-import codecs
 import io
 import itertools
 import math
@@ -13,6 +12,7 @@ import numpy as np
 from playout.errors import PlayoutError
 from playout.problems.toric.lattice import MIN_DISTANCE
 from playout.problems.toric.syndromes import other_distance, shot_name
+from playout.runs.reading import encoding_of
 
 FORMATS = ("01", "b8", "dets")
 
@@ -100,8 +100,7 @@ class ShotReader:
 
     def _lines(self) -> Iterator[tuple[int, str]]:
         """The lines that are not blank, with their numbers."""
-        wide = self._file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = io.TextIOWrapper(self._file, "utf-16" if wide else "utf-8", errors="replace")
+        text = io.TextIOWrapper(self._file, encoding_of(self._file.peek(2)), errors="replace")
         try:
             for number, line in enumerate(iter(lambda: text.readline(_MAX_LINE), ""), 1):
                 if len(line) == _MAX_LINE:
