@@ -1,0 +1,1 @@
+"""One HTML page that compares runs. docs/reports.md says what it shows."""

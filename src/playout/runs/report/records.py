@@ -1,0 +1,128 @@
+"""Finding the runs that were asked for, and reading what a report needs of each."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from playout.errors import PlayoutError
+from playout.runs.folder import RunFolder, RunPath
+from playout.runs.metrics import Row, read_rows
+from playout.runs.report.curves import Track, tracks_of
+
+MAX_RUNS = 500
+MAX_METRICS_BYTES = 2**29
+_MAX_DEPTH = 3
+
+
+class Record(NamedTuple):
+    """A run, as a report sees it."""
+
+    name: str  # Its path from the folder that holds all the runs, so a page shows no more of it.
+    folder: RunFolder
+    settings: dict[str, Any]
+    stop_reason: str | None
+    finished: bool
+    tracks: dict[str, Track]
+
+
+def read_runs(paths: Sequence[RunPath], notes: list[str]) -> list[Record]:
+    """Each run once, in the order given. What had to be passed over is added to `notes`."""
+    folders: dict[Path, RunFolder] = {}
+    for path in paths:
+        for folder in _runs_at(Path(path).expanduser(), notes):
+            folders.setdefault(folder.path.resolve(), folder)
+            if len(folders) > MAX_RUNS:
+                raise PlayoutError(f"A report holds at most {MAX_RUNS} runs. Name fewer.")
+            _check_size(folder.path / "metrics.jsonl")
+    # Not resolved, so that a link keeps the name that the user gave it.
+    places = [Path(os.path.abspath(folder.path)) for folder in folders.values()]  # noqa: PTH100
+    root = Path(os.path.commonpath([place.parent for place in places]))
+    if len({place.parent for place in places}) == 1 and places[0].name.startswith("seed-"):
+        root = root.parent
+    return [
+        _record(place.relative_to(root).as_posix(), folder, notes)
+        for place, folder in zip(places, folders.values(), strict=True)
+    ]
+
+
+def _runs_at(path: Path, notes: list[str]) -> Iterator[RunFolder]:
+    """The run at `path`, or else those below it, where a damaged one spoils nothing else."""
+    refusals, count = [], 0
+    for place in _places(path, _MAX_DEPTH):
+        try:
+            yield RunFolder(place)
+            count += 1
+        except PlayoutError as error:
+            refusals.append(error)
+            notes.append(
+                f"{place.name} is left out: its run.json is damaged, or of a later format."
+            )
+    if refusals and not count:
+        raise refusals[0]
+    if not count:
+        problem = "is no run, and holds none" if os.path.lexists(path) else "does not exist"
+        raise PlayoutError(f"{path} {problem}. Give a run's folder, or a folder of runs.")
+
+
+def _places(path: Path, depth: int) -> Iterator[Path]:
+    try:
+        if (path / "run.json").exists():
+            yield path
+            return
+        children = [child for child in path.iterdir() if child.is_dir()] if depth else []
+    except OSError:
+        return
+    for child in sorted(children, key=_in_counting_order):
+        if not child.name.startswith("."):
+            yield from _places(child, depth - 1)
+
+
+def _in_counting_order(path: Path) -> tuple[str, int, str]:
+    """So that seed-10 follows seed-9."""
+    return path.name.rstrip("0123456789"), len(path.name), path.name
+
+
+def _check_size(metrics: Path) -> None:
+    if metrics.exists() and metrics.stat().st_size > MAX_METRICS_BYTES:
+        raise PlayoutError(
+            f"{metrics} is larger than a report's limit of {MAX_METRICS_BYTES // 2**20} MiB. "
+            "Report on a copy of the run that keeps, say, every tenth line."
+        )
+
+
+def _record(name: str, folder: RunFolder, notes: list[str]) -> Record:
+    try:
+        settings = folder.settings()
+    except PlayoutError:
+        settings = folder.settings(first=True)
+        notes.append(f"{name}: config.toml does not read, so these are the run's first settings.")
+    # The state comes first: a run that ends meanwhile then has all of its rows, and not too few.
+    state = folder.peek_checkpoint()
+    reason = _stop_reason(state or {})
+    # With its checkpoints deleted, a run cannot go on.
+    kept = state is None and (folder.path / "policy.safetensors").exists()
+    tracks = tracks_of(_sound_rows(name, folder.path / "metrics.jsonl", notes))
+    return Record(name, folder, settings, reason, kept or reason is not None, tracks)
+
+
+def _stop_reason(state: dict[str, Any]) -> str | None:
+    episodes = state.get("episodes")
+    latest = episodes[-1] if isinstance(episodes, list) and episodes else state  # A plan's.
+    reason = latest.get("stop_reason") if isinstance(latest, dict) else None
+    return reason if isinstance(reason, str) and reason != "interrupted" else None
+
+
+def _sound_rows(name: str, path: Path, notes: list[str]) -> Iterator[Row]:
+    damaged = 0
+    try:
+        for row in read_rows(path):
+            if row is None:
+                damaged += 1
+            else:
+                yield row
+    except OSError as error:
+        raise PlayoutError(f"Cannot read {path}: {error.strerror}. Leave that run out.") from None
+    if damaged:
+        lines = "1 damaged line is" if damaged == 1 else f"{damaged:,} damaged lines are"
+        notes.append(f"{name}: {lines} left out of metrics.jsonl.")

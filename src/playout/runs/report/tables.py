@@ -1,0 +1,147 @@
+"""A section's tables: the summary, the settings, and each run by itself."""
+
+import collections
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+from xml.etree.ElementTree import Element
+
+from playout.runs.progress import duration
+from playout.runs.report.charts import MAX_LINES, swatch
+from playout.runs.report.curves import Track
+from playout.runs.report.groups import LOWER_IS_BETTER, Section, recipe_of
+from playout.runs.report.markup import figure, tag
+from playout.runs.report.records import Record
+from playout.runs.statistics import bootstrap_interval, iqm
+
+MAX_ROWS = 500
+
+_ABSENT = "–"
+_UNITS = ("iterations", "samples", "steps")
+
+Members = Sequence[tuple[Record, Track]]
+
+
+def summary(section: Section) -> Element:
+    """A row for each line."""
+    columns = _Columns(section)
+    rows = [
+        tag(
+            "tr",
+            tag("th", swatch(index) if index < MAX_LINES else None, line.name, scope="row"),
+            tag("td", str(len(line.members)), class_="number"),
+            *columns.cells(line.members),
+        )
+        for index, line in enumerate(section.lines[:MAX_ROWS])
+    ]
+    return _table(
+        "summary", [*_heads("Runs"), *_heads("Seeds", number=True), *columns.heads()], rows
+    )
+
+
+def each_run(section: Section) -> Element:
+    columns = _Columns(section)
+    members = [
+        (f"{run.name}, {part}" if part and len(run.tracks) > 1 else run.name, run, track)
+        for group in section.groups
+        for run in group.runs
+        for part, track in (run.tracks or {"": Track({}, {})}).items()
+    ]
+    rows = [
+        tag(
+            "tr",
+            tag("th", name, scope="row"),
+            tag("td", _shown(run.settings.get("seed")), class_="number"),
+            *columns.cells([(run, track)]),
+        )
+        for name, run, track in members[:MAX_ROWS]
+    ]
+    return _table("runs", [*_heads("Run"), *_heads("Seed", number=True), *columns.heads()], rows)
+
+
+def settings(section: Section) -> tuple[Element | None, Element]:
+    """Those that differ between groups, if any do, and those that all share."""
+    runs = [group.runs[0] for group in section.groups]
+    recipes = [{name: _shown(value) for name, value in recipe_of(run).items()} for run in runs]
+    if len({json.dumps(recipe, sort_keys=True) for recipe in recipes}) < len(recipes):
+        for recipe, run in zip(recipes, runs, strict=True):  # Then something else parts them.
+            recipe |= {f"{name} (run.json)": _shown(v) for name, v in run.folder.spec.items()}
+    differing, shared = [], []
+    for name in dict.fromkeys(name for recipe in recipes for name in recipe):
+        values = [recipe.get(name, _ABSENT) for recipe in recipes]
+        # Where commands are mixed, a setting that only one has would bury the real differences.
+        if len(set(values) - {_ABSENT}) > 1:
+            cells = (tag("td", value) for value in values)
+            differing.append(tag("tr", tag("th", name, scope="row"), *cells))
+        else:
+            value = next((value for value in values if value != _ABSENT), _ABSENT)
+            mark = " *" if _ABSENT in values else ""
+            shared.append(tag("div", tag("dt", name + mark), tag("dd", value)))
+    heads = _heads("Setting", *(group.name for group in section.groups))
+    return _table("settings", heads, differing) if differing else None, tag("dl", *shared)
+
+
+class _Columns:
+    """How far runs came, and what they scored on the section's leading metric."""
+
+    def __init__(self, section: Section) -> None:
+        axes = {
+            axis for line in section.lines for _, track in line.members for axis in track.reached
+        }
+        self._unit = next((unit for unit in _UNITS if unit in axes), "steps")
+        self._metric = section.metrics[0] if section.metrics else None
+        self._scores = {"Last": "last"} if self._metric else {}
+        if self._metric and self._metric.name in LOWER_IS_BETTER and not self._metric.stepped:
+            self._scores["Best"] = "lowest" if LOWER_IS_BETTER[self._metric.name] else "highest"
+
+    def heads(self) -> list[Element]:
+        scores = [f"{word} {self._metric.name}" for word in self._scores if self._metric]
+        return [*_heads(*scores, self._unit.title(), "Time", number=True), *_heads("Ended by")]
+
+    def cells(self, members: Members) -> list[Element]:
+        series = [
+            track.series[self._metric] for _, track in members if self._metric in track.series
+        ]
+        cells = [
+            _score([getattr(one, field) for one in series], len(members))
+            for field in self._scores.values()
+        ]
+        for axis, spell in ((self._unit, lambda count: f"{count:,.0f}"), ("seconds", duration)):
+            reached = [track.reached[axis] for _, track in members if axis in track.reached]
+            cells.append(tag("td", spell(iqm(reached)) if reached else _ABSENT, class_="number"))
+        reasons = collections.Counter(
+            run.stop_reason or (_ABSENT if run.finished else "unfinished") for run, _ in members
+        )
+        several = len(reasons) > 1
+        text = ", ".join(f"{reason} ({n})" if several else reason for reason, n in reasons.items())
+        return [*cells, tag("td", text)]
+
+
+def _score(scores: list[float], seeds: int) -> Element:
+    if not scores:
+        return tag("td", _ABSENT, class_="number")
+    cell = tag("td", tag("b", figure(iqm(scores))), class_="number")
+    if len(scores) > 1:
+        low, high = bootstrap_interval(scores)
+        cell.append(tag("small", f" {figure(low)} to {figure(high)}"))
+    if len(scores) < seeds:
+        cell.append(tag("small", f" from {len(scores)} of {seeds}"))
+    return cell
+
+
+def _shown(value: Any) -> str:
+    if value is None:
+        return "not set"
+    if isinstance(value, str) and value:
+        return value
+    return json.dumps(value, ensure_ascii=False, sort_keys=True, default=str)
+
+
+def _heads(*titles: str, number: bool = False) -> list[Element]:
+    look = {"class_": "number"} if number else {}
+    return [tag("th", title, scope="col", **look) for title in titles]
+
+
+def _table(kind: str, heads: Iterable[Element], rows: Iterable[Element]) -> Element:
+    table = tag("table", tag("thead", tag("tr", *heads)), tag("tbody", *rows), class_=kind)
+    return tag("div", table, class_="scrolling")
