@@ -38,13 +38,16 @@ class EventFile:
             self._writer.flush()
 
     def rewrite(self) -> None:
-        """Start a new file from the metrics as they stand, and delete the earlier ones."""
+        """Start a new file from the metrics as they stand, in place of the earlier one."""
         self.close()
         # An absolute path, or tensorboardX would take a folder named `s3:a` for a bucket.
         folder = self._metrics.absolute().with_name("tensorboard")
         folder.mkdir(exist_ok=True)
         for earlier in folder.glob(f"{_PREFIX}*{_SUFFIX}"):
-            earlier.unlink()
+            if earlier.stat().st_size:  # TensorBoard stalls if the file that it follows vanishes.
+                earlier.write_bytes(b"")
+            else:
+                earlier.unlink()
         rows = filter(None, read_rows(self._metrics))
         # Times are the run's own `seconds`, so that a pause before a resume leaves no gap.
         self._origin = time.time() - max((row.place.get("seconds", 0) for row in rows), default=0)

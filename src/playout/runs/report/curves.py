@@ -20,8 +20,8 @@ class Metric(NamedTuple):
 
     @property
     def stepped(self) -> bool:
-        """It is a best so far, which holds until the next row."""
-        return self.name in ("energy", "score")
+        """It is logged when it improves, so it holds until the next row."""
+        return self.name == "energy"
 
 
 class Curve(NamedTuple):

@@ -18,6 +18,7 @@ MAX_ROWS = 500
 
 _ABSENT = "–"
 _UNITS = ("iterations", "samples", "steps")
+_RESULTS = {"energy", "score"}  # Their last value is what the run delivers.
 
 Members = Sequence[tuple[Record, Track]]
 
@@ -91,7 +92,7 @@ class _Columns:
         self._unit = next((unit for unit in _UNITS if unit in axes), "steps")
         self._metric = section.metrics[0] if section.metrics else None
         self._scores = {"Last": "last"} if self._metric else {}
-        if self._metric and self._metric.name in LOWER_IS_BETTER and not self._metric.stepped:
+        if self._metric and self._metric.name in LOWER_IS_BETTER.keys() - _RESULTS:
             self._scores["Best"] = "lowest" if LOWER_IS_BETTER[self._metric.name] else "highest"
 
     def heads(self) -> list[Element]:
