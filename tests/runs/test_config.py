@@ -48,6 +48,19 @@ def test_a_bad_file(data, message):
         read_config("c.toml")
 
 
+@given(st.integers(0, len(CLEAN)), st.binary(max_size=3), st.sampled_from(["utf-8", "utf-16"]))
+def test_a_damaged_file_reads_or_is_refused_by_name(at, added, encoding):
+    data = CLEAN.encode(encoding)
+    Path("c.toml").write_bytes(data[:at] + added + data[at:])
+    try:
+        values = read_config("c.toml")
+    except PlayoutError as error:
+        assert added and "c.toml" in str(error)
+    else:
+        assert added or values == VALUES
+        assert "\N{REPLACEMENT CHARACTER}" not in str(values)
+
+
 json_values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(), inner, max_size=2),

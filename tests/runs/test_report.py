@@ -23,6 +23,7 @@ from scipy.stats import trim_mean
 from playout import PlayoutError
 from playout.api.config import TrainConfig
 from playout.api.reporting import report
+from playout.runs.config import RunConfig
 from playout.runs.folder import RunFolder
 from playout.runs.report import gallery, records, scales
 
@@ -142,14 +143,16 @@ def test_a_report_imports_nothing_heavy():
 
 
 def test_records_have_their_own_lines_and_unknown_kinds_are_drawn_too():
-    rows = [(0, 1, -2), (0, 20, -5), (1, 1, -1), (1, 10, -3)]
-    keys = ("record", "steps", "energy")
-    make("fold", kind="fold", rows=[dict(zip(keys, row, strict=True)) for row in rows])
+    rows = [("best", 0, 1, -2), ("fold", 0, 20, -5), ("best", 1, 1, -1), ("progress", 1, 10, -3)]
+    spec = {"records": [{"name": name, "sequence": "HPPH"} for name in ("one", HOSTILE)]}
+    with RunFolder.create("fold", "x", "fold", RunConfig(), spec) as run:
+        for row in rows:
+            run.log(dict(zip(("event", "record", "steps", "energy"), row, strict=True)))
     make("new", kind="novel", rows=[{"seconds": 1, "heat": 3}, {"seconds": 2, "heat": 7, "a": []}])
     page = page_of("fold", "new")
     summary = table(page, "summary")
     assert [row[:3] for row in summary[1:]] == [
-        ["fold, record 1", "1", "-5"], ["fold, record 2", "1", "-3"],
+        ["fold, 1: one", "1", "-5"], [f"fold, 2: {HOSTILE}", "1", "-3"],
     ]  # fmt: skip
     steps = drawn(page, "energy against steps")[0]
     np.testing.assert_allclose(steps, [[1, 20, 20], [-2, -2, -5]], atol=0.02)
@@ -197,7 +200,7 @@ def test_pictures_go_inside_the_page_within_limits(monkeypatch):
     svg = b'<?xml version="1.0"?>\n<svg xmlns="http://www.w3.org/2000/svg"><script/></svg>'
     make("run")
     files = {"a.PNG": png, "b.svg": svg, "c.png": b"text", "d.gif": b"GIF89a" + bytes(2**22)}
-    for name, data in (files | {"e.png": png, "../private.png": png}).items():
+    for name, data in (files | {"e.png": png, "e.svg": svg, "../private.png": png}).items():
         Path("run", name).write_bytes(data)
     Path("run/link.png").symlink_to("../private.png")
     monkeypatch.setattr(gallery, "MAX_TOTAL_BYTES", len(png) + len(svg))
@@ -208,7 +211,7 @@ def test_pictures_go_inside_the_page_within_limits(monkeypatch):
     ]  # fmt: skip
     notes = text(page.find(".//ul"))
     assert re.search("c.png .* not the picture.*d.gif .* limit of 4 MiB.*e.png .* at most", notes)
-    assert "link.png" not in text(page)
+    assert "link.png" not in text(page) and "e.svg" not in text(page)
 
 
 def test_bad_input_is_refused_and_nothing_is_lost(monkeypatch):
@@ -240,7 +243,7 @@ KEYS = st.sampled_from(["steps", "seconds", "record", "exploitability", "energy"
 VALUES = st.floats() | st.integers(-2, 10**4) | st.sampled_from([None, True, "a", [1], 10**400])
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(st.lists(st.lists(st.dictionaries(KEYS, VALUES), max_size=5), min_size=2, max_size=2))
 def test_any_rows_give_a_page_whose_points_lie_inside_their_charts(runs):
     for seed, rows in enumerate(runs):

@@ -1,6 +1,7 @@
 """Planned episodes as JSON files, which plain Gymnasium can play again."""
 
 import json
+import reprlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -79,5 +80,5 @@ def read_episode(path: Path) -> Episode:
     }
     for name, sound in checks.items():
         if not sound:
-            raise bad(f"its {name} has a wrong value")
+            raise bad(f"its {name} has a wrong value, {reprlib.repr(values[name])}")
     return episode

@@ -27,7 +27,8 @@ def parse_row(row: Mapping[str, Any]) -> Row:
         for name, value in row.items()
         if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < _LARGEST
     }
-    event = str(row.get("event", ""))
+    # A fold's best energy so far is one curve, whichever event logs it.
+    event = "" if "energy" in numbers else str(row.get("event", ""))
     part = next((f"{name} {numbers[name] + 1}" for name in _PARTS if name in numbers), "")
     if event == "pretraining":  # It takes no steps.
         counts: tuple[str, ...] = ("updates",)

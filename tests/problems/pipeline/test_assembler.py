@@ -6,6 +6,8 @@ import re
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from mips import EXAMPLES, needs_spim, random_program, run, spim
 
 from playout import PlayoutError
@@ -89,6 +91,22 @@ def test_a_file_as_people_save_it_reads_the_same(saved):
 )
 def test_other_ways_to_write_the_same_instructions(dialect, standard):
     assert words(dialect) == words(standard)
+
+
+NUMBERS = st.builds(
+    str.format, st.sampled_from(["{}", "-{}", "0x{:x}", "0X{:X}"]), st.integers(0, 12)
+)
+
+
+@given(
+    NUMBERS,
+    st.lists(st.tuples(st.sampled_from(["+", "-", "*", " + ", " * "]), NUMBERS), max_size=3),
+)
+def test_an_expression_has_the_value_that_python_gives_it(first, rest):
+    expression = first + "".join(sign + number for sign, number in rest)
+    expected = [0x21280000 | eval(expression) & 0xFFFF]
+    assert words(f"addi $t0, $t1, {expression}") == expected
+    assert words(f".eqv K {expression}\naddi $t0, $t1, K") == expected
 
 
 def test_a_dialect_branch_may_skip_past_the_end():

@@ -62,6 +62,27 @@ def test_dets_of_a_smaller_distance_are_not_taken_for_pure_z_noise(true, given):
         read(dets(true, (1 / 3, 1 / 3, 1 / 3)), "dets", 2 * given**2)
 
 
+@given(
+    st.sampled_from([("01", f"{ONE}\n{TWO}\n"), ("dets", "shot D0 D1 L2\nshot D9 D11\n")]),
+    st.integers(0, 40),
+    st.integers(0, 3),
+    st.sampled_from(["", "0", "1", "7", "D", "L", " D3", "shot", " ", "\n", "-", "\0", "٣"]),
+)
+def test_a_damaged_file_is_refused_or_read_as_stim_reads_it(sample, at, dropped, added):
+    stim = pytest.importorskip("stim")
+    format, text = sample
+    text = text[:at] + added + text[at + dropped :]
+    try:
+        rows = read(text.encode(), format)
+    except PlayoutError as error:
+        assert "line" in str(error)
+        return
+    tidy = [" ".join(line.split()) for line in text.split("\n") if line.strip()]
+    Path("shots").write_text("".join(f"{line}\n" for line in tidy))
+    sizes = {"num_detectors": 18, "num_observables": len(rows[0]) - 18}
+    assert stim.read_shot_data_file(path="shots", format=format, **sizes).tolist() == rows
+
+
 def test_long_files_come_in_blocks_and_keep_their_count():
     data = f"{ONE}\n".encode() * 60_000
     sizes = [len(bits) for bits, _ in ShotReader(io.BufferedReader(io.BytesIO(data)), "01", 18, 4)]

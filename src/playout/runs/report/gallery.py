@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 from playout.errors import PlayoutError
 from playout.runs.reading import read_up_to
 from playout.runs.report.markup import counted, tag
-from playout.runs.report.records import Record
+from playout.runs.report.records import Record, in_counting_order
 
 MAX_PICTURE_BYTES = 4 * 2**20
 MAX_TOTAL_BYTES = 24 * 2**20
@@ -68,11 +68,13 @@ class Gallery:
 
 def _pictures(folder: Path) -> list[Path]:
     """Those in the folder or one level down. A link could put any file on a page that is shared."""
-    return [
+    paths = [
         path
-        for path in (*sorted(folder.glob("*")), *sorted(folder.glob("*/*")))
+        for path in sorted([*folder.glob("*"), *folder.glob("*/*")], key=in_counting_order)
         if path.suffix.lower() in _FORMATS
         and not path.name.startswith(".")
         and path.is_file()
         and path.resolve() == folder.resolve() / path.relative_to(folder)
     ]
+    drawn_twice = {path.with_suffix(".svg") for path in paths if path.suffix == ".png"}
+    return [path for path in paths if path not in drawn_twice]

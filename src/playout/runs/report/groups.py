@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from playout.runs.report.curves import Metric, Track
-from playout.runs.report.records import Record
+from playout.runs.report.records import Record, sequences_of
 
 T = TypeVar("T")
 
@@ -99,6 +99,10 @@ def _title(group: Group) -> str:
     run = group.runs[0]
     activity = _ACTIVITIES.get(str(run.folder.kind), str(run.folder.kind))
     problem = run.settings.get("env") or run.settings.get("game")
+    if sequences := sequences_of(run.folder):
+        problem = (
+            sequences[0].get("sequence") if len(sequences) == 1 else f"{len(sequences)} sequences"
+        )
     return f"{activity} {problem}" if problem else activity
 
 

@@ -1,6 +1,7 @@
 """Finding the runs that were asked for, and reading what a report needs of each."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -73,14 +74,14 @@ def _places(path: Path, depth: int) -> Iterator[Path]:
         children = [child for child in path.iterdir() if child.is_dir()] if depth else []
     except OSError:
         return
-    for child in sorted(children, key=_in_counting_order):
+    for child in sorted(children, key=in_counting_order):
         if not child.name.startswith("."):
             yield from _places(child, depth - 1)
 
 
-def _in_counting_order(path: Path) -> tuple[str, int, str]:
+def in_counting_order(path: Path) -> str:
     """So that seed-10 follows seed-9."""
-    return path.name.rstrip("0123456789"), len(path.name), path.name
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))
 
 
 def _check_size(metrics: Path) -> None:
@@ -103,7 +104,17 @@ def _record(name: str, folder: RunFolder, notes: list[str]) -> Record:
     # With its checkpoints deleted, a run cannot go on.
     kept = state is None and (folder.path / "policy.safetensors").exists()
     tracks = tracks_of(_sound_rows(name, folder.path / "metrics.jsonl", notes))
+    names = {
+        f"record {number}": f"{number}: {sequence.get('name')}"
+        for number, sequence in enumerate(sequences_of(folder), 1)
+    }
+    tracks = {names.get(part, part): track for part, track in tracks.items()}
     return Record(name, folder, settings, reason, kept or reason is not None, tracks)
+
+
+def sequences_of(folder: RunFolder) -> list[dict[str, Any]]:
+    """A fold's records, each with its `name` and `sequence`. Other runs have none."""
+    return folder.spec.get("records", []) if folder.kind == "fold" else []
 
 
 def _stop_reason(state: dict[str, Any]) -> str | None:
