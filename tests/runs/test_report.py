@@ -123,6 +123,18 @@ def test_a_finished_seed_keeps_its_value_and_an_unfinished_one_ends_the_line(fin
     assert row[-1] == ("steps" if finished else "unfinished (1), steps (1)")
 
 
+def test_a_setting_that_only_some_runs_have_is_a_difference_within_one_command():
+    make("new")
+    for out, kind in (("old", "train"), ("coached", "coach")):
+        with RunFolder.create(out, "x", kind, RunConfig(), {}):
+            pass
+    for run in ("old", "coached"):
+        with Path(run, "config.toml").open("a") as file:
+            file.write('env = "A-v0"\n')
+    assert ["gamma", "0.99", "–"] in table(page_of("new", "old"), "settings")
+    assert table(page_of("new", "coached"), "settings")[1:] == [["command", "train", "coach"]]
+
+
 def test_stored_runs_of_each_kind_through_the_command():
     done = command("report", STORED, "--out", "all.html", "--json")
     assert json.loads(done.stdout) == {"out": "all.html"} and done.stderr == "Wrote all.html.\n"

@@ -1,7 +1,6 @@
 """A run's metrics as curves of bounded size, and the curve of several seeds."""
 
 import collections
-import functools
 from array import array
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -52,7 +51,7 @@ def tracks_of(rows: Iterable[Row]) -> dict[str, Track]:
     """The tracks by their parts' names."""
     # For each part, event and set of keys, the rows' numbers end to end, each after its index.
     tables: dict[tuple[str, str, tuple[str, ...], tuple[str, ...]], array[float]]
-    tables = collections.defaultdict(functools.partial(array, "d"))
+    tables = collections.defaultdict(lambda: array("d"))
     for index, row in enumerate(rows):
         table = tables[row.part, row.event, tuple(row.place), tuple(row.values)]
         table.extend((index, *row.place.values(), *row.values.values()))

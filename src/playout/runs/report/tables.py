@@ -67,11 +67,12 @@ def settings(section: Section) -> tuple[Element | None, Element]:
     if len({json.dumps(recipe, sort_keys=True) for recipe in recipes}) < len(recipes):
         for recipe, run in zip(recipes, runs, strict=True):  # Then something else parts them.
             recipe |= {f"{name} (run.json)": _shown(v) for name, v in run.folder.spec.items()}
+    # Where commands are mixed, the settings that only one has would bury the real differences.
+    passed_over = {_ABSENT} if len({recipe["command"] for recipe in recipes}) > 1 else set()
     differing, shared = [], []
     for name in dict.fromkeys(name for recipe in recipes for name in recipe):
         values = [recipe.get(name, _ABSENT) for recipe in recipes]
-        # Where commands are mixed, a setting that only one has would bury the real differences.
-        if len(set(values) - {_ABSENT}) > 1:
+        if len(set(values) - passed_over) > 1:
             cells = (tag("td", value) for value in values)
             differing.append(tag("tr", tag("th", name, scope="row"), *cells))
         else:
