@@ -119,7 +119,7 @@ def test_schedule_writes_a_program_that_runs_as_it_says(capsys):
     [
         ("", "Name a pipeline command"),
         ("rn a.s", "Did you mean run?"),
-        ("run none.s", "Cannot read none.s"),
+        ("run none.s", "Cannot read the program none.s"),
         ("run a.s --input none.txt", "Cannot read none.txt"),
         ("run a.s --max-cycles 5", "a.s, line 2: Still running at the limit of 5 cycles"),
         ("run a.s --max-cycles 0", "max_cycles must be"),
