@@ -124,13 +124,21 @@ def refuse_a_missing_extra(user: User) -> None:
     expect("[tensorboard]" in refusal and not (user.home / "no").exists(), refusal)
 
 
+def have_no_home(user: User) -> None:
+    """As in many containers, where no cache can be kept."""
+    homeless = User(user.venv, user.home / "read-only")
+    homeless.home.chmod(0o555)
+    solved = homeless.playout(f"solve kuhn --iterations 50 --out {user.home / 'kuhn'}")
+    expect(solved["exploitability"] < 0.01, solved)
+
+
 def main() -> None:
     began = time.monotonic()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         user = User(install(sys.argv[1] if sys.argv[1:] else str(ROOT), scratch), scratch / "home")
         user.run("python", "-c", IS_CORE_AND_READ_ONLY)
-        for check in (train, fold, solve, decode, report, refuse_a_missing_extra):
+        for check in (train, fold, solve, decode, report, refuse_a_missing_extra, have_no_home):
             check(user)
     print(f"The wheel's check passed in {time.monotonic() - began:.0f} s.")
 

@@ -3,11 +3,13 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from playout import _numba_cache
 from playout.errors import PlayoutError, WorkerError
 
 if TYPE_CHECKING:
     from playout.api.exporting import export
     from playout.api.planning import check_simulator, plan
+    from playout.api.reporting import report
     from playout.api.solving import solve
     from playout.api.stored import evaluate, load, resume
     from playout.api.training import train
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
     from playout.solving.game import Game
     from playout.solving.policy import GamePolicy
     from playout.solving.results import GameEvaluation, SolveResult
+
+_numba_cache.find_a_place()
 
 __version__ = "0.1.0"
 __all__ = [
@@ -44,6 +48,7 @@ __all__ = [
     "export",
     "load",
     "plan",
+    "report",
     "resume",
     "solve",
     "train",
@@ -70,6 +75,7 @@ _HOMES = {
     "export": "api.exporting",
     "load": "api.stored",
     "plan": "api.planning",
+    "report": "api.reporting",
     "resume": "api.stored",
     "solve": "api.solving",
     "train": "api.training",

@@ -2,6 +2,7 @@
 
 import json
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,6 +20,8 @@ def test_each_seed_is_the_run_that_it_would_be_alone():
     assert result.iqm_return == pytest.approx((scores[1] + scores[2]) / 2)
     assert scores[0] <= result.low <= result.iqm_return <= result.high <= scores[3]
     assert (result.steps, result.stop_reason) == (4 * 1504, "steps")
+    page = Path(playout.report(result, "page.html")).read_text("utf-8")
+    assert all(f"all/seed-{seed}" in page for seed in range(3, 7))
     best = max(result.runs, key=lambda run: run.best_return)
     assert playout.evaluate(result, 3) == playout.evaluate(best, 3)
 

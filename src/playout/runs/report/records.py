@@ -68,7 +68,7 @@ def _runs_at(path: Path, notes: list[str]) -> Iterator[RunFolder]:
 
 def _places(path: Path, depth: int) -> Iterator[Path]:
     try:
-        if (path / "run.json").exists():
+        if (path / "run.json").exists() and not any(path.glob("seed-*/run.json")):
             yield path
             return
         children = [child for child in path.iterdir() if child.is_dir()] if depth else []
