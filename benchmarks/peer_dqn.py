@@ -10,18 +10,19 @@ import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 
 
-def mean_return(model: Any, seeds: range, width: int = 8) -> float:
+def mean_return(model: Any, name: str, seeds: range, width: int = 8) -> float:
     """Greedy episodes, eight at a time as Playout plays them."""
     total = 0.0
-    envs = [gymnasium.make("CartPole-v1", disable_env_checker=True) for _ in range(width)]
+    envs = [gymnasium.make(name, disable_env_checker=True) for _ in range(width)]
     waiting = list(seeds)
-    seen = np.zeros((width, 4), np.float32)
+    seen = np.zeros((width, *envs[0].observation_space.shape), np.float32)
     playing = [False] * width
     while waiting or any(playing):
         for i, env in enumerate(envs):
             if waiting and not playing[i]:
                 seen[i], playing[i] = env.reset(seed=waiting.pop())[0], True
-        actions = np.asarray(model.predict(seen, deterministic=True)[0]).ravel().tolist()
+        actions = np.asarray(model.predict(seen, deterministic=True)[0])
+        actions = actions if envs[0].action_space.shape else actions.ravel().tolist()
         for i, env in enumerate(envs):
             if playing[i]:
                 seen[i], reward, terminated, truncated, _ = env.step(actions[i])
@@ -29,20 +30,21 @@ def mean_return(model: Any, seeds: range, width: int = 8) -> float:
     return total / len(seeds)
 
 
-class StopAt475(BaseCallback):
-    def __init__(self, every: int, episodes: int) -> None:
+class StopAt(BaseCallback):
+    def __init__(self, name: str, target: float, every: int, episodes: int) -> None:
         super().__init__()
+        self.name, self.target = name, target
         self.every, self.episodes, self.confirmed = every, episodes, None
 
     def _on_step(self) -> bool:
         first = 1000 * self.num_timesteps
         if self.num_timesteps % self.every:
             return True
-        if mean_return(self.model, range(first, first + self.episodes)) < 475:
+        if mean_return(self.model, self.name, range(first, first + self.episodes)) < self.target:
             return True
-        score = mean_return(self.model, range(first + 500, first + 600))
-        self.confirmed = score if score >= 475 else None
-        return score < 475
+        score = mean_return(self.model, self.name, range(first + 500, first + 600))
+        self.confirmed = score if score >= self.target else None
+        return score < self.target
 
 
 def main() -> None:
@@ -52,7 +54,6 @@ def main() -> None:
     parser.add_argument("--width", type=int, default=256)
     parser.add_argument("--steps", type=int, default=50_000)
     parser.add_argument("--eval-every", type=int)
-    parser.add_argument("--eval-episodes", type=int)
     args = parser.parse_args()
     library = importlib.import_module("stable_baselines3" if args.library == "sb3" else "sbx")
     model = library.DQN(
@@ -71,7 +72,7 @@ def main() -> None:
         policy_kwargs={"net_arch": [args.width, args.width]},
         seed=args.seed,
     )
-    callback = StopAt475(args.eval_every, args.eval_episodes) if args.eval_every else None
+    callback = StopAt("CartPole-v1", 475, args.eval_every, 16) if args.eval_every else None
     model.learn(args.steps, callback=callback)
     result = {"steps": model.num_timesteps, "updates": model._n_updates}
     print(json.dumps(result | {"confirmed": callback and callback.confirmed}))

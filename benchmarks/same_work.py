@@ -8,9 +8,16 @@ from typing import Any
 from common import HERE, PEERS, note, parser, table, timed
 
 
-def ours(width: int, seed: int, *more: Any) -> dict[str, Any]:
+# Playout's settings, the peers' script, and enough steps to compile everything.
+TASKS = {
+    "dqn": ("zoo_cartpole.toml", "peer_dqn.py", 1500),
+    "sac": ("zoo_pendulum.toml", "peer_sac.py", 150),
+}
+
+
+def ours(config: str, width: int, seed: int, *more: Any) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
-        flags = ["--config", HERE / "zoo_cartpole.toml", "--hidden", width, width, "--seed", seed]
+        flags = ["--config", HERE / config, "--hidden", width, width, "--seed", seed]
         return timed(
             [sys.executable, HERE / "stopwatch.py", "train", *flags, "--out", folder, *more]
         )
@@ -20,7 +27,11 @@ def main() -> None:
     flags = parser(__doc__, peers=True)
     flags.add_argument("--seeds", type=int, default=3)
     flags.add_argument("--widths", type=int, nargs="+", default=[256, 64])
+    flags.add_argument("--algo", choices=TASKS, default="dqn")
+    flags.add_argument("--steps", type=int, help="in place of RL Zoo's budget")
     args = flags.parse_args()
+    config, script, few = TASKS[args.algo]
+    budget = ["--steps", args.steps] if args.steps else []
     rows = []
     with tempfile.TemporaryDirectory() as cache:
         warm = {
@@ -28,13 +39,15 @@ def main() -> None:
             "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
         }
         for width in args.widths:
-            peer = [args.peers, HERE / "peer_dqn.py", "--width", width]
-            ours(width, 0, "--steps", 1500)
-            timed([*peer, "sbx", "--steps", 1500], warm)
+            peer = [args.peers, HERE / script, "--width", width]
+            ours(config, width, 0, "--steps", few)
+            timed([*peer, "sbx", "--steps", few], warm)
             runs: dict[str, list[dict[str, Any]]] = {}
             for seed in range(args.seeds):
-                latest = {"playout": ours(width, seed)}
-                latest |= {name: timed([*peer, name, "--seed", seed], warm) for name in PEERS}
+                latest = {"playout": ours(config, width, seed, *budget)}
+                latest |= {
+                    name: timed([*peer, name, "--seed", seed, *budget], warm) for name in PEERS
+                }
                 assert len({(r["steps"], r["updates"]) for r in latest.values()}) == 1, latest
                 for name, result in latest.items():
                     note(width, name, seed, f"{result['wall']:.1f} s")

@@ -11,6 +11,7 @@ from typing import Any
 gc.set_threshold(100_000, 20, 100)  # As the command does before it imports anything large.
 
 from playout.cli.main import main  # noqa: E402
+from playout.learning.actor_critic import ActorCritic  # noqa: E402
 from playout.learning.dqn import DQN  # noqa: E402
 from playout.learning.qfunction import QFunction  # noqa: E402
 from playout.learning.trainer import Trainer  # noqa: E402
@@ -35,6 +36,8 @@ def watch(name: str, owner: type, method: str, compiles: bool) -> None:
 if __name__ == "__main__":
     watch("updates", DQN, "update", compiles=True)
     watch("acting", QFunction, "greedy", compiles=True)
+    watch("updates", ActorCritic, "update", compiles=True)
+    watch("acting", ActorCritic, "act", compiles=True)
     watch("checkpoints", Trainer, "_checkpoint", compiles=False)
     own_process()
     with contextlib.redirect_stdout(io.StringIO()) as output:

@@ -1,27 +1,42 @@
-"""Whole-process time to a confirmed 475 on CartPole, beside Stable-Baselines3 and SBX."""
+"""Whole-process time to a confirmed return, beside Stable-Baselines3 and SBX."""
 
 import statistics
 import tempfile
-from typing import Any
+from typing import Any, NamedTuple
 
 from common import HERE, PEERS, judge, note, parser, playout, table, timed
 
-SCHEDULE = ["--eval-every", 2500, "--eval-episodes", 16]
+
+class Task(NamedTuple):
+    env: str
+    target: float
+    eval_every: int  # On 16 episodes.
+    peer: str
+    warming_steps: int  # Enough for a peer to compile all that it needs.
 
 
-def ours(seed: int, cold: bool) -> dict[str, Any]:
+TASKS = {
+    "dqn": Task("CartPole-v1", 475, 2500, "peer_dqn.py", 2600),
+    "sac": Task("Pendulum-v1", -200, 1000, "peer_sac.py", 150),
+}
+
+
+def ours(task: Task, seed: int, cold: bool) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         empty = {"PLAYOUT_CACHE": f"{folder}/jax", "NUMBA_CACHE_DIR": f"{folder}/numba"}
-        flags = ["--seed", seed, "--stop-at", 475, *SCHEDULE, "--out", f"{folder}/run"]
-        result = playout("train", "CartPole-v1", *flags, env=empty if cold else None)
-        score = judge(result["run"], "CartPole-v1", 100)
-    return result | {"confirmed": score if score >= 475 else None}
+        flags = ["--seed", seed, "--stop-at", task.target, "--eval-every", task.eval_every]
+        flags += ["--out", f"{folder}/run"]
+        result = playout("train", task.env, *flags, env=empty if cold else None)
+        score = judge(result["run"], task.env, 100)
+    return result | {"confirmed": score if score >= task.target else None}
 
 
 def main() -> None:
     flags = parser(__doc__, peers=True)
     flags.add_argument("--seeds", type=int, default=5)
+    flags.add_argument("--algo", choices=TASKS, default="dqn")
     args = flags.parse_args()
+    task = TASKS[args.algo]
     results: dict[str, list[dict[str, Any]]] = {}
     with tempfile.TemporaryDirectory() as cache:
         # SBX is given the disk cache that Playout turns on for itself.
@@ -31,13 +46,17 @@ def main() -> None:
         }
 
         def peer(library: str, *more: Any) -> dict[str, Any]:
-            return timed([args.peers, HERE / "peer_dqn.py", library, *SCHEDULE, *more], warm)
+            script = [args.peers, HERE / task.peer, library, "--eval-every", task.eval_every]
+            return timed([*script, *more], warm)
 
-        ours(0, cold=False)
+        ours(task, 0, cold=False)
         for library in PEERS:
-            peer(library, "--steps", 2600)
+            peer(library, "--steps", task.warming_steps, "--eval-every", task.warming_steps)
         for seed in range(args.seeds):
-            latest = {"Playout": ours(seed, False), "Playout, cold caches": ours(seed, True)}
+            latest = {
+                "Playout": ours(task, seed, False),
+                "Playout, cold caches": ours(task, seed, True),
+            }
             latest |= {name: peer(library, "--seed", seed) for library, name in PEERS.items()}
             for name, result in latest.items():
                 note(name, seed, f"{result['wall']:.1f} s", result["steps"], result["confirmed"])
