@@ -7,7 +7,6 @@ from typing import Any
 
 from common import HERE, PEERS, note, parser, table, timed
 
-
 # Playout's settings, the peers' script, and enough steps to compile everything.
 TASKS = {
     "dqn": ("zoo_cartpole.toml", "peer_dqn.py", 1500),

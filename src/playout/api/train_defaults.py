@@ -15,11 +15,21 @@ BOX: dict[str, Any] = {
     "n_step": 1,
     "learning_rate": 1e-3,
     "final_rate_share": 0.2,
-    "epsilon_start": 0.5,
-    "epsilon_fraction": 0.3,
+    "noise_steps": 0,
+    "warmup": 4000,
+    "temperature": 1.0,
+    "epsilon_start": 0.0,
     "epsilon_end": 0.0,
 }
-SMALL_BOX: dict[str, Any] = {"hidden": (64, 64), "n_step": 3}
+SMALL_BOX: dict[str, Any] = {
+    "hidden": (64, 64),
+    "n_step": 3,
+    "noise_steps": 64,
+    "warmup": 1000,
+    "temperature": 0.1,
+    "epsilon_start": 0.5,
+    "epsilon_fraction": 0.3,
+}
 IMAGES: dict[str, Any] = {
     "batch_size": 32,
     "learn_every": 64,
@@ -83,17 +93,18 @@ def resolved(given: Mapping[str, Any], traits: Traits) -> TrainConfig:
     defaults: dict[str, Any] = {"algo": "sac" if traits.box else "dqn"}
     for applies, more in (
         (traits.box, BOX),
+        (traits.box and traits.numbers <= _FEW_NUMBERS, SMALL_BOX),
         (traits.images, IMAGES),
         (traits.atari, ATARI),
         (traits.demos, DEMOS),
     ):
         defaults |= more if applies else {}
-    if traits.box and traits.numbers <= _FEW_NUMBERS:
-        defaults |= SMALL_BOX
     if traits.images and not traits.box:
         defaults["hidden"] = (512,) if str(given.get("encoder")).lower() == "nature" else (128,)
     if traits.own_network and not traits.box:
         defaults["hidden"] = ()
+    if str(given.get("algo")).lower() == "td3":
+        defaults.pop("temperature", None)
     values = defaults | apex_defaults(given.get("actors")) | dict(given)
     start, end = values.get("epsilon_start", 1), values.get("epsilon_end", TrainConfig.epsilon_end)
     if isinstance(start, int | float) and isinstance(end, int | float) and 0 <= start < end <= 1:

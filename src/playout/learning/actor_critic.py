@@ -32,7 +32,7 @@ _uniform = np.vectorize(lambda normal: math.erf(normal / math.sqrt(2)), otypes=[
 class Rule(Protocol):
     """Where the algorithms differ. `noise` is standard normal, in the shape of the actions."""
 
-    targets_actor: bool  # Whether a target actor chooses the next action, or the actor itself.
+    deterministic: bool  # Such an actor explores at a set scale, and has a target of its own.
 
     def explore(self, outputs: jax.Array, noise: jax.Array, scale: jax.Array) -> jax.Array:
         """Actions for training, from the actor's outputs."""
@@ -75,7 +75,7 @@ class ActorCritic:
         network = self.function.skeleton.initial
         parts = {"actor": _only(network, self._actor), "critic": _only(network, self._critic)}
         optimizer = jax.jit(lambda p: {name: self._optimizer.init(p[name]) for name in p})(parts)
-        target = dict(network) if self._rule.targets_actor else parts["critic"]
+        target = dict(network) if self._rule.deterministic else parts["critic"]
         return jax.device_put(State(network | scaling, target, optimizer, np.int32(0)))
 
     def exploration(self, moment: Moment) -> Exploration:
@@ -134,6 +134,8 @@ class ActorCritic:
         metrics = {name: float(value) for name, value in jax.device_get(summary).items()}
         if not metrics.pop("actor_steps"):
             metrics = _only(metrics, ["loss", "q"])
+        if self._rule.deterministic:
+            metrics["noise"] = self.exploration(moment).scale
         return state, np.asarray(errors), metrics | {"learning_rate": rate}
 
     def _exploring(self, weights: Weights, observations: Any, noise: Any, scale: Any) -> jax.Array:

@@ -85,7 +85,6 @@ class Loop:
                 owed = learner.bursts_due(self.steps) - learner.updates // config.updates
                 for _ in range(min(owed, 2 * periods)):  # A backlog is made up by and by.
                     metrics = learner.learn(moment) | {"epsilon": float(exploration.epsilon)}
-                    metrics |= {"noise": exploration.scale} if exploration.scale else {}
             yield Event(episodes, metrics)
 
     def save(self) -> tuple[Tree, Parts]:

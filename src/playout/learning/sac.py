@@ -28,7 +28,7 @@ def squashed_gaussian(outputs: jax.Array, noise: jax.Array) -> tuple[jax.Array, 
 class SAC:
     """A `Rule`: the policy is random, and is paid for its entropy."""
 
-    targets_actor = False
+    deterministic = False
 
     def __init__(self, config: ActorCriticConfig) -> None:
         self._config = config

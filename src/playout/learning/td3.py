@@ -13,7 +13,7 @@ _SATURATION_COST = 0.01
 class TD3:
     """A `Rule`: the policy is deterministic, and targets are smoothed over nearby actions."""
 
-    targets_actor = True
+    deterministic = True
 
     def __init__(self, config: ActorCriticConfig) -> None:
         self._config = config
