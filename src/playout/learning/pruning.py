@@ -29,7 +29,7 @@ def sparsity(weights: Weights) -> float:
     """The share of zeros among them."""
     arrays = [np.asarray(weights[name]) for name in prunable(weights)]
     total = sum(array.size for array in arrays)
-    return sum(array.size - np.count_nonzero(array) for array in arrays) / total if total else 0.0
+    return sum(array.size - int(np.count_nonzero(array)) for array in arrays) / max(total, 1)
 
 
 def scheduled(config: PruningConfig, fraction: float) -> float:
