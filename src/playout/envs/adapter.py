@@ -2,7 +2,6 @@
 
 import copy
 import functools
-import math
 from collections.abc import Callable, Generator, Iterable
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from playout.envs.actions import ActionCodec, describe_actions
 from playout.envs.contract import Step, View
+from playout.envs.episode import Episode, Fault
 from playout.envs.make import time_limit
 from playout.envs.snapshots import is_atari
 from playout.envs.spaces import ObservationCodec, describe, encode_masks
@@ -19,74 +19,6 @@ from playout.errors import PlayoutError
 DEFAULT_EPISODE_CAP = 10_000
 """For environments that declare no time limit, where a greedy policy could loop for ever."""
 _ATARI_FRAMES = 108_000
-
-
-class Episode:
-    """One environment, and what it takes to play its current episode again.
-
-    Gymnasium has no way to save an environment. But most are a function of their random generator
-    and the actions taken, so the generator's state at the reset and those actions bring one back.
-    """
-
-    def __init__(self, env: gym.Env[Any, Any], cap: int) -> None:
-        self.env = env
-        self._cap = cap
-        self.seed: int | None = None
-        self.generator: dict[str, Any] | None = None
-        self.actions: list[Any] = []  # As they are held.
-        self.history: np.ndarray | None = None  # The latest rows, if the batch stacks frames.
-        self.stacked = 0  # How many steps had been taken at the newest of those.
-        self.score = 0.0
-        self.observation: Any = None
-        self.mask: Any = None
-
-    def reset(self, seed: int | None = None) -> None:
-        if seed is None:
-            bits = getattr(self.env.np_random, "bit_generator", None)
-            self.generator = None if bits is None else dict(bits.state)
-        else:
-            self.seed, self.generator = seed, None
-        outcome = self.env.reset(seed=seed)
-        if not (isinstance(outcome, tuple) and len(outcome) == 2 and isinstance(outcome[1], dict)):
-            raise _Fault("reset() did not return (observation, info), as Gymnasium asks")
-        self.observation, self.mask = outcome[0], outcome[1].get("action_mask")
-        self.actions, self.score, self.history = [], 0.0, None
-
-    def step(self, held: Any, action: Any) -> tuple[float, bool, bool]:
-        """Take an action, which is given in both of its forms."""
-        outcome = self.env.step(action)
-        try:
-            self.observation, reward, terminated, truncated, info = outcome
-            self.mask = info.get("action_mask")
-            terminated, truncated = bool(terminated), bool(truncated)
-        except (TypeError, ValueError, AttributeError):
-            raise _Fault(
-                "step() did not return (observation, reward, terminated, truncated, info), "
-                "as Gymnasium asks"
-            ) from None
-        if type(reward) is not float:
-            try:
-                reward = float(reward.item() if hasattr(reward, "item") else reward)
-            except (TypeError, ValueError):
-                raise _Fault(f"reward is {reward!r}, which is not one number") from None
-        if not abs(reward) < 1e30:
-            raise _Fault(f"reward is {'NaN' if math.isnan(reward) else reward}")
-        self.actions.append(held)
-        self.score += reward
-        return reward, terminated, truncated or len(self.actions) >= self._cap
-
-    def stack(self, row: np.ndarray, frames: int) -> np.ndarray:
-        """The latest rows, given the newest. The first of an episode stands in for earlier ones."""
-        if self.history is None:
-            self.history = np.repeat(row[None], frames, axis=0)
-        elif self.stacked != len(self.actions):
-            self.history = np.concatenate([self.history[1:], row[None]])
-        self.stacked = len(self.actions)
-        return self.history
-
-
-class _Fault(Exception):
-    """Something that an environment returned is wrong. The batch adds where it happened."""
 
 
 class GymBatch:
@@ -137,7 +69,7 @@ class GymBatch:
                 episode.reset(episode_seed)
             self._look_for_mask()
             return self._view(episodes)
-        except _Fault as fault:
+        except Fault as fault:
             raise _refusal("at the first reset", fault) from None
 
     def step(self, actions: np.ndarray, exactly: list[Any] | None = None) -> Step:
@@ -158,7 +90,7 @@ class GymBatch:
                 for episode in ended:
                     episode.reset()
             return Step(self._view(self._episodes), rewards, terminated, truncated, last)
-        except _Fault as fault:
+        except Fault as fault:
             where = f"at step {self._steps}"
             if self.size > 1:
                 where += f" ({self._steps * self.size} counting all {self.size} copies)"
@@ -212,7 +144,7 @@ class GymBatch:
                         returns[playing[episode]] = episode.score
                         lengths[playing[episode]] = len(episode.actions)
                         start(episode)
-        except _Fault as fault:
+        except Fault as fault:
             where = f"near step {len(episode.actions) + 1} of an evaluation episode"
             raise _refusal(where, fault) from None
         return returns, lengths
@@ -240,7 +172,7 @@ class GymBatch:
                 if not self._replay(episode, saved):
                     return None
             view = self._view(self._episodes)
-        except (_Fault, TypeError, ValueError):  # The last two from a generator of another kind.
+        except (Fault, TypeError, ValueError):  # The last two from a generator of another kind.
             return None
         same = all(np.array_equal(view[name], state["view"][name]) for name in view)
         return view if same else None
@@ -286,7 +218,7 @@ class GymBatch:
         try:
             view = {"observation": self.codec.encode([e.observation for e in episodes])}
         except ValueError as error:
-            raise _Fault(f"observation {error}") from None
+            raise Fault(f"observation {error}") from None
         if self.frames > 1:
             pairs = zip(episodes, view["observation"], strict=True)
             view["history"] = np.array([episode.stack(row, self.frames) for episode, row in pairs])
@@ -296,11 +228,11 @@ class GymBatch:
             try:
                 view["mask"] = encode_masks(masks, actions)
             except ValueError as error:
-                raise _Fault(f"action_mask {error}") from None
+                raise Fault(f"action_mask {error}") from None
             if not final and not view["mask"].any(axis=1).all():
-                raise _Fault("action_mask allows no action, though the episode has not ended")
+                raise Fault("action_mask allows no action, though the episode has not ended")
         elif not self.actions.continuous and [e for e in episodes if e.mask is not None]:
-            raise _Fault("action_mask appears in info, but was not in the info from reset()")
+            raise Fault("action_mask appears in info, but was not in the info from reset()")
         return view
 
 
@@ -317,7 +249,7 @@ def _check_distinct(env: gym.Env[Any, Any], other: gym.Env[Any, Any]) -> None:
         )
 
 
-def _refusal(where: str, fault: _Fault) -> PlayoutError:
+def _refusal(where: str, fault: Fault) -> PlayoutError:
     return PlayoutError(
         f"Bad value from the environment {where}: its {fault}. Fix the environment."
     )

@@ -1,0 +1,75 @@
+"""One Gymnasium environment in mid-episode, with each of its answers checked."""
+
+import math
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+
+class Episode:
+    """One environment, and what it takes to play its current episode again.
+
+    Gymnasium has no way to save an environment. But most are a function of their random generator
+    and the actions taken, so the generator's state at the reset and those actions bring one back.
+    """
+
+    def __init__(self, env: gym.Env[Any, Any], cap: int) -> None:
+        self.env = env
+        self._cap = cap
+        self.seed: int | None = None
+        self.generator: dict[str, Any] | None = None
+        self.actions: list[Any] = []  # As they are held.
+        self.history: np.ndarray | None = None  # The latest rows, if the batch stacks frames.
+        self.stacked = 0  # How many steps had been taken at the newest of those.
+        self.score = 0.0
+        self.observation: Any = None
+        self.mask: Any = None
+
+    def reset(self, seed: int | None = None) -> None:
+        if seed is None:
+            bits = getattr(self.env.np_random, "bit_generator", None)
+            self.generator = None if bits is None else dict(bits.state)
+        else:
+            self.seed, self.generator = seed, None
+        outcome = self.env.reset(seed=seed)
+        if not (isinstance(outcome, tuple) and len(outcome) == 2 and isinstance(outcome[1], dict)):
+            raise Fault("reset() did not return (observation, info), as Gymnasium asks")
+        self.observation, self.mask = outcome[0], outcome[1].get("action_mask")
+        self.actions, self.score, self.history = [], 0.0, None
+
+    def step(self, held: Any, action: Any) -> tuple[float, bool, bool]:
+        """Take an action, which is given in both of its forms."""
+        outcome = self.env.step(action)
+        try:
+            self.observation, reward, terminated, truncated, info = outcome
+            self.mask = info.get("action_mask")
+            terminated, truncated = bool(terminated), bool(truncated)
+        except (TypeError, ValueError, AttributeError):
+            raise Fault(
+                "step() did not return (observation, reward, terminated, truncated, info), "
+                "as Gymnasium asks"
+            ) from None
+        if type(reward) is not float:
+            try:
+                reward = float(reward.item() if hasattr(reward, "item") else reward)
+            except (TypeError, ValueError):
+                raise Fault(f"reward is {reward!r}, which is not one number") from None
+        if not abs(reward) < 1e30:
+            raise Fault(f"reward is {'NaN' if math.isnan(reward) else reward}")
+        self.actions.append(held)
+        self.score += reward
+        return reward, terminated, truncated or len(self.actions) >= self._cap
+
+    def stack(self, row: np.ndarray, frames: int) -> np.ndarray:
+        """The latest rows, given the newest. The first of an episode stands in for earlier ones."""
+        if self.history is None:
+            self.history = np.repeat(row[None], frames, axis=0)
+        elif self.stacked != len(self.actions):
+            self.history = np.concatenate([self.history[1:], row[None]])
+        self.stacked = len(self.actions)
+        return self.history
+
+
+class Fault(Exception):
+    """Something that an environment returned is wrong. The batch adds where it happened."""
