@@ -13,10 +13,16 @@ def twin(layer, x):
     return y + layer.bias
 
 
-@pytest.mark.parametrize(("kernel", "stride"), [(3, 1), (4, 2), (3, 3), (3, 2), (2, 3)])
-def test_values_and_gradients_are_those_of_lax_conv(kernel, stride):
+@pytest.mark.parametrize(
+    ("kernel", "stride", "outputs"),
+    [(3, 1, 3), (3, 1, 1), (4, 2, 3), (3, 3, 3), (3, 2, 3), (2, 3, 1)],
+)
+def test_values_and_gradients_are_those_of_lax_conv(kernel, stride, outputs):
     rng = np.random.default_rng(0)
-    layer, x = Conv(2, 3, kernel, stride, rng), rng.normal(size=(2, 9, 12, 2)).astype(np.float32)
+    layer, x = (
+        Conv(2, outputs, kernel, stride, rng),
+        rng.normal(size=(2, 9, 12, 2)).astype(np.float32),
+    )
 
     @jax.jit
     def both(layer, x):

@@ -53,13 +53,12 @@ def _squares(x: jax.Array, side: int) -> jax.Array:
     return x.reshape(count, height // side, width // side, -1)
 
 
-def _patches(x: jax.Array, rows: int, columns: int, stride: int) -> jax.Array:
-    """`[B, h, w, rows · columns · channels]`."""
-    height, width = (x.shape[1] - rows) // stride, (x.shape[2] - columns) // stride
+def _patches(x: jax.Array, kernel: int, stride: int) -> jax.Array:
+    """`[B, h, w, kernel² · channels]`."""
+    height, width = ((side - kernel) // stride for side in x.shape[1:3])
     taps = [
         x[:, i : i + stride * height + 1 : stride, j : j + stride * width + 1 : stride]
-        for i in range(rows)
-        for j in range(columns)
+        for i, j in np.ndindex(kernel, kernel)
     ]
     return jnp.concatenate(taps, axis=-1)
 
@@ -75,18 +74,27 @@ def _convolve(x: jax.Array, weight: jax.Array, stride: int) -> jax.Array:
 
 
 def _forward(x: jax.Array, weight: jax.Array, stride: int) -> tuple[jax.Array, Any]:
-    patches = _patches(x, len(weight), len(weight), stride)
-    return _product(patches, weight), (x, patches, weight)
+    kernel, _, inputs, outputs = weight.shape
+    if stride > 1 or outputs >= inputs:
+        patches = _patches(x, kernel, stride)
+        return _product(patches, weight), (x, patches, weight)
+    # The outputs are the narrower side, so they are the ones to shift, and not the inputs.
+    spread = _product(x, weight.transpose(2, 0, 1, 3)).reshape(*x.shape[:3], kernel, kernel, -1)
+    height, width = x.shape[1] - kernel + 1, x.shape[2] - kernel + 1
+    taps = [spread[:, i : i + height, j : j + width, i, j] for i, j in np.ndindex(kernel, kernel)]
+    return sum(taps[1:], taps[0]), (x, None, weight)
+
+
+def _over_rows(narrow: jax.Array, wide: jax.Array) -> jax.Array:
+    """`narrow.T @ wide`. Only the first has to be transposed, and the barrier keeps it so."""
+    product = narrow.reshape(-1, narrow.shape[-1]).T @ wide.reshape(-1, wide.shape[-1])
+    return jax.lax.optimization_barrier(product)
 
 
 def _backward(stride: int, kept: Any, dy: jax.Array) -> tuple[jax.Array, jax.Array]:
     """JAX's own would add up a padded copy of the picture for each tap, which is far slower."""
     x, patches, weight = kept
     kernel, _, inputs, outputs = weight.shape
-    # This way round, only the small factor has to be transposed. The barrier keeps it so.
-    flat = dy.reshape(-1, outputs).T @ patches.reshape(-1, patches.shape[-1])
-    dweight = jax.lax.optimization_barrier(flat).T.reshape(weight.shape)
-
     # Each square of stride × stride inputs hears from `reach` × `reach` outputs, so their
     # gradient is a convolution too, with the kernel turned round.
     reach = -(-kernel // stride)
@@ -94,7 +102,12 @@ def _backward(stride: int, kept: Any, dy: jax.Array) -> tuple[jax.Array, jax.Arr
     turned = jnp.pad(weight, [spare, spare, (0, 0), (0, 0)])
     turned = turned.reshape(reach, stride, reach, stride, inputs, outputs)[::-1, :, ::-1]
     margin = (reach - 1, reach - 1)
-    heard = _patches(jnp.pad(dy, [(0, 0), margin, margin, (0, 0)]), reach, reach, 1)
+    heard = _patches(jnp.pad(dy, [(0, 0), margin, margin, (0, 0)]), reach, 1)
+    if patches is None:
+        dweight = _over_rows(x, heard).reshape(inputs, kernel, kernel, outputs)
+        dweight = dweight.transpose(1, 2, 0, 3)[::-1, ::-1]
+    else:
+        dweight = _over_rows(dy, patches).T.reshape(weight.shape)
     dx = _product(heard, turned.transpose(0, 2, 5, 1, 3, 4))
     count, height, width, _ = dx.shape
     dx = dx.reshape(count, height, width, stride, -1).swapaxes(2, 3)
