@@ -3,15 +3,18 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from playout import _numba_cache
 from playout.errors import PlayoutError, WorkerError
 
 if TYPE_CHECKING:
+    from playout.api.exporting import export
     from playout.api.planning import check_simulator, plan
+    from playout.api.reporting import report
     from playout.api.solving import solve
     from playout.api.stored import evaluate, load, resume
     from playout.api.training import train
     from playout.learning.policy import Policy
-    from playout.learning.results import Evaluation, TrainResult
+    from playout.learning.results import Evaluation, SeedsResult, TrainResult
     from playout.planning.contract import Outcome, Simulator
     from playout.planning.function import BatchSimulator
     from playout.planning.results import Plan, PlanResult
@@ -19,6 +22,8 @@ if TYPE_CHECKING:
     from playout.solving.game import Game
     from playout.solving.policy import GamePolicy
     from playout.solving.results import GameEvaluation, SolveResult
+
+_numba_cache.find_a_place()
 
 __version__ = "0.1.0"
 __all__ = [
@@ -33,14 +38,17 @@ __all__ = [
     "PlanResult",
     "PlayoutError",
     "Policy",
+    "SeedsResult",
     "Simulator",
     "SolveResult",
     "TrainResult",
     "WorkerError",
     "check_simulator",
     "evaluate",
+    "export",
     "load",
     "plan",
+    "report",
     "resume",
     "solve",
     "train",
@@ -58,13 +66,16 @@ _HOMES = {
     "Plan": "planning.results",
     "PlanResult": "planning.results",
     "Policy": "learning.policy",
+    "SeedsResult": "learning.results",
     "Simulator": "planning.contract",
     "SolveResult": "solving.results",
     "TrainResult": "learning.results",
     "check_simulator": "api.planning",
     "evaluate": "api.stored",
+    "export": "api.exporting",
     "load": "api.stored",
     "plan": "api.planning",
+    "report": "api.reporting",
     "resume": "api.stored",
     "solve": "api.solving",
     "train": "api.training",

@@ -17,11 +17,19 @@ from playout.solving.results import GameEvaluation
 # From a run's kind to the module that has its `load`, `resume` and `evaluate`.
 _KINDS = {
     "train": "playout.api.gym_runs",
+    "seeds": "playout.api.seed_runs",
     "plan": "playout.api.plan_runs",
     "solve": "playout.api.game_runs",
     "toric": "playout.api.toric",
     "coach": "playout.api.coach_runs",
     "fold": "playout.api.fold_runs",
+}
+# The options that not every kind takes, apart from those of a solved game.
+_TAKEN_BY = {
+    "network": (["train", "seeds"], "a run of `train`"),
+    "video": (["train", "seeds", "coach", "plan"], "a run in an environment that draws"),
+    "epsilon": (["train", "seeds", "coach"], "a trained or coached policy"),
+    "teacher": (["coach"], "a run of `coach`"),
 }
 _EPISODES = 100
 
@@ -29,10 +37,10 @@ Env = Any
 """A name, a function that makes an environment, or a game."""
 
 
-def load(run: RunPath, *, env: Env = None, average: str | None = None) -> Any:
+def load(run: RunPath, *, env: Env = None, network: Any = None, average: str | None = None) -> Any:
     """The run's best policy. It needs no environment; one that is given is checked against it."""
     folder = RunFolder(run)
-    return _handler(folder).load(folder, env, **_for_games(folder, average=average))
+    return _handler(folder).load(folder, env, **taken_by(folder, average=average, network=network))
 
 
 def resume(
@@ -50,6 +58,7 @@ def resume(
     worker_timeout: float | None = None,
     ray: str | None = None,
     env: Env = None,
+    network: Any = None,
     teacher: Any = None,
     quiet: bool = False,
 ) -> Any:
@@ -64,8 +73,7 @@ def resume(
         changes = {"steps": steps, "minutes": minutes, "stop_at": stop_at, "actors": actors}
         changes |= {"actor_timeout": actor_timeout, "max_restarts": max_restarts}
         changes |= {"samples": samples, "workers": workers, "worker_timeout": worker_timeout}
-        changes |= _for_games(folder, iterations=iterations)
-        changes |= {} if teacher is None else {"teacher": teacher}
+        changes |= taken_by(folder, iterations=iterations, network=network, teacher=teacher)
         return _handler(folder).resume(folder, changes, env, ray, stop, quiet)
 
 
@@ -76,6 +84,9 @@ def evaluate(
     *,
     env: Env = None,
     env_kwargs: dict[str, Any] | str | None = None,
+    network: Any = None,
+    video: RunPath | None = None,
+    epsilon: float | None = None,
     against: RunPath | Sequence[RunPath] | None = None,
     average: str | None = None,
     exact: bool | None = None,
@@ -84,7 +95,8 @@ def evaluate(
 ) -> Evaluation | GameEvaluation:
     """Play the run's best policy greedily. Episode i starts from `reset(seed=seed + i)`.
 
-    `env` and `env_kwargs` replace the run's own, and must give the same spaces.
+    `env` and `env_kwargs` replace the run's own, and must give the same spaces. `video` films
+    the first episode, and `epsilon` is the chance of a random action at each step.
     A solved game is judged exactly if its tree fits, and plays duplicate deals `against` others.
     """
     if episodes is not None:
@@ -92,19 +104,28 @@ def evaluate(
     seed = check_argument("seed", seed, int, 0, MAX_SEED)
     folder = RunFolder(run)
     handler = _handler(folder)
-    options = _for_games(folder, against=against, average=average, exact=exact, lbr_deals=lbr_deals)
+    options = taken_by(folder, against=against, average=average, exact=exact, lbr_deals=lbr_deals)
+    options |= taken_by(folder, network=network, video=video, epsilon=epsilon)
+    if epsilon is not None:
+        options["epsilon"] = check_argument("epsilon", epsilon, float, 0, 1)
+    if video is not None:
+        from playout.runs.video import check_video
+
+        options["video"] = check_video(video)
     if folder.kind == "solve":
         episodes, options["quiet"] = episodes or handler.default_episodes(folder), quiet
     seeds = range(seed, seed + (episodes or _EPISODES))
     return handler.evaluate(folder, seeds, env, env_kwargs, **options)
 
 
-def _for_games(folder: RunFolder, **options: Any) -> dict[str, Any]:
-    """Those of the options that were given, which only a solved game takes."""
+def taken_by(folder: RunFolder, **options: Any) -> dict[str, Any]:
+    """Those of the options that were given, which only some kinds of run take."""
     given = {name: value for name, value in options.items() if value is not None}
-    if given and folder.kind != "solve":
-        flag = next(iter(given)).replace("_", "-")
-        raise PlayoutError(f"--{flag} is for a solved game, and {folder.path} is not one.")
+    for name in given:
+        kinds, words = _TAKEN_BY.get(name, (["solve"], "a solved game"))
+        if folder.kind not in kinds:
+            flag = name.replace("_", "-")
+            raise PlayoutError(f"--{flag} is for {words}, and {folder.path} is not one.")
     return given
 
 

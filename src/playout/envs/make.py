@@ -46,7 +46,7 @@ def env_factory(
     name = source_name(source)
     maker = _resolve(source) if isinstance(source, str) else source
 
-    registry = _Registry()
+    registry = Registry()
 
     def make() -> Any:
         registry.restore()
@@ -70,7 +70,7 @@ def env_factory(
     return make
 
 
-class _Registry:
+class Registry:
     """Carries the ids that this process has registered to a worker, which never ran that code."""
 
     def __init__(self, specs: dict[str, bytes] | None = None) -> None:
@@ -86,7 +86,7 @@ class _Registry:
                         entry = load_env_creator(entry)
                         spec = dataclasses.replace(spec, entry_point=entry)
                     specs[name] = cloudpickle.dumps(spec)
-        return _Registry, (specs,)
+        return Registry, (specs,)
 
     def restore(self) -> None:
         while self._specs:
@@ -138,7 +138,7 @@ def _newest(env_id: str) -> str:
 
 def _resolve(source: str) -> Callable[..., Any]:
     module_name, _, env_id = source.rpartition(":")
-    module = _import(module_name) if module_name else None
+    module = import_own(module_name) if module_name else None
     if env_id.startswith("ALE/"):
         try:
             ale = importlib.import_module("ale_py")
@@ -166,7 +166,8 @@ def _resolve(source: str) -> Callable[..., Any]:
     return make
 
 
-def _import(name: str) -> Any:
+def import_own(name: str) -> Any:
+    """A module that the user has named."""
     here = str(Path.cwd())
     if here not in sys.path:  # `python` looks here, but an installed command does not.
         sys.path.append(here)

@@ -5,9 +5,10 @@ from typing import Any
 
 from playout.errors import WorkerError
 from playout.learning.budget import NOT_STARTED, Budget
-from playout.learning.config import LoopConfig
+from playout.learning.config import LoopConfig, PruningConfig
 from playout.learning.journal import Journal
 from playout.learning.loop import Source
+from playout.learning.pruning import sparsity
 from playout.learning.results import TrainResult
 from playout.learning.selection import Candidate, Score, Selection
 from playout.runs.files import Tree
@@ -40,9 +41,12 @@ class Trainer:
         self._run, self._config, self._source = run, config, source
         self._stop, self._progress = stop, progress
         self._selection = Selection(config, score)
+        self._sparsity = config.sparsity if isinstance(config, PruningConfig) else 0.0
+        if self._sparsity:
+            self._selection.ready = lambda weights: sparsity(weights) >= self._sparsity - 1e-9
         self._evaluated_at = self._logged_at = 0
         self._restarted = False
-        self._published: tuple[int, int] | None = None
+        self._published: tuple[int, int, float | None] | None = None
         saved = checkpoint or NOT_STARTED
         if checkpoint is not None:
             self._restarted = not source.restore(checkpoint["source"], run.load_part)
@@ -208,16 +212,18 @@ class Trainer:
         """Write the best evaluated weights as the policy, or the latest until there are some."""
         best, source = self._selection.best, self._source
         steps, updates = best[0][:2] if best else (source.steps, self._updates())
-        if (steps, updates) != self._published:
+        score = best[0].mean_return if best else None
+        if (steps, updates, score) != self._published:
             weights = best[0].weights if best else source.learner.state.weights
-            self._run.save_policy({"steps": steps, "weights": weights})
-            self._published = steps, updates
+            self._run.save_policy({"steps": steps, "weights": weights, "mean_return": score})
+            self._published = steps, updates, score
 
     def _updates(self) -> int:
         return self._source.learner.pretrained + self._source.learner.updates
 
     def _result(self, reason: str) -> TrainResult:
         best = self._selection.best[0] if self._selection.best else None
+        weights = best.weights if best else self._source.learner.state.weights
         return TrainResult(
             run=str(self._run.path),
             steps=self._source.steps,
@@ -228,4 +234,5 @@ class Trainer:
             best_episodes=best.episodes if best else 0,
             best_steps=best.steps if best else self._source.steps,
             episodes_restarted=self._restarted,
+            sparsity=sparsity(weights) if self._sparsity else None,
         )

@@ -3,6 +3,9 @@
 On a CPU, the gradient of `lax.conv` is 15 times slower inside `lax.scan`, where updates run.
 """
 
+import functools
+from typing import Any
+
 import equinox as eqx
 import jax
 import jax.numpy as jnp
@@ -31,15 +34,86 @@ class Conv(eqx.Module):
 
     def __call__(self, x: jax.Array) -> jax.Array:
         weight, stride = jnp.asarray(self.weight), self.stride
-        kernel = len(weight)
+        kernel, outputs = len(weight), weight.shape[-1]
         height, width = ((side - kernel) // stride + 1 for side in x.shape[1:3])
-        taps = [
-            x[:, i : i + stride * height : stride, j : j + stride * width : stride][
-                :, :height, :width
-            ]
-            for i in range(kernel)
-            for j in range(kernel)
-        ]
-        patches = jnp.concatenate(taps, axis=-1).reshape(len(x) * height * width, -1)
-        y = patches @ weight.reshape(patches.shape[1], -1) + self.bias
-        return y.reshape(len(x), height, width, -1)
+        if stride > 1 and kernel % stride == 0:
+            # Squares of stride × stride pixels become channels, and the stride becomes 1.
+            kernel //= stride
+            x = _squares(
+                x[:, : (height + kernel - 1) * stride, : (width + kernel - 1) * stride], stride
+            )
+            weight = weight.reshape(kernel, stride, kernel, -1, outputs).swapaxes(1, 2)
+            weight, stride = weight.reshape(kernel, kernel, -1, outputs), 1
+        return _convolve(x, weight, stride) + self.bias
+
+
+def _squares(x: jax.Array, side: int) -> jax.Array:
+    count, height, width, _ = x.shape
+    x = x.reshape(count, height // side, side, width // side, -1).swapaxes(2, 3)
+    return x.reshape(count, height // side, width // side, -1)
+
+
+def _patches(x: jax.Array, kernel: int, stride: int) -> jax.Array:
+    """`[B, h, w, kernel² · channels]`."""
+    height, width = ((side - kernel) // stride for side in x.shape[1:3])
+    taps = [
+        x[:, i : i + stride * height + 1 : stride, j : j + stride * width + 1 : stride]
+        for i, j in np.ndindex(kernel, kernel)
+    ]
+    return jnp.concatenate(taps, axis=-1)
+
+
+def _product(patches: jax.Array, weight: jax.Array) -> jax.Array:
+    size = patches.shape[-1]
+    return (patches.reshape(-1, size) @ weight.reshape(size, -1)).reshape(*patches.shape[:3], -1)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def _convolve(x: jax.Array, weight: jax.Array, stride: int) -> jax.Array:
+    return _forward(x, weight, stride)[0]
+
+
+def _forward(x: jax.Array, weight: jax.Array, stride: int) -> tuple[jax.Array, Any]:
+    kernel, _, inputs, outputs = weight.shape
+    if stride > 1 or outputs >= inputs:
+        patches = _patches(x, kernel, stride)
+        return _product(patches, weight), (x, patches, weight)
+    # The outputs are the narrower side, so they are the ones to shift, and not the inputs.
+    spread = _product(x, weight.transpose(2, 0, 1, 3)).reshape(*x.shape[:3], kernel, kernel, -1)
+    height, width = x.shape[1] - kernel + 1, x.shape[2] - kernel + 1
+    taps = [spread[:, i : i + height, j : j + width, i, j] for i, j in np.ndindex(kernel, kernel)]
+    return sum(taps[1:], taps[0]), (x, None, weight)
+
+
+def _over_rows(narrow: jax.Array, wide: jax.Array) -> jax.Array:
+    """`narrow.T @ wide`. Only the first has to be transposed, and the barrier keeps it so."""
+    product = narrow.reshape(-1, narrow.shape[-1]).T @ wide.reshape(-1, wide.shape[-1])
+    return jax.lax.optimization_barrier(product)
+
+
+def _backward(stride: int, kept: Any, dy: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """JAX's own would add up a padded copy of the picture for each tap, which is far slower."""
+    x, patches, weight = kept
+    kernel, _, inputs, outputs = weight.shape
+    # Each square of stride × stride inputs hears from `reach` × `reach` outputs, so their
+    # gradient is a convolution too, with the kernel turned round.
+    reach = -(-kernel // stride)
+    spare = (0, reach * stride - kernel)
+    turned = jnp.pad(weight, [spare, spare, (0, 0), (0, 0)])
+    turned = turned.reshape(reach, stride, reach, stride, inputs, outputs)[::-1, :, ::-1]
+    margin = (reach - 1, reach - 1)
+    heard = _patches(jnp.pad(dy, [(0, 0), margin, margin, (0, 0)]), reach, 1)
+    if patches is None:
+        dweight = _over_rows(x, heard).reshape(inputs, kernel, kernel, outputs)
+        dweight = dweight.transpose(1, 2, 0, 3)[::-1, ::-1]
+    else:
+        dweight = _over_rows(dy, patches).T.reshape(weight.shape)
+    dx = _product(heard, turned.transpose(0, 2, 5, 1, 3, 4))
+    count, height, width, _ = dx.shape
+    dx = dx.reshape(count, height, width, stride, -1).swapaxes(2, 3)
+    dx = dx.reshape(count, height * stride, width * stride, inputs)
+    unseen = [(0, want - have, 0) for want, have in zip(x.shape, dx.shape, strict=True)]
+    return jax.lax.pad(dx, jnp.zeros((), dx.dtype), unseen), dweight
+
+
+_convolve.defvjp(_forward, _backward)
