@@ -91,5 +91,6 @@ if __name__ == "__main__":
     parser.add_argument("task", choices=TASKS)
     parser.add_argument("--rounds", type=int, default=1000)
     parser.add_argument("--effort", type=float, default=1)
+    parser.add_argument("--sharing", type=float, default=1)
     parser.add_argument("--seed", type=int, default=0)
     compare(**vars(parser.parse_args()))

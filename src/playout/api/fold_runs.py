@@ -70,7 +70,8 @@ def _fresh_starts(entry: Entry, config: FoldConfig, seeds: range) -> list[int]:
 
     assert entry.weights is not None
     choose = trained(entry.protein, config, entry.weights)
-    return [play(entry.protein, config, choose, 1, config.rounds, s).best.energy for s in seeds]
+    episodes = (play(entry.protein, config, choose, 1, config.rounds, seed) for seed in seeds)
+    return [int(episode.energies.min()) for episode in episodes]
 
 
 def _config(run: RunFolder) -> FoldConfig:

@@ -5,7 +5,7 @@ observation, so a transition's next observation holds the next mean action, ā�
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -33,14 +33,6 @@ class Cooling:
     def __call__(self, fraction: float) -> float:
         done = 1.0 if fraction >= self.span else fraction / self.span
         return float(self.start * (self.end / self.start) ** done)
-
-
-class Heat(NamedTuple):
-    """An `Exploration`, with the temperature of the policy."""
-
-    epsilon: float
-    guided: float
-    temperature: float
 
 
 def mean_action(neighbours: np.ndarray, actions: np.ndarray, count: int) -> np.ndarray:
@@ -89,8 +81,8 @@ def mean_field_target(online: jax.Array, target: jax.Array, batch: Batch) -> jax
 class MeanFieldDQN(DQN):
     """A DQN that acts by `boltzmann` and learns towards `mean_field_target`.
 
-    It runs in the single loop. Temperatures are in the units of the network's values, and ε
-    serves only the loop's warm-up.
+    It runs in the single loop. The temperature is the exploration's `scale`, in the units of the
+    network's values, and ε serves only the loop's warm-up.
     """
 
     def __init__(self, config: DQNConfig, network: Any, actions: int, cooling: Cooling) -> None:
@@ -98,21 +90,19 @@ class MeanFieldDQN(DQN):
         self.cooling = cooling
         self._policy = jax.jit(self._chances)
 
-    def exploration(self, moment: Moment) -> Any:
-        return Heat(0.0, 0.0, self.cooling(moment.furthest))
+    def exploration(self, moment: Moment) -> Exploration:
+        return Exploration(0.0, scale=self.cooling(moment.furthest))
 
     def act(
         self,
         weights: Weights,
         view: View,
-        exploration: Exploration | Heat | None = None,
+        exploration: Exploration | None = None,
         rng: np.random.Generator | None = None,
     ) -> np.ndarray:
-        if not isinstance(exploration, Heat) or rng is None:
+        if exploration is None or rng is None or np.any(exploration.epsilon):
             return super().act(weights, view, exploration, rng)
-        if exploration.epsilon == 1:
-            return super().act(weights, view, Exploration(1.0), rng)
-        return self.draw(weights, view, exploration.temperature, rng, self._keys(rng))
+        return self.draw(weights, view, exploration.scale, rng, self._keys(rng))
 
     def draw(
         self,

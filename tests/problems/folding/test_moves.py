@@ -91,7 +91,7 @@ def test_the_moves_reach_every_fold(lattice, length):
     assert len(seen) == len(folds) * len(protein.lattice.steps)
 
 
-def test_cooling_weighs_folds_by_boltzmanns_factor():
+def test_a_temperature_weighs_folds_by_boltzmanns_factor():
     protein, counts = Protein.parse("HPPH", "square", "hp", False), collections.Counter()
     chain, spare = chain_at(protein, SQUARE), np.zeros(4, np.int64)
     energy = -1

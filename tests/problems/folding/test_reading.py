@@ -19,6 +19,7 @@ from playout.problems.folding.sequences import MAX_RESIDUES, classes_of, parse_s
     [
         TWENTY.lower(),
         "(HP)2PH2PHP2HPH2P2HPH",
+        "(HP) 2 PH 2 PHP 2 HPH\n2P2HPH",
         "(HP)₂PH₂PHP₂HPH₂P₂HPH",
         "(HP)_2PH_{2}PHP^2HPH2[P]2HPH",
         "\N{BOM}HPHPP HHPHP\r\nPHPHH\N{NO-BREAK SPACE}PPHPH*\n",
@@ -77,9 +78,9 @@ def test_h_and_p_are_amino_acids_only_when_asked_or_among_others():
         ("(HP", "never closed"),
         ("(HP]2", "closes nothing"),
         ("2HP", "not a count"),
-        ("HPPH 10", "not a count"),
+        ("MKVLA 60", "not a count"),
         ("H0P", "not a count"),
-        ("missing.fasta", "Cannot read missing.fasta"),
+        ("missing.fasta", "Cannot read .*missing.fasta"),
     ],
 )
 def test_bad_input_is_named(text, words):

@@ -96,19 +96,18 @@ class Played(NamedTuple):
 
     energies: np.ndarray  # [rounds + 1, chains]
     moves: np.ndarray  # [rounds + 1, chains]: how many have been made by then.
-    best: Best  # Of all the chains.
 
 
 def play(
     protein: Protein, config: FoldConfig, choose: Choose, chains: int, rounds: int, seed: int
 ) -> Played:
     """The same seed gives every policy the same starts."""
-    best, rng = Best(len(protein)), streams(seed, 3)
-    envs = Residues(protein, dataclasses.replace(config, rounds=rounds + 1), chains, best)
+    unending, rng = dataclasses.replace(config, rounds=rounds + 1), streams(seed, 3)
+    envs = Residues(protein, unending, chains, Best(len(protein)))
     view = envs.reset(seed)
     energies, moves = [envs.energies.copy()], [envs.moves_made.copy()]
     for _ in range(rounds):
         view = envs.step(choose(envs, view, rng)).view
         energies.append(envs.energies.copy())
         moves.append(envs.moves_made.copy())
-    return Played(np.array(energies), np.array(moves), best)
+    return Played(np.array(energies), np.array(moves))

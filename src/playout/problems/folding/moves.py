@@ -9,7 +9,6 @@ Mitzenmacher and Whitesides (2003) and, on FCC, of Böckenhauer et al. (2008).
 """
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -26,14 +25,8 @@ _LONG_MOVE = 16  # Residues.
 # Nothing here allocates, and counting references to the arrays would cost more than the moves.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _inlined = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+_kernel = numba.njit(cache=True, nogil=True, **_OPTIONS)
 _index = numba.uint64  # An unsigned index needs no test for counting from the end.
-
-
-def _kernel(function: Callable[..., Any]) -> Any:
-    try:
-        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
-    except RuntimeError:  # Neither the package nor the home folder can hold a cache.
-        return numba.njit(nogil=True, **_OPTIONS)(function)
 
 
 @_inlined

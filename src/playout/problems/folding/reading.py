@@ -1,6 +1,5 @@
 """Sequences from an argument or a file: FASTA, or one sequence a line."""
 
-import codecs
 import os
 import re
 from collections.abc import Iterator
@@ -8,11 +7,12 @@ from pathlib import Path
 
 from playout.errors import PlayoutError
 from playout.problems.folding.sequences import Record, parse_sequence
-from playout.runs.reading import read_up_to
+from playout.runs.reading import encoding_of, read_whole
 
 MAX_BYTES = 2**21
 MAX_RECORDS = 1000
 _MAX_NAME = 200
+_MAX_PATH = 4096
 
 Source = str | os.PathLike[str]
 
@@ -25,12 +25,9 @@ def read_records(source: Source, amino: bool = False) -> list[Record]:
         if source.lstrip("\N{BOM} \r\n").startswith(">"):
             return parse_records(source, amino)
         return [parse_sequence(source, amino)]
-    data = read_up_to(source, MAX_BYTES)
-    if len(data) > MAX_BYTES:
-        raise PlayoutError(f"{source} is over the limit of {MAX_BYTES >> 20} MiB. Split it.")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    data = read_whole(source, MAX_BYTES, "sequence file")
     try:
-        return parse_records(data.decode("utf-16" if wide else "utf-8-sig", "replace"), amino)
+        return parse_records(data.decode(encoding_of(data), "replace"), amino)
     except PlayoutError as error:
         raise PlayoutError(f"In {source}: {error}") from None
 
@@ -77,7 +74,9 @@ def _printable(header: str) -> str:
 
 
 def _names_a_file(text: str) -> bool:
-    """No sequence has a dot or a slash, so a word with one is a file's name, even if missing."""
+    """A word with a slash or an extension is a file's name, even if there is no such file."""
+    if len(text) > _MAX_PATH:
+        return False
     try:
         if Path(text).expanduser().is_file():
             return True

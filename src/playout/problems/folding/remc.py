@@ -58,7 +58,7 @@ class ReplicaExchange:
         rng = np.random.default_rng([self._seed, 1, self.steps])
         total = int(min(allowance, count * _SWEEP))
         seeds = rng.integers(2**63, size=count).tolist()
-        # The hottest go first, as they take longest.
+        # They are taken from the hot end, where a sweep takes longest.
         jobs = deque((k, (total + count - 1 - k) // count, seeds[k]) for k in range(count))
         helping = [self._threads.submit(self._sweep, jobs) for _ in range(self._helpers)]
         self._sweep(jobs)

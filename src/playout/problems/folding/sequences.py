@@ -15,7 +15,7 @@ _HHPNX = {acid: kind for kind, acids in _MEMBERS.items() for acid in acids}
 _HP = {acid: "H" if kind in "hH" else "P" for acid, kind in _HHPNX.items()}
 
 _SUBSCRIPTS = str.maketrans("₀₁₂₃₄₅₆₇₈₉⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789" * 2)
-_TOKEN = re.compile(r"[_^]\{[0-9]+\}|[_^]?[0-9]+|\S")
+_TOKEN = re.compile(r"[_^]\{[0-9]+\}|[_^]?[0-9]+(?:\s+[0-9]+)*|\S")
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
 
 
@@ -68,6 +68,7 @@ def _expand(text: str) -> str:
     letters: list[str] = []
     groups: list[tuple[str, int, int]] = []  # The bracket, its place, and its first residue.
     unit: int | None = None  # The first residue of what a count would repeat.
+    acids = not set(text.upper()).isdisjoint(_HHPNX.keys() - {"H", "P"})
     for match in _TOKEN.finditer(text):
         token, place = match[0], match.start() + 1
         if token.isascii() and token.upper() in _HHPNX:
@@ -80,9 +81,10 @@ def _expand(text: str) -> str:
             if not groups or _CLOSING[groups[-1][0]] != token:
                 raise PlayoutError(f"The {token!r} at position {place} closes nothing. Remove it.")
             unit = groups.pop()[2]
-        elif (digits := token.strip("_^{}")).isascii() and digits.isdigit():
-            # After a space it may be a line's number or a column of a table, and not a count.
-            if unit is None or text[match.start() - 1].isspace() or not digits.strip("0"):
+        elif (digits := "".join(token.strip("_^{}").split())).isascii() and digits.isdigit():
+            # Among amino acids, a number that stands apart is a database's count of residues.
+            apart = acids and text[match.start() - 1].isspace()
+            if unit is None or apart or not digits.strip("0"):
                 raise PlayoutError(
                     f"The number {digits[:12]} at position {place} is not a count. A count is at "
                     "least 1 and comes right after a letter or a bracket, as in (HP)2PH2."
