@@ -1,0 +1,71 @@
+"""Gradient steps on some parts of a network, while the others stand still."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from playout.errors import PlayoutError
+from playout.learning.optimizers import stepped
+from playout.nets.weights import Weights
+
+
+class Descent:
+    """Lowers `loss(weights, batch)`. A part is the start of its weights' names.
+
+    Each part has an optimiser state of its own, so one that rests goes on where it left off.
+    `flag` is the one that sets `rate`.
+    """
+
+    def __init__(
+        self,
+        loss: Callable[[Weights, Any], jax.Array],
+        optimizer: optax.GradientTransformation,
+        rate: float,
+        flag: str,
+        weights: Weights,
+        parts: tuple[str, ...],
+    ) -> None:
+        self._loss, self._optimizer, self._rate, self._flag = loss, optimizer, rate, flag
+        self._states = {part: optimizer.init(_part(weights, part)) for part in parts}
+        self._compiled = jax.jit(self._step)
+
+    def step(self, weights: Weights, parts: tuple[str, ...], batch: Any) -> tuple[Weights, float]:
+        """New weights, and the loss before the step."""
+        states = {part: self._states[part] for part in parts}
+        moved, states, loss = self._compiled(weights, states, self._rate, batch)
+        if not (loss := float(loss)) < 1e30:
+            raise PlayoutError(f"Learning has diverged. Start again with a lower {self._flag}.")
+        self._states |= states
+        return weights | moved, loss
+
+    def compile(self, weights: Weights, parts: tuple[str, ...], batch: Any) -> None:
+        """Make ready for such a step, and change nothing."""
+        self._compiled(weights, {part: self._states[part] for part in parts}, self._rate, batch)
+
+    def save(self) -> list[Any]:
+        return jax.tree.leaves(self._states)
+
+    def restore(self, leaves: list[Any]) -> None:
+        self._states = jax.device_put(jax.tree.unflatten(jax.tree.structure(self._states), leaves))
+
+    def _step(
+        self, weights: Weights, states: dict[str, Any], rate: float, batch: Any
+    ) -> tuple[Weights, dict[str, Any], jax.Array]:
+        loss, gradients = jax.value_and_grad(lambda some: self._loss(weights | some, batch))(
+            _part(weights, tuple(states))
+        )
+        moved: Weights = {}
+        following = {}
+        for part, state in states.items():
+            step, following[part] = self._optimizer.update(_part(gradients, part), state)
+            moved |= stepped(_part(weights, part), step, rate)
+        # The loss comes from the old weights, so it has to be told of new ones that are ruined.
+        ruined = ~jnp.isfinite(sum(value.sum() for value in moved.values()))
+        return moved, following, jnp.where(ruined, jnp.nan, loss)
+
+
+def _part(weights: Weights, start: str | tuple[str, ...]) -> Weights:
+    return {name: value for name, value in weights.items() if name.startswith(start)}

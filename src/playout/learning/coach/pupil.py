@@ -1,0 +1,230 @@
+"""The learner: from corrections to labels, and from labels to weights."""
+
+import collections
+import math
+import statistics
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from playout.envs.spaces import ObservationCodec, Spec
+from playout.learning.coach.descent import Descent
+from playout.learning.coach.memory import Memory
+from playout.learning.coach.network import DECODER, ENCODER, HEAD, CoachedFunction
+from playout.learning.config import OptimizerConfig
+from playout.learning.loop import streams
+from playout.learning.optimizers import direction
+from playout.learning.scaling import OWN_DEVIATION, Statistics
+from playout.nets.weights import Weights
+from playout.runs.files import Tree
+from playout.runs.folder import Parts
+
+# A vector's inputs are measured in this many deviations. That keeps the tanh layers close to linear
+# where the policy has been, so that a few corrections carry over to where it has not.
+_SPREAD = np.float32(3)
+_AUTOENCODER = (ENCODER, DECODER)
+_NO_REWARDS = np.zeros(0)
+
+Batch = dict[str, np.ndarray]
+
+
+class Sight(NamedTuple):
+    """One observation as the pupil took it in. Each array has one row."""
+
+    inputs: np.ndarray
+    starts: np.ndarray
+    action: np.ndarray
+
+
+def label_loss(outputs: jax.Array, labels: jax.Array) -> jax.Array:
+    """The mean over rows of the squared error. A label at a bound is met by anything past it."""
+    past = (jnp.abs(labels) >= 1) & (outputs * labels > 1)
+    return jnp.square(jnp.where(past, 0.0, outputs - labels)).sum(axis=1).mean()
+
+
+class Pupil:
+    """D-COACH under a resolved `LessonConfig`. `inherited` weights replace fresh ones."""
+
+    def __init__(self, spec: Spec, config: Any, inherited: Weights) -> None:
+        self._config, self._rng = config, streams(config.seed, 2)
+        self.function = function = CoachedFunction(spec, streams(config.seed, 0))
+        self.has_encoder = config.autoencoder != "off"
+        self._statistics = Statistics(self._scaling_groups(spec), rewards=False)
+        self.weights = jax.device_put(
+            function.skeleton.initial | self._statistics.weights() | inherited
+        )
+        # Inherited weights mean what they do only under the scaling that they were taught with.
+        self._rescales = "scaling/mean" in self.weights and not np.any(self.weights["scaling/mean"])
+        self.corrections = self.updates = self.pretrained = 0
+        self.metrics: dict[str, float] = {}
+
+        has_learned_to_see = any(name.startswith(ENCODER) for name in inherited)
+        self.frozen = has_learned_to_see or config.autoencoder == "basic"
+        records = config.autoencoder == "basic" and not has_learned_to_see
+        self.pretraining: int = config.pretrain_updates if records else 0
+        self._errors: collections.deque[float] = collections.deque(maxlen=config.freeze_window)
+
+        inputs, action = (function.input_shape, np.float32), ((function.dimensions,), np.float32)
+        self._layout = {"inputs": inputs, "starts": action, "labels": action}
+        self._memory = Memory("", self._layout, config.buffer, "--buffer")
+        frames = config.record_steps if records else 1
+        self._frames = Memory("frames", {"inputs": inputs}, frames, "--record-steps")
+
+        rule = direction(OptimizerConfig(optimizer=config.optimizer))
+        self._policy = Descent(
+            self._policy_loss, rule, config.learning_rate, "--learning-rate",
+            self.weights, (HEAD, ENCODER),
+        )  # fmt: skip
+        self._autoencoder = Descent(
+            self._picture_loss, optax.scale_by_adam(), config.autoencoder_rate,
+            "--autoencoder-rate", self.weights, _AUTOENCODER,
+        )  # fmt: skip
+        self._look, self._outputs = jax.jit(self._seeing), jax.jit(function.outputs)
+        self._error, self._reconstruct = jax.jit(self._picture_loss), jax.jit(function.reconstruct)
+
+    def look(self, observation: np.ndarray) -> Sight:
+        """Act on a batch of one encoded observation."""
+        return Sight(*map(np.asarray, self._look(self.weights, observation)))
+
+    def reconstruction(self, sight: Sight) -> np.ndarray:
+        return np.asarray(self._reconstruct(self.weights, sight.inputs))
+
+    def notice(self, sight: Sight) -> None:
+        """Count a step's inputs towards the scaling, which moves only along with the weights."""
+        if self._rescales:
+            self._statistics.observe(sight.inputs.reshape(1, -1), _NO_REWARDS)
+
+    def correct(self, sight: Sight, signs: np.ndarray) -> None:
+        """Learn from −1, 0 or 1 for each dimension: a step on the new label, and one on replay."""
+        action = np.clip(self._outputs(self.weights, sight.inputs, sight.starts), -1, 1)
+        labels = np.clip(action + signs * self._config.e, -1, 1).astype(np.float32)
+        pair = {"inputs": sight.inputs, "starts": sight.starts, "labels": labels}
+        if not self.frozen:
+            self._rescale()
+        self._learn(pair)
+        self._memory.add(**{name: rows[0] for name, rows in pair.items()})
+        self.corrections += 1
+        if self._config.replay:
+            self._replay()
+        else:
+            self._learn_to_see(pair)
+
+    def tick(self, steps: int) -> None:
+        """Do what is due after this many steps, with or without feedback."""
+        config = self._config
+        if config.replay and steps % config.replay_every == 0:
+            self._replay()
+        if steps % config.freeze_every == 0 and len(self._errors) == config.freeze_window:
+            self.frozen = statistics.fmean(self._errors) < config.freeze_below
+
+    def record(self, sight: Sight) -> None:
+        self._frames.add(inputs=sight.inputs[0])
+
+    def pretrain(self) -> None:
+        """One of the basic form's updates on the recorded frames."""
+        if not self.pretrained:
+            self._rescale()
+        batch = self._frames.sample(self._config.pretrain_batch_size, self._rng)
+        self.weights, error = self._autoencoder.step(self.weights, _AUTOENCODER, batch)
+        self.metrics["reconstruction"] = error
+        self.pretrained += 1
+
+    def compile(self) -> None:
+        """Compile every kind of learning step now, so that none holds up a frame."""
+        config, enhanced = self._config, self._config.autoencoder == "enhanced"
+        pair, replayed = self._blank(1), self._blank(config.batch_size if config.replay else 1)
+        self._outputs(self.weights, pair["inputs"], pair["starts"])
+        for batch in (pair, replayed):
+            self._policy.compile(self.weights, (HEAD,), batch)
+            if enhanced:
+                self._policy.compile(self.weights, (HEAD, ENCODER), batch)
+        if enhanced:
+            self._autoencoder.compile(self.weights, _AUTOENCODER, replayed)
+            self._error(self.weights, replayed)
+
+    def save(self) -> tuple[Tree, Parts]:
+        memory, parts = self._memory.save()
+        state = {
+            "weights": self.weights,
+            "counts": [self.corrections, self.updates, self.pretrained, self.pretraining],
+            "switches": [self.frozen, self._rescales],
+            "errors": list(self._errors),
+            "optimizers": [self._policy.save(), self._autoencoder.save()],
+            "statistics": self._statistics.save(),
+            "generator": self._rng.bit_generator.state,
+            "memory": memory,
+        }
+        if self.pretrained < self.pretraining:
+            state["frames"], frames = self._frames.save()
+            parts = {**parts, **frames}
+        return state, parts
+
+    def restore(self, state: Tree, load: Callable[[str], Tree]) -> None:
+        self.weights = jax.device_put(state["weights"])
+        self.corrections, self.updates, self.pretrained, self.pretraining = state["counts"]
+        self.frozen, self._rescales = state["switches"]
+        self._errors.extend(state["errors"])
+        self._policy.restore(state["optimizers"][0])
+        self._autoencoder.restore(state["optimizers"][1])
+        self._statistics.restore(state["statistics"])
+        self._rng.bit_generator.state = state["generator"]
+        self._memory.restore(state["memory"], load)
+        if "frames" in state:
+            self._frames.restore(state["frames"], load)
+
+    def _replay(self) -> None:
+        if len(self._memory) >= self._config.buffer_min:
+            batch = self._memory.sample(self._config.batch_size, self._rng)
+            self._learn(batch)
+            self._learn_to_see(batch)
+
+    def _learn(self, batch: Batch) -> None:
+        parts = (HEAD, ENCODER) if self.has_encoder and not self.frozen else (HEAD,)
+        self.weights, self.metrics["loss"] = self._policy.step(self.weights, parts, batch)
+        self.updates += 1
+
+    def _learn_to_see(self, batch: Batch) -> None:
+        if self._config.autoencoder != "enhanced":
+            return
+        if self.frozen:  # It is still measured, so that new sights can thaw it.
+            error = float(self._error(self.weights, batch))
+        else:
+            self.weights, error = self._autoencoder.step(self.weights, _AUTOENCODER, batch)
+        self._errors.append(error)
+        self.metrics["reconstruction"] = statistics.fmean(self._errors)
+
+    def _rescale(self) -> None:
+        if self._rescales:
+            scaling = self._statistics.weights()
+            if (
+                not self.has_encoder
+            ):  # An index has a mean of 0 and a deviation of 1, and keeps them.
+                scaling["scaling/deviation"][self._continuous] *= _SPREAD
+            self.weights = self.weights | {name: jnp.asarray(w) for name, w in scaling.items()}
+
+    def _scaling_groups(self, spec: Spec) -> np.ndarray | None:
+        self._continuous = ObservationCodec(spec["observation"]).continuous
+        if not self._config.normalize_observations:
+            return None
+        if self.has_encoder:
+            return np.full(math.prod(self.function.input_shape), OWN_DEVIATION + 1)
+        return self._continuous
+
+    def _blank(self, rows: int) -> Batch:
+        return {name: np.zeros((rows, *form[0]), form[1]) for name, form in self._layout.items()}
+
+    def _seeing(self, weights: Weights, observation: jax.Array) -> tuple[jax.Array, ...]:
+        inputs, starts = self.function.prepare(weights, observation)
+        return inputs, starts, jnp.clip(self.function.outputs(weights, inputs, starts), -1.0, 1.0)
+
+    def _policy_loss(self, weights: Weights, batch: Any) -> jax.Array:
+        outputs = self.function.outputs(weights, batch["inputs"], batch["starts"])
+        return label_loss(outputs, batch["labels"])
+
+    def _picture_loss(self, weights: Weights, batch: Any) -> jax.Array:
+        pictures = batch["inputs"]
+        return jnp.square(self.function.reconstruct(weights, pictures) - pictures).mean()
