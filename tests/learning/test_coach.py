@@ -1,0 +1,175 @@
+"""D-COACH's parts, against answers worked by hand and naive twins."""
+
+import math
+
+import numpy as np
+import pytest
+from gymnasium import spaces
+from hypothesis import given
+from hypothesis import strategies as st
+from lessons import PICTURES, Dial, Stripe
+
+from playout.envs.actions import describe_actions
+from playout.envs.spaces import describe
+from playout.errors import PlayoutError
+from playout.learning.coach.config import LessonConfig, resolved
+from playout.learning.coach.keys import key_map
+from playout.learning.coach.lesson import Classroom, Lesson
+from playout.learning.coach.memory import Memory
+from playout.learning.coach.pupil import Pupil, label_loss
+from playout.learning.coach.shapes import network_spec, shrink
+from playout.learning.coach.teachers import Advice, Scene, SimulatedTeacher
+
+
+def pupil_of(env=Dial, form="off", **settings):
+    settings.pop("quiet", None)
+    config = resolved(LessonConfig(**settings), form)
+    spec = {"observation": describe(env.observation_space)}
+    spec["action"] = describe_actions(env.action_space)
+    return Pupil(spec | {"network": network_spec(config, env.observation_space)}, config, {})
+
+
+def part(pupil, name):
+    return np.concatenate([np.ravel(w) for key, w in sorted(pupil.weights.items()) if name in key])
+
+
+def test_the_loss_by_hand():
+    outputs = np.array([[0.5, 1.5], [-3.0, 2.0]])
+    labels = np.array([[0.0, 1.0], [1.0, 0.5]])  # Only 1.5 lies past a label at its own bound.
+    assert label_loss(outputs, labels) == pytest.approx((0.25 + 0 + 16 + 2.25) / 2)
+
+
+def test_two_corrections_of_a_linear_policy_by_hand():
+    plain = {"hidden": (), "normalize_observations": False, "replay": False}
+    pupil = pupil_of(e=(0.4, 0.2), learning_rate=0.1, **plain)
+    sight = pupil.look(np.float32([[0.5]]))
+    assert sight.action.tolist() == [[0, -1]]  # The nearest to 0 in the environment's units.
+    # A step moves the action by 2 × rate × (x² + 1) = a quarter of the way to its label.
+    pupil.correct(sight, np.array([-1, 1]))
+    np.testing.assert_allclose(pupil.look(sight.inputs).action, [[-0.1, -0.95]], atol=1e-6)
+    # The label starts from the present policy, and is clipped: -0.95 - 0.2 becomes -1.
+    pupil.correct(sight, np.array([0, -1]))
+    np.testing.assert_allclose(pupil.look(sight.inputs).action, [[-0.1, -0.9625]], atol=1e-6)
+
+
+@pytest.mark.parametrize(("replay", "updates"), [(True, 6 + 4 + 3), (False, 6)])
+def test_replay_follows_each_correction_and_each_period_once_it_has_its_minimum(replay, updates):
+    pupil = pupil_of(replay=replay, buffer_min=3, replay_every=10)
+    sight = pupil.look(np.float32([[0.5]]))
+    for step in range(1, 51):
+        if step in (1, 2, 25, 26, 27, 28):
+            pupil.correct(sight, np.ones(2))
+        pupil.tick(step)
+    assert (pupil.corrections, pupil.updates) == (6, updates)
+
+
+@given(st.integers(1, 12), st.integers(1, 40))
+def test_memory_holds_the_latest_rows_and_survives_a_save(capacity, count):
+    memory, twin = (Memory("m", {"x": ((), np.int64)}, capacity, "--n") for _ in range(2))
+    for value in range(count):
+        memory.add(x=np.array(value))
+    state, parts = memory.save()
+    twin.restore(state, lambda name: parts[name]())
+    drawn = twin.sample(400, np.random.default_rng(0))["x"]
+    assert set(drawn.tolist()) == set(list(range(count))[-capacity:])
+
+
+@pytest.mark.parametrize(
+    ("shape", "planes"),
+    [
+        ((16, 24), lambda x: x[None]),
+        ((16, 24, 3), lambda x: (x @ [0.299, 0.587, 0.114])[None]),
+        ((3, 16, 24), lambda x: (0.299 * x[0] + 0.587 * x[1] + 0.114 * x[2])[None]),
+        ((4, 16, 24), lambda x: x),
+        ((16, 24, 2), lambda x: np.moveaxis(x, 2, 0)),
+        ((2, 16, 24, 3), lambda x: x @ [0.299, 0.587, 0.114]),
+    ],
+)
+def test_pictures_become_grey_averages_of_blocks(shape, planes):
+    space = spaces.Box(0, 255, shape, np.uint8)
+    network = network_spec(resolved(LessonConfig(image_size=8), "enhanced"), space)
+    batch = np.random.default_rng(0).integers(256, size=(2, *shape)).astype(float)
+    small = shrink({"observation": describe(space), "network": network}, batch.reshape(2, -1))
+    for picture, found in zip(batch, small, strict=True):
+        blocks = planes(picture).reshape(-1, 8, 2, 8, 3).mean(axis=(2, 4)) / 255
+        np.testing.assert_allclose(found, np.moveaxis(blocks, 0, 2), atol=1e-5)
+
+
+def test_the_encoder_freezes_once_it_reconstructs_and_thaws_at_new_sights():
+    rule = {"freeze_every": 5, "freeze_window": 10, "freeze_below": 0.004, "buffer": 20}
+    pupil, rng, steps = pupil_of(Stripe, "enhanced", **PICTURES | rule), np.random.default_rng(0), 0
+
+    def teach(picture, count):
+        nonlocal steps
+        for _ in range(count):
+            sight = pupil.look(picture().reshape(1, -1))
+            pupil.notice(sight)
+            pupil.correct(sight, rng.choice([-1, 1], 2))
+            pupil.tick(steps := steps + 1)
+
+    def stripe():
+        return Stripe().show(rng.uniform(-1, 1))
+
+    teach(stripe, 25)
+    assert not pupil.frozen
+    teach(stripe, 175)
+    assert pupil.frozen
+    before = [part(pupil, name) for name in ("coder", "scaling", "head")]
+    teach(stripe, 5)
+    same = [
+        np.array_equal(old, part(pupil, name))
+        for old, name in zip(before, ("coder", "scaling", "head"), strict=True)
+    ]
+    assert same == [True, True, False]
+    teach(lambda: 255 - stripe(), 15)
+    assert not pupil.frozen and not np.array_equal(before[0], part(pupil, "coder"))
+
+
+def scene_at(steps, action):
+    return Scene(None, np.float32(action), steps, 0, 1, 0, False, False, None)
+
+
+def test_the_simulated_teacher_has_its_stated_rates():
+    config = LessonConfig(feedback_rate=0.8, feedback_decay=1e-3, wrong_signs=0.2)
+    teacher = SimulatedTeacher(lambda _: [1, 2], None, describe_actions(Dial.action_space), config)
+    rng, count = np.random.default_rng(0), 4000
+    for steps in (0, 1000):
+        advice = [teacher.advise(scene_at(steps, [0, 0]), rng).signs for _ in range(count)]
+        signs = np.array([row for row in advice if row is not None])
+        assert len(signs) / count == pytest.approx(0.8 * math.exp(-steps / 1000), abs=0.025)
+        wrong = signs != [
+            1,
+            -1,
+        ]  # 1 is above the middle of -2 to 2, and 2 is below that of 0 to 10.
+        assert wrong.mean(axis=0) == pytest.approx([0.2, 0.2], abs=0.035)
+        assert wrong.all(axis=1).mean() == pytest.approx(0.04, abs=0.02)
+
+
+def test_a_late_correction_goes_to_the_state_that_was_seen():
+    class Slow:
+        delay, closed, shown = 3, False, []  # noqa: RUF012
+
+        def advise(self, scene, rng):
+            self.shown.append(scene.observation[0])
+            return Advice(np.ones(2) if scene.steps in (1, 7) else None)
+
+    pupil, corrected = pupil_of(), []
+    pupil.correct = lambda sight, signs: corrected.append(sight.inputs[0, 0])
+    lesson = Lesson(Classroom(Dial, 1), pupil, Slow(), 0, 0)
+    for _ in range(10):
+        lesson.advance()
+    assert corrected == [Slow.shown[0], Slow.shown[4]]
+
+
+def test_the_usual_keys_push_one_dimension_each_way():
+    keys = {name: signs.tolist() for name, signs in key_map({}, 2).items()}
+    assert keys == {"left": [-1, 0], "right": [1, 0], "down": [0, -1], "up": [0, 1]}
+    assert np.abs(list(key_map({}, 8).values())).sum(axis=0).tolist() == [2] * 8
+    with pytest.raises(PlayoutError, match="cover 8 dimensions, and the actions have 9"):
+        key_map({}, 9)
+
+
+@pytest.mark.parametrize("signs", [1, [1], [1, 0, 0], [0, 0], [2, 0], [True, 0], "up", [[1], 0]])
+def test_a_key_that_does_not_fit_is_refused(signs):
+    with pytest.raises(PlayoutError, match="does not fit actions of 2 dimensions"):
+        key_map({"left": signs}, 2)
