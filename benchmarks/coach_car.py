@@ -12,8 +12,8 @@ def main(scratch: str) -> None:
     flags = parser(__doc__)
     flags.add_argument("--forms", nargs="+", default=["enhanced", "basic"])
     flags.add_argument("--seeds", type=int, nargs="+", default=[100, 101])
-    flags.add_argument("--steps", type=int, default=6000)
-    flags.add_argument("--episodes", type=int, default=6)
+    flags.add_argument("--steps", type=int, default=5000)
+    flags.add_argument("--episodes", type=int, default=5)
     flags.add_argument("--keep", type=Path, default=Path(scratch), help="a folder for the runs")
     args = flags.parse_args()
 

@@ -14,7 +14,7 @@ _ADAPTIVE_RATE = 3e-4
 
 BY_FORM: dict[str, tuple[Any, Any, Any]] = {
     # For vectors, for images in the enhanced form, and for images in the basic form.
-    "e": ((0.05,), (0.3,), (0.3,)),
+    "e": ((0.1,), (0.1,), (0.1,)),
     "learning_rate": (0.05, 0.003, 0.003),
     "hidden": ((64, 64), (300, 300), (300, 300)),
     "buffer_min": (5, 20, 20),
