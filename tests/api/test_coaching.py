@@ -103,6 +103,28 @@ def test_a_trained_run_can_teach_and_can_be_started_from():
     assert mistakes(playout.load(corrected), Dial()).max() < 0.06
 
 
+def test_a_lesson_starts_from_a_policy_that_was_trained_on_large_images():
+    class Large(Stripe):
+        observation_space = spaces.Box(0, 255, (96, 96, 3), np.uint8)
+
+        def show(self, number):
+            return super().show(number).repeat(4, axis=0).repeat(3, axis=1)
+
+    small = {"hidden": (8,), "buffer": 2000, "eval_episodes": 1, "envs": 1, "quiet": True}
+    run = playout.train(Large, "td3", steps=2, frames=1, **small)
+    result = coach(Large, expert, steps=400, start_from=run, **PICTURES)
+    assert mistakes(playout.load(result), Large()).max() < 0.08
+
+
+@pytest.mark.parametrize("form", ["vector", "enhanced"])
+def test_onnx_runtime_agrees_with_a_coached_policy(taught, form):
+    runtime = pytest.importorskip("onnxruntime")
+    session = runtime.InferenceSession(playout.export(taught(form), "policy.onnx"))
+    observations = np.array([FORMS[form][0]().show(number) for number in (-0.7, 0.1, 0.9)])
+    actions = list(map(playout.load(taught(form)).act, observations))
+    np.testing.assert_allclose(session.run(None, {"observation": observations})[0], actions, atol=1e-3)
+
+
 def test_mixed_observations():
     class Mixed(Dial):
         observation_space = spaces.Dict(side=spaces.Discrete(2), size=spaces.Box(0, 1e4, (1,)))

@@ -11,6 +11,7 @@ import numpy as np
 from playout.api.coach_config import ADJUSTABLE, KEYBOARD, CoachConfig
 from playout.api.coach_starts import fitted, read_start
 from playout.api.coach_teachers import check_spaces, open_teacher, teacher_name
+from playout.api.evaluating import evaluate_policy
 from playout.envs.contract import seen
 from playout.envs.images import image_of
 from playout.envs.make import EnvSource, env_factory, is_registered
@@ -47,7 +48,7 @@ def coach(
     job: Job, config: CoachConfig, given: Collection[str], out: RunPath | None
 ) -> CoachResult:
     """`given` names the settings that the user has set."""
-    with _classroom(job.env or config.env, config, 1) as room:
+    with _classroom(job.env or config.env, config) as room:
         if not room.actions.continuous:
             raise PlayoutError(
                 f"Corrections say more or less, so they need Box actions, and {config.env} has "
@@ -59,13 +60,13 @@ def coach(
             config = dataclasses.replace(config, eval_episodes=0)
         config = resolved(config, _form(config, room.spaces["observation"]))
         network = network_spec(config, room.first.observation_space) | start.network
-        spec = room.spaces | {"network": network, "frames": start.frames}
+        spec = room.spaces | start.rows | {"network": network}
         if config.autoencoder == "basic" and "picture" not in start.network:
             _check_recording(config)
-        room.frames, name = start.frames, config.env.rpartition(":")[2]
+        room.arrange(1, spec["frames"], spec["shrink"])
         with (
             _sitting(job, config, spec, room, start.weights) as teach,
-            RunFolder.create(out, name, "coach", config, spec) as run,
+            RunFolder.create(out, config.env.rpartition(":")[2], "coach", config, spec) as run,
         ):
             return teach(run, None)
 
@@ -110,13 +111,13 @@ def load(run: RunFolder, env: EnvSource | None = None) -> "Policy":
     return Policy(run.spec, weights, CoachedFunction(run.spec, np.random.default_rng(0)))
 
 
-def evaluate(run: RunFolder, seeds: range, env: EnvSource | None, env_kwargs: Any) -> Evaluation:
+def evaluate(
+    run: RunFolder, seeds: range, env: EnvSource | None, env_kwargs: Any, **options: Any
+) -> Evaluation:
     config = run.config(CoachConfig, ADJUSTABLE)
     config = config if env_kwargs is None else dataclasses.replace(config, env_kwargs=env_kwargs)
     with _same_classroom(run, config, env, min(_EVALUATION_ENVS, len(seeds))) as rooms:
-        returns, lengths = rooms.play(load(run).act_batch, seeds) or ()
-    summary = float(returns.mean()), float(returns.std())
-    return Evaluation(str(run.path), *summary, returns.tolist(), lengths.tolist(), seeds.start)
+        return evaluate_policy(run, load(run), rooms, seeds, **options)
 
 
 def _form(config: CoachConfig, observation: Spec) -> str:
@@ -138,11 +139,9 @@ def _check_recording(config: CoachConfig) -> None:
         )
 
 
-def _classroom(
-    env: EnvSource, config: CoachConfig, size: int, frames: int = 1
-) -> contextlib.closing[Classroom]:
+def _classroom(env: EnvSource, config: CoachConfig) -> contextlib.closing[Classroom]:
     make = env_factory(env, config.env_kwargs)
-    return contextlib.closing(Classroom(make, size, config.max_episode_steps, frames))
+    return contextlib.closing(Classroom(make, 1, config.max_episode_steps))
 
 
 @contextlib.contextmanager
@@ -154,8 +153,9 @@ def _same_classroom(
             f"{run.path} was taught on {config.env}, and a stored run never imports code. "
             "Give it again: --env module:Id, or env= in Python."
         )
-    with _classroom(env or config.env, config, size, run.spec["frames"]) as room:
+    with _classroom(env or config.env, config) as room:
         check_spaces(run.spec, room.spaces, str(run.path), "--env")
+        room.arrange(size, run.spec["frames"], run.spec["shrink"])
         yield room
 
 

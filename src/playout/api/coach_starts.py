@@ -17,11 +17,11 @@ class Start(NamedTuple):
     weights: dict[str, Any]
     network: Spec
     settings: dict[str, Any]
-    frames: int = 1
+    rows: Spec  # How observations are made into rows.
 
 
 def read_start(config: CoachConfig, spaces: Spec) -> Start:
-    start = Start({}, {}, {})
+    start = Start({}, {}, {}, _rows({}))
     if config.start_from is not None:
         run = policy_run(config.start_from, "--start-from")
         check_spaces(run.spec, spaces, str(run.path), "--start-from")
@@ -45,7 +45,7 @@ def read_start(config: CoachConfig, spaces: Spec) -> Start:
             | {name: w for name, w in whole.weights.items() if name.startswith(wanted)},
             start.network | {"picture": whole.network["picture"]},
             {name: value for name, value in whole.settings.items() if name != "hidden"},
-            start.frames,
+            start.rows,
         )
     return start
 
@@ -71,7 +71,7 @@ def _coached(run: RunFolder) -> Start:
         settings |= {"image_size": picture["size"], "channels": tuple(picture["channels"])}
     else:
         settings["autoencoder"] = "off"
-    return Start(weights, network, settings, run.spec["frames"])
+    return Start(weights, network, settings, _rows(run.spec))
 
 
 def _trained(run: RunFolder) -> Start:
@@ -83,4 +83,8 @@ def _trained(run: RunFolder) -> Start:
             "Let it teach a new policy, and start from that."
         )
     weights = {BASE + name: w for name, w in run.load_policy()["weights"].items()}
-    return Start(weights, {"base": run.spec}, {}, run.spec.get("frames", 1))
+    return Start(weights, {"base": run.spec}, {}, _rows(run.spec))
+
+
+def _rows(spec: Spec) -> Spec:
+    return {"frames": spec.get("frames", 1), "shrink": spec.get("shrink", False)}

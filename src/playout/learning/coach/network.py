@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from playout.envs.actions import ActionCodec
-from playout.envs.spaces import ObservationCodec, Spec
+from playout.envs.spaces import Spec, codec_of
 from playout.learning.actor_function import ActorFunction
 from playout.learning.coach.autoencoder import Decoder, Encoder
 from playout.learning.coach.shapes import code_width, input_shape, rest_action, shrink
@@ -78,7 +78,7 @@ class CoachedFunction:
         self.dimensions = ActionCodec(spec["action"]).size
         encoder = decoder = None
         if self._picture is None:
-            categories = ObservationCodec(spec["observation"]).categories.tolist()
+            categories = codec_of(spec).categories.tolist()
         else:
             encoder = Encoder(self.input_shape[2], self._picture["channels"], rng)
             decoder = Decoder(self.input_shape[2], self._picture["channels"], rng)

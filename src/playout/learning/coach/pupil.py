@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from playout.envs.spaces import ObservationCodec, Spec
+from playout.envs.spaces import Spec, codec_of
 from playout.learning.coach.descent import Descent
 from playout.learning.coach.memory import Memory
 from playout.learning.coach.network import DECODER, ENCODER, HEAD, CoachedFunction
@@ -204,10 +204,10 @@ class Pupil:
                 not self.has_encoder
             ):  # An index has a mean of 0 and a deviation of 1, and keeps them.
                 scaling["scaling/deviation"][self._continuous] *= _SPREAD
-            self.weights = self.weights | {name: jnp.asarray(w) for name, w in scaling.items()}
+            self.weights = self.weights | scaling
 
     def _scaling_groups(self, spec: Spec) -> np.ndarray | None:
-        self._continuous = ObservationCodec(spec["observation"]).continuous
+        self._continuous = codec_of(spec).continuous
         if not self._config.normalize_observations:
             return None
         if self.has_encoder:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from playout.envs.actions import ActionCodec
-from playout.envs.images import GREY, Image, area_matrix, image_of
-from playout.envs.spaces import ObservationCodec, Spec
+from playout.envs.images import GREY, Image, area_matrix
+from playout.envs.spaces import Spec, codec_of
 from playout.errors import PlayoutError
 from playout.learning.coach.config import LessonConfig
 
@@ -29,7 +29,7 @@ def network_spec(config: LessonConfig, observation_space: Any) -> Spec:
 def checked_size(spec: Spec, rows: int) -> int:
     """About how many multiplications a batch of `rows` takes. Refuses what is too large."""
     network, shape = spec["network"], input_shape(spec)
-    inputs = int(np.maximum(ObservationCodec(spec["observation"]).categories, 1).sum())
+    inputs = int(np.maximum(codec_of(spec).categories, 1).sum())
     patches, convolving = inputs, 0
     if picture := network["picture"]:
         inputs, patches = code_width(picture), 0
@@ -53,7 +53,7 @@ def checked_size(spec: Spec, rows: int) -> int:
 
 def input_shape(spec: Spec) -> tuple[int, ...]:
     """A row's `(width,)`, or a picture's `(side, side, planes)` with a plane for each frame."""
-    width, picture = ObservationCodec(spec["observation"]).width, spec["network"]["picture"]
+    width, picture = codec_of(spec).width, spec["network"]["picture"]
     if picture is None:
         return (width,)
     image = _image(spec)
@@ -86,6 +86,6 @@ def rest_action(space: Spec) -> np.ndarray:
 
 
 def _image(spec: Spec) -> Image:
-    image = image_of(spec["observation"])
+    image = codec_of(spec).leaves[0].image
     assert image is not None
     return image
