@@ -11,7 +11,6 @@ import gymnasium as gym
 from common import note, parser, table
 
 import playout
-from playout.api.coaching import coach
 from playout.nets.threads import own_process
 
 ENV = "InvertedPendulum-v5"
@@ -22,7 +21,7 @@ MARKS = (250, 500, 1000)
 def lesson(folder: Path, teacher: Path, episodes: int, **settings) -> list[tuple[float, int]]:
     """The return and the steps at each mark of corrections, in one lesson that is extended."""
     points, config = [], folder / "config.toml"
-    result = coach(
+    result = playout.coach(
         ENV, teacher, out=folder, corrections=MARKS[0], eval_episodes=0, quiet=True, **settings
     )
     for mark, following in zip(MARKS, [*MARKS[1:], None], strict=True):
@@ -68,11 +67,9 @@ def main(folder: Path) -> None:
                 next((steps for value, steps in c if value >= THRESHOLD), None) for c in curves
             ]
             reached = [steps for steps in firsts if steps is not None]
-            rows.append(
-                ["on" if replay else "off", f"{wrong:.0%}", *(f"{mean:.0f}" for mean in means)]
-                + [len(reached), sum(curve[-1][0] >= THRESHOLD for curve in curves)]
-                + [f"{statistics.median(reached):,.0f}" if reached else "-"]
-            )
+            row = ["on" if replay else "off", f"{wrong:.0%}", *(f"{mean:.0f}" for mean in means)]
+            row += [len(reached), sum(curve[-1][0] >= THRESHOLD for curve in curves)]
+            rows.append([*row, f"{statistics.median(reached):,.0f}" if reached else "-"])
     marks = [f"Return at {mark:,}" for mark in MARKS]
     table(
         ["Replay", "Wrong signs", *marks, "Pass by 1,000", "Pass at 1,000", "Steps to pass"], rows

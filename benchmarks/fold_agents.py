@@ -13,8 +13,8 @@ from typing import Any
 import common
 import numpy as np
 
-from playout.api.fold import fold
 from playout.api.fold_files import entries_of
+from playout.api.folding import fold
 from playout.problems.folding.agents import Choose, Played, make_agent, play, trained
 from playout.problems.folding.config import FoldConfig
 from playout.runs.folder import RunFolder
@@ -77,7 +77,8 @@ def compare(task: str, rounds: int, **settings: Any) -> None:
         short = int((played.moves[-1] < first.moves[-1]).sum())
         rows.append([
             name, interval(lowest), interval(lowest - first.energies.min(axis=0)),
-            f"{lowest.min()} ({(lowest == lowest.min()).sum()})", f"{played.moves[rounds].mean():.0f}",
+            f"{lowest.min()} ({(lowest == lowest.min()).sum()})",
+            f"{played.moves[rounds].mean():.0f}",
             interval(matched) + f" ({short} short of moves)" * bool(short),
         ])  # fmt: skip
         common.note(*rows[-1])

@@ -7,17 +7,21 @@ from playout import _numba_cache
 from playout.errors import PlayoutError, WorkerError
 
 if TYPE_CHECKING:
+    from playout.api.coaching import coach
     from playout.api.exporting import export
+    from playout.api.folding import fold
     from playout.api.planning import check_simulator, plan
     from playout.api.reporting import report
     from playout.api.solving import solve
     from playout.api.stored import evaluate, load, resume
     from playout.api.training import train
+    from playout.learning.coach.results import CoachResult
     from playout.learning.policy import Policy
     from playout.learning.results import Evaluation, SeedsResult, TrainResult
     from playout.planning.contract import Outcome, Simulator
     from playout.planning.function import BatchSimulator
     from playout.planning.results import Plan, PlanResult
+    from playout.problems.folding.results import Fold, FoldResult
     from playout.runs.signals import Interrupted
     from playout.solving.game import Game
     from playout.solving.policy import GamePolicy
@@ -28,7 +32,10 @@ _numba_cache.find_a_place()
 __version__ = "0.1.0"
 __all__ = [
     "BatchSimulator",
+    "CoachResult",
     "Evaluation",
+    "Fold",
+    "FoldResult",
     "Game",
     "GameEvaluation",
     "GamePolicy",
@@ -44,8 +51,10 @@ __all__ = [
     "TrainResult",
     "WorkerError",
     "check_simulator",
+    "coach",
     "evaluate",
     "export",
+    "fold",
     "load",
     "plan",
     "report",
@@ -57,7 +66,10 @@ __all__ = [
 # Imported on first use, so that `import playout` does not wait for JAX or Numba.
 _HOMES = {
     "BatchSimulator": "planning.function",
+    "CoachResult": "learning.coach.results",
     "Evaluation": "learning.results",
+    "Fold": "problems.folding.results",
+    "FoldResult": "problems.folding.results",
     "Game": "solving.game",
     "GameEvaluation": "solving.results",
     "GamePolicy": "solving.policy",
@@ -71,8 +83,10 @@ _HOMES = {
     "SolveResult": "solving.results",
     "TrainResult": "learning.results",
     "check_simulator": "api.planning",
+    "coach": "api.coaching",
     "evaluate": "api.stored",
     "export": "api.exporting",
+    "fold": "api.folding",
     "load": "api.stored",
     "plan": "api.planning",
     "report": "api.reporting",

@@ -13,8 +13,8 @@ from helpers import ROOT, interrupting, metrics
 from lessons import PICTURES, QUICK, Dial, Stripe, expert, mistakes, wanted
 
 import playout
+from playout import coach
 from playout.api.coach_config import CoachConfig
-from playout.api.coaching import coach
 from playout.runs.folder import RunFolder
 
 BASIC = PICTURES | {"autoencoder": "basic", "record_steps": 60, "pretrain_updates": 150}
@@ -122,7 +122,9 @@ def test_onnx_runtime_agrees_with_a_coached_policy(taught, form):
     session = runtime.InferenceSession(playout.export(taught(form), "policy.onnx"))
     observations = np.array([FORMS[form][0]().show(number) for number in (-0.7, 0.1, 0.9)])
     actions = list(map(playout.load(taught(form)).act, observations))
-    np.testing.assert_allclose(session.run(None, {"observation": observations})[0], actions, atol=1e-3)
+    np.testing.assert_allclose(
+        session.run(None, {"observation": observations})[0], actions, atol=1e-3
+    )
 
 
 def test_mixed_observations():

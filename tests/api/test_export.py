@@ -28,11 +28,20 @@ class Anything(gym.Env):
         return self.observation_space.sample(), 30 * self.np_random.normal(), True, False, {}
 
 
+def swap_halves(x):
+    return jax.numpy.stack(jax.numpy.unstack(x.reshape(2, -1))[::-1], axis=1).ravel()
+
+
 def convolutional(shape, key):
     first, second = jax.random.split(key)
     layers = [eqx.nn.Conv2d(3, 4, 3, padding=1, key=first), eqx.nn.Lambda(jax.nn.silu)]
     layers += [eqx.nn.MaxPool2d(2, 2), eqx.nn.AvgPool2d(2, 2), eqx.nn.Lambda(jax.numpy.ravel)]
-    layers += [eqx.nn.LayerNorm(64), eqx.nn.Dropout(), eqx.nn.Linear(64, 8, key=second)]
+    layers += [
+        eqx.nn.Lambda(swap_halves),
+        eqx.nn.LayerNorm(64),
+        eqx.nn.Dropout(),
+        eqx.nn.Linear(64, 8, key=second),
+    ]
     return eqx.nn.Sequential([*layers, eqx.nn.Lambda(jax.nn.gelu)])
 
 

@@ -16,7 +16,7 @@ from helpers import ROOT, metrics
 from PIL import Image
 
 import playout
-from playout.api.fold import fold
+from playout import fold
 from playout.problems.folding.agents import play
 from playout.problems.folding.config import FoldConfig
 from playout.problems.folding.protein import Protein

@@ -30,6 +30,27 @@ def test_own_network_is_trained_stored_and_asked_for_again():
         playout.load(run, network=lambda shape, key: eqx.nn.Linear(3, 16, key=key))
 
 
+class Shuffled(eqx.Module):
+    """It has an array that is no weight, and a matrix that starts at zero."""
+
+    order: jax.Array
+    matrix: jax.Array
+
+    def __init__(self, shape, key):
+        self.order, self.matrix = jax.random.permutation(key, 24), jax.numpy.zeros((24, *shape))
+
+    def __call__(self, observation):
+        return (self.matrix @ observation)[self.order]
+
+
+def test_own_network_loads_as_it_was_and_prunes_from_zero():
+    settings = SMALL | {"hidden": (), "steps": 3000, "seed": 7, "sparsity": 0.5}
+    run = playout.train(Match, network=Shuffled, **settings)
+    policy = playout.load(run, network=Shuffled)
+    assert run.sparsity == 0.5
+    np.testing.assert_allclose([policy.q_values(n) for n in (-1, 0, 1)], np.eye(3), atol=0.1)
+
+
 def test_own_network_serves_an_actor_and_its_critics():
     settings = SMALL | {"steps": 4000, "batch_size": 32, "learning_rate": 3e-3}
     run = playout.train(Aim, network=tiny_network, **settings)

@@ -33,8 +33,47 @@ def test_stacked_frames_give_a_memory():
         assert policy.act(frames) == sign
         policy.reset()
         assert [policy.act(frame) for frame in frames][-1] == sign
+        policy.reset()
+        for frame in frames[:2]:
+            policy.act(frame)
+        so_far = policy.q_values([frames[0], *frames[:2]])
+        np.testing.assert_array_equal(policy.q_values(frames[1]), so_far)
     with pytest.raises(playout.PlayoutError, match="or a stack of 3"):
         policy.act(np.zeros((2, 1)))
+
+
+def test_a_stack_of_dicts_is_as_gymnasium_makes_it():
+    def make():
+        env = gym.wrappers.TimeAwareObservation(gym.make("CartPole-v1"), flatten=False)
+        return gym.wrappers.FilterObservation(env, ["obs", "time"])
+
+    policy = playout.load(playout.train(make, frames=2, steps=8, **SMALL))
+    single, stacked = make(), gym.wrappers.FrameStackObservation(make(), 2)
+    stacked.reset(seed=0)
+    policy.act(single.reset(seed=0)[0])
+    wanted = policy.q_values(single.step(1)[0])
+    np.testing.assert_array_equal(policy.q_values(stacked.step(1)[0]), wanted)
+
+
+def test_a_map_of_zeros_and_ones_is_not_averaged_away():
+    class Map(Spot):
+        def __init__(self):
+            super().__init__()
+            self.observation_space = gym.spaces.Box(0, 1, (64, 64), np.uint8)
+
+        def picture(self, side):
+            return super().picture(side) // 250
+
+    policy = playout.load(playout.train(Map, **QUICK))
+    assert [policy.act(Map().picture(side)) for side in (0, 1)] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "setting", [{"frame_skip": 2}, {"noops": 0}, {"encoder": "nature"}, {"quantiles": 5}], ids=str
+)
+def test_a_setting_that_would_do_nothing_is_refused(setting):
+    with pytest.raises(playout.PlayoutError, match="Leave"):
+        playout.train("CartPole-v1", **setting)
 
 
 def test_clipped_rewards_are_learned_and_whole_ones_reported():

@@ -5,8 +5,9 @@ import signal
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
-from helpers import SMALL, SMALL_FLAGS, assert_same_weights, command, start, wait_for_step
+from helpers import SMALL, SMALL_FLAGS, assert_same_weights, command, metrics, start, wait_for_step
 from probes import Faulty, Forbidden, Match
 
 import playout
@@ -36,6 +37,25 @@ def test_ctrl_c_saves_every_seed_and_resume_finishes_them():
     assert "Give it again: --env" in command("resume", "all").stderr
     result = playout.resume("all", env=Match, quiet=True)
     assert [(run.steps, run.best_return) for run in result.runs] == [(20_000, 1)] * 2
+
+
+def test_an_extension_that_is_stopped_still_holds_for_the_waiting_seeds():
+    playout.train("CartPole-v1", seeds=2, workers=1, steps=400, out="all", **SMALL)
+    process = start("resume", "all", "--steps", 12_000, "--workers", 1)
+    wait_for_step("all/seed-0", 500, process)
+    process.send_signal(signal.SIGINT)
+    process.communicate(timeout=120)
+    assert metrics("all/seed-1")[-1]["steps"] == 400
+    assert [run.steps for run in playout.resume("all", workers=1, quiet=True).runs] == [12_000] * 2
+
+
+def test_replays_that_do_not_fit_side_by_side_are_refused(tmp_path):
+    rows = psutil.virtual_memory().total // 100  # Of 32 bytes.
+    if rows >= 2**31:
+        pytest.skip("no replay is too large for this machine")
+    with pytest.raises(playout.PlayoutError, match=r"Give --workers [12] or fewer"):
+        playout.train("CartPole-v1", seeds=3, workers=3, buffer=rows, **SMALL)
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_seed_that_fails_is_named():
@@ -71,6 +91,22 @@ def test_the_video_is_of_the_first_episode(tmp_path):
     _, *pictures = frames.read_frames(str(tmp_path / "cart.mp4"))
     assert len(pictures) == result.lengths[0] + 1
     assert np.ptp(np.frombuffer(pictures[0], np.uint8)) > 200 and pictures[0] != pictures[-1]
+
+
+def test_an_environment_that_sets_up_its_drawing_when_it_is_made(tmp_path):
+    class Drawn(Match):
+        metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
+
+        def __init__(self, render_mode=None):
+            super().__init__()
+            self.canvas = np.zeros((8, 8, 3), np.uint8) if render_mode else None
+
+        def render(self):
+            return self.canvas
+
+    pytest.importorskip("PIL")
+    playout.evaluate(playout.train(Drawn, steps=8, **SMALL), 1, env=Drawn, video="a.gif")
+    assert (tmp_path / "a.gif").read_bytes().startswith(b"GIF")
 
 
 def test_an_environment_that_cannot_draw_is_refused(tmp_path):

@@ -16,7 +16,7 @@ from helpers import ROOT, command, metrics, start, wait_for_step
 from lessons import PICTURES, Dial, Stripe
 
 import playout
-from playout.api.coaching import coach
+from playout import coach
 from playout.cli.main import main
 from playout.learning.coach.screen import FRESH, STAGE
 

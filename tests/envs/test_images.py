@@ -77,6 +77,15 @@ def test_atari_is_prepared_as_gymnasium_prepares_it():
     assert lives == set(range(6))
 
 
+def test_a_game_in_which_nothing_happens_is_cut_off():
+    env = AtariPixels(game("BreakoutNoFrameskip-v4"), None, 0, patience=400)
+    env.reset(seed=0)
+    assert [env.step(0)[2:4] for _ in range(100)] == [(False, False)] * 99 + [(False, True)]
+    env.reset()
+    served = [env.step(1)[2:4] for _ in range(110)]  # Each ball is lost within 400 frames.
+    assert not np.any(served)
+
+
 def test_a_raw_screen_is_prepared_alike():
     env = AtariPixels(game(), 1, 30)
     env.reset(seed=0)

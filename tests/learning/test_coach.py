@@ -147,7 +147,7 @@ def test_the_simulated_teacher_has_its_stated_rates():
 
 def test_a_late_correction_goes_to_the_state_that_was_seen():
     class Slow:
-        delay, closed, shown = 3, False, []  # noqa: RUF012
+        delay, closed, shown = 3, False, []
 
         def advise(self, scene, rng):
             self.shown.append(scene.observation[0])

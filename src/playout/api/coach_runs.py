@@ -14,7 +14,7 @@ from playout.api.coach_teachers import check_spaces, open_teacher, teacher_name
 from playout.api.evaluating import evaluate_policy
 from playout.envs.contract import seen
 from playout.envs.images import image_of
-from playout.envs.make import EnvSource, env_factory, is_registered
+from playout.envs.make import EnvSource, env_factory, for_drawing, is_registered
 from playout.envs.spaces import Spec, name_of
 from playout.errors import PlayoutError
 from playout.learning.budget import NOT_STARTED, new_limits
@@ -48,7 +48,7 @@ def coach(
     job: Job, config: CoachConfig, given: Collection[str], out: RunPath | None
 ) -> CoachResult:
     """`given` names the settings that the user has set."""
-    with _classroom(job.env or config.env, config) as room:
+    with _classroom(job.env or config.env, config, config.teacher == KEYBOARD) as room:
         if not room.actions.continuous:
             raise PlayoutError(
                 f"Corrections say more or less, so they need Box actions, and {config.env} has "
@@ -93,7 +93,7 @@ def resume(
         if changes["teacher"] == KEYBOARD != config.teacher:
             changes["eval_episodes"] = 0
     config = resolved(dataclasses.replace(config, **changes), config.autoencoder or "off")
-    with _same_classroom(run, config, env, 1) as room:
+    with _same_classroom(run, config, env, 1, config.teacher == KEYBOARD) as room:
         # A checkpoint has all the weights, so the start is needed only if there is none.
         inherited = {} if checkpoint else read_start(config, room.spaces).weights
         with _sitting(job, config, run.spec, room, inherited) as teach:
@@ -116,7 +116,8 @@ def evaluate(
 ) -> Evaluation:
     config = run.config(CoachConfig, ADJUSTABLE)
     config = config if env_kwargs is None else dataclasses.replace(config, env_kwargs=env_kwargs)
-    with _same_classroom(run, config, env, min(_EVALUATION_ENVS, len(seeds))) as rooms:
+    size = min(_EVALUATION_ENVS, len(seeds))
+    with _same_classroom(run, config, env, size, "video" in options) as rooms:
         return evaluate_policy(run, load(run), rooms, seeds, **options)
 
 
@@ -139,21 +140,21 @@ def _check_recording(config: CoachConfig) -> None:
         )
 
 
-def _classroom(env: EnvSource, config: CoachConfig) -> contextlib.closing[Classroom]:
-    make = env_factory(env, config.env_kwargs)
+def _classroom(env: EnvSource, config: CoachConfig, shown: bool) -> contextlib.closing[Classroom]:
+    make = env_factory(env, for_drawing(env, config.env_kwargs) if shown else config.env_kwargs)
     return contextlib.closing(Classroom(make, 1, config.max_episode_steps))
 
 
 @contextlib.contextmanager
 def _same_classroom(
-    run: RunFolder, config: CoachConfig, env: EnvSource | None, size: int
+    run: RunFolder, config: CoachConfig, env: EnvSource | None, size: int, shown: bool = False
 ) -> Iterator[Classroom]:
     if env is None and not is_registered(config.env):
         raise PlayoutError(
             f"{run.path} was taught on {config.env}, and a stored run never imports code. "
             "Give it again: --env module:Id, or env= in Python."
         )
-    with _classroom(env or config.env, config) as room:
+    with _classroom(env or config.env, config, shown) as room:
         check_spaces(run.spec, room.spaces, str(run.path), "--env")
         room.arrange(size, run.spec["frames"], run.spec["shrink"])
         yield room

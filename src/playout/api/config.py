@@ -33,6 +33,11 @@ class TaskConfig(Settings):
         None, "Atari from pixels: frames in a step (default: the game's own, or 4)", low=1, high=100
     )
     noops: int = setting(30, "Atari from pixels: most idle frames at a start", low=0, high=1000)
+    idle_frames: int = setting(
+        10_800,
+        "Atari from pixels: frames with no reward and no life lost that end a game; 0 is no limit",
+        low=0,
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -82,7 +82,7 @@ def rebuilt(demos: list[Demo], like: GymBatch, config: TrainConfig) -> list["Blo
 
 def _without_chance(env: Any) -> Any:
     if is_atari(env) and hasattr(env, "noops"):
-        env.noops = 0
+        env.noops = env.patience = 0
     if is_atari(env):  # It takes effect at the next reset with a seed.
         env.unwrapped.ale.setFloat("repeat_action_probability", 0.0)
     return env

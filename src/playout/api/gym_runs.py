@@ -6,8 +6,6 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
 from playout.api import demos
 from playout.api.config import TrainConfig
 from playout.api.evaluating import evaluate_policy
@@ -21,7 +19,8 @@ from playout.api.gym_setup import (
 )
 from playout.api.train_defaults import Traits, check_algorithm, resolved
 from playout.envs.adapter import GymBatch
-from playout.envs.make import EnvSource, is_registered
+from playout.envs.images import has_faint_image
+from playout.envs.make import EnvSource, for_drawing, is_registered
 from playout.envs.spaces import Spec, name_of, same_shapes
 from playout.errors import PlayoutError
 from playout.learning.budget import ADJUSTABLE, NOT_STARTED, extended, with_budget
@@ -71,7 +70,8 @@ def settled(
         traits = traits_of(envs, episodes > 0, own)
         config = with_budget(resolved(given, traits), traits.steps)
         check_algorithm(config, traits, name_of(envs.spaces["action"]))
-        envs.arrange(_local_size(config), config.frames, envs.shrink)
+        shrink = envs.shrink and not has_faint_image(envs.first.observation_space)
+        envs.arrange(_local_size(config), config.frames, shrink)
         yield (
             config,
             spec_of(envs, config, traits) | ({"demos": episodes} if episodes else {}),
@@ -106,10 +106,13 @@ def load(run: RunFolder, env: EnvSource | None = None, network: Any = None) -> "
     if env is not None:
         with _same_environments(run, run.config(TrainConfig, ADJUSTABLE), env, 1):
             pass
+    from playout.learning.loop import streams
     from playout.learning.networks import build_network, function_of
     from playout.learning.policy import Policy
 
-    function = function_of(build_network(run.spec, np.random.default_rng(0), own))
+    # A user's network may draw arrays that are no weights, and so are not stored, from its key.
+    seed = 0 if own is None else run.config(TrainConfig, ADJUSTABLE).seed
+    function = function_of(build_network(run.spec, streams(seed, 0), own))
     return Policy(run.spec, weights, function)
 
 
@@ -124,6 +127,9 @@ def evaluate(
     config = run.config(TrainConfig, ADJUSTABLE)
     if env_kwargs is not None:
         config = dataclasses.replace(config, env_kwargs=env_kwargs)
+    if "video" in options and (env or is_registered(config.env)):
+        drawing = for_drawing(env or config.env, config.env_kwargs)
+        config = dataclasses.replace(config, env_kwargs=drawing)
     size = min(config.envs, _MAX_EVALUATION_ENVS, len(seeds))
     with _same_environments(run, config, env, size) as envs:
         return evaluate_policy(run, load(run, network=network), envs, seeds, **options)
@@ -203,4 +209,5 @@ def sitting(
                 return judges.play(functools.partial(agent.act, weights), seeds, stop)
 
         title = f"{config.algo} on {config.env}"
-        yield Sitting(title, config, source, score, job.stop, progress)
+        usual = resolved({}, traits_of(envs, bool(episodes), job.network is not None))
+        yield Sitting(title, config, source, score, job.stop, progress, usual)

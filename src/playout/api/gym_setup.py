@@ -22,9 +22,7 @@ if TYPE_CHECKING:
 def environments(
     env: EnvSource, config: TrainConfig, size: int, shrink: bool
 ) -> contextlib.closing[GymBatch]:
-    make = functools.partial(
-        _prepared, env_factory(env, config.env_kwargs), config.frame_skip, config.noops
-    )
+    make = functools.partial(_prepared, env_factory(env, config.env_kwargs), config)
     return contextlib.closing(GymBatch(make, size, config.max_episode_steps, config.frames, shrink))
 
 
@@ -96,7 +94,7 @@ def build_agent(config: TrainConfig, spec: Spec, own: Any) -> "Agent":
     return DQN(config, network, spec["action"]["n"], extra_loss=extra, sparse=sparse)
 
 
-def _prepared(make: Callable[[], Any], skip: int | None, noops: int) -> gym.Env[Any, Any]:
+def _prepared(make: Callable[[], Any], config: TrainConfig) -> gym.Env[Any, Any]:
     """The environment, with the standard preprocessing if it is a bare Atari game's screen."""
     env = make()
     if not (is_atari(env) and has_standard_wrappers(env)):
@@ -106,4 +104,4 @@ def _prepared(make: Callable[[], Any], skip: int | None, noops: int) -> gym.Env[
 
     from playout.envs.atari import AtariPixels
 
-    return AtariPixels(env, skip, noops)
+    return AtariPixels(env, config.frame_skip, config.noops, config.idle_frames)

@@ -14,6 +14,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from playout.api import demos, gym_runs
 from playout.api.config import TrainConfig
 from playout.envs.make import EnvSource, Registry
@@ -28,11 +30,12 @@ from playout.runs.signals import Interrupted, StopRequest
 from playout.runs.statistics import bootstrap_interval, iqm
 from playout.workers.contract import Ticket
 from playout.workers.host import pack
-from playout.workers.pool import open_pool
+from playout.workers.pool import cores, open_pool
 
 MAX_SEEDS = 1000
 _LOOK_SECONDS = 0.1
 _TAIL_BYTES = 4096
+_PROCESS_BYTES = 4 * 10**8
 
 
 def train(
@@ -47,10 +50,14 @@ def train(
     episodes = [] if plans is None else demos.read_demos(plans)
     with gym_runs.settled(job, given, len(episodes)) as (config, spec, envs):
         check_argument("seed", config.seed, int, 0, MAX_SEED - count + 1)
-        with gym_runs.sitting(job, dataclasses.replace(config, actors=0), spec, envs, episodes):
-            pass  # Whatever each seed would refuse is refused now, before there is a folder.
+        # Whatever each seed would refuse is refused now, before there is a folder.
+        with gym_runs.sitting(
+            job, dataclasses.replace(config, actors=0), spec, envs, episodes
+        ) as trial:
+            spec |= {"replay_bytes": trial.source.learner.replay.bytes}
     _parcel(job)
     spec |= {"seeds": list(range(config.seed, config.seed + count))}
+    workers = _fitting(spec, workers)
     with RunFolder.create(out, config.env.rpartition(":")[2], "seeds", config, spec) as run:
         if episodes:
             demos.keep_demos(run, episodes)
@@ -65,12 +72,17 @@ def resume(
     stop: StopRequest,
     quiet: bool,
 ) -> SeedsResult:
-    workers = _checked(changes.pop("workers", None))
+    workers = _fitting(run.spec, _checked(changes.pop("workers", None)))
     config = run.config(TrainConfig, ADJUSTABLE)
     job = gym_runs.Job(env, changes.pop("network", None), ray, stop, quiet)
     extended(config, NOT_STARTED, changes)
     gym_runs.check_code(run, config, job)
-    return _train_all(run, job, changes, workers)
+    # A seed that was waiting when an earlier resume was stopped is still owed its new limits.
+    owed = (run.load_checkpoint() or {"owed": {}})["owed"]
+    if given := {name: value for name, value in changes.items() if value is not None}:
+        owed = {str(seed): owed.get(str(seed), {}) | given for seed in run.spec["seeds"]}
+        run.save_checkpoint({"owed": owed})
+    return _train_all(run, job, owed, workers)
 
 
 def load(run: RunFolder, env: EnvSource | None = None, **options: Any) -> Any:
@@ -83,6 +95,19 @@ def evaluate(run: RunFolder, seeds: range, *arguments: Any, **options: Any) -> E
 
 def _checked(workers: int | None) -> int | None:
     return None if workers is None else check_argument("workers", workers, int, 1, MAX_SEEDS)
+
+
+def _fitting(spec: dict[str, Any], workers: int | None) -> int:
+    """How many seeds train at once: one a core by default, as far as their replay fits."""
+    each, memory = spec["replay_bytes"], psutil.virtual_memory().total
+    most = max(1, int(0.9 * memory // (each + _PROCESS_BYTES)))
+    wanted = min(len(spec["seeds"]), workers or min(cores(), most))
+    if wanted > most:
+        raise PlayoutError(
+            f"Each seed has a replay of {each / 1e9:,.1f} GB, and this machine has "
+            f"{memory / 1e9:,.1f} GB. Give --workers {most:,} or fewer, or a smaller --buffer."
+        )
+    return wanted
 
 
 def _folder(run: RunFolder, seed: int) -> Path:
@@ -108,11 +133,11 @@ def _parcel(job: gym_runs.Job) -> bytes:
 
 
 def _train_all(
-    run: RunFolder, job: gym_runs.Job, changes: dict[str, Any], workers: int | None
+    run: RunFolder, job: gym_runs.Job, owed: dict[str, Any], workers: int
 ) -> SeedsResult:
+    """`owed` holds the changes that each seed has yet to take in."""
     seeds, config = run.spec["seeds"], run.config(TrainConfig, ADJUSTABLE)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    workers = min(len(seeds), workers or cores or 1)
+    total = max((changes.get("steps", 0) for changes in owed.values()), default=0) or config.steps
     waiting, parcel = list(seeds), _parcel(job)
     calls: dict[concurrent.futures.Future[TrainResult], tuple[int, Any]] = {}
     results: dict[int, TrainResult] = {}
@@ -134,7 +159,7 @@ def _train_all(
                 waiting.clear()
             while idle and waiting:
                 seed, worker = waiting.pop(0), idle.pop()
-                order = run.path.absolute(), seed, changes, ticket
+                order = run.path.absolute(), seed, owed.get(str(seed), {}), ticket
                 calls[worker.call("train", *order)] = seed, worker
             for call in concurrent.futures.wait(calls, _LOOK_SECONDS, "FIRST_COMPLETED").done:
                 seed, worker = calls.pop(call)
@@ -144,11 +169,12 @@ def _train_all(
                     failure = failure or kind(f"Seed {seed}: {error}")
                     continue
                 results[seed] = dataclasses.replace(call.result(), run=str(_folder(run, seed)))
+                if owed.pop(str(seed), None):
+                    run.save_checkpoint({"owed": owed})
                 if (score := results[seed].best_return) is not None:
                     bar.say(f"Seed {seed}: {score:.5g}, after {results[seed].steps:,} steps")
             if bar.due():
                 under_way = [_steps(_folder(run, seed)) for seed, _ in calls.values()]
-                total = changes.get("steps") or config.steps
                 share = sum(min(1, steps / total) for steps in under_way) if total else 0
                 status = f"{len(results)} of {len(seeds)} seeds done; {sum(under_way):,} steps more"
                 bar.show((len(results) + share) / len(seeds), status)

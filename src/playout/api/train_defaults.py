@@ -56,6 +56,7 @@ _FOR_BOX = ("sac", "td3")
 # Settings that only some algorithms read.
 _READ_BY = {
     ("dqn", "qrdqn"): "double dueling noisy noisy_sigma target target_every",
+    ("qrdqn",): "quantiles",
     _FOR_BOX: "policy_every noise_steps",
     ("sac",): "temperature tune_temperature target_entropy",
     ("td3",): "noise_start noise_end noise_fraction smoothing smoothing_clip",
@@ -129,3 +130,12 @@ def check_algorithm(config: TrainConfig, traits: Traits, space: str) -> None:
                     f"{name} is a setting of {' and '.join(algos)}, and this run is {config.algo}. "
                     "Leave it out."
                 )
+    for name in () if traits.atari else ("frame_skip", "noops", "idle_frames"):
+        if getattr(config, name) != usual[name]:
+            raise PlayoutError(
+                f"{name} is for an Atari game that shows its screen and has no wrapper of yours, "
+                f"and {config.env} is not one. Leave it out."
+            )
+    if config.encoder == "nature" and (traits.own_network or not traits.images):
+        why = "--network replaces it" if traits.own_network else f"{config.env} shows no image"
+        raise PlayoutError(f"The nature encoder has no use, since {why}. Leave out --encoder.")

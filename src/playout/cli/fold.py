@@ -33,7 +33,7 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
     parser.add_settings(FoldConfig)
     values = parser.parse(arguments)
 
-    from playout.api.fold import fold
+    from playout.api.folding import fold
 
     return describe(outcome(fold, **values), values)
 

@@ -18,15 +18,19 @@ class AtariPixels(gym.Wrapper[Any, Any, Any, Any]):
 
     A step lasts `skip` frames, or with None the game's own frame skip if it has one, and else 4.
     A game starts with 1 to `noops` idle frames, so that no two need be alike. It is played to its
-    end, over all lives, and its rewards are its own.
+    end, over all lives, and its rewards are its own. But it is cut off once `patience` frames
+    have passed with no reward and no life lost, as when a policy never serves the ball.
     """
 
-    def __init__(self, env: gym.Env[Any, Any], skip: int | None, noops: int) -> None:
+    def __init__(
+        self, env: gym.Env[Any, Any], skip: int | None, noops: int, patience: int = 0
+    ) -> None:
         super().__init__(env)
         game: Any = env.unwrapped
         own = game._frameskip
         self.skip: int = skip or (own if isinstance(own, int) and own > 1 else _USUAL_SKIP)
-        self.noops = noops
+        self.noops, self.patience = noops, patience
+        self._idle = self._lives = 0
         self.observation_space = gym.spaces.Box(0, 255, (SIDE, SIDE), np.uint8)
         self._ale, self._actions = game.ale, game._action_set
         self._screens = np.zeros((2, *game.ale.getScreenDims()), np.uint8)
@@ -35,6 +39,7 @@ class AtariPixels(gym.Wrapper[Any, Any, Any, Any]):
         _, info = self.env.reset(seed=seed, options=options)
         for _ in range(self.np_random.integers(1, self.noops + 1) if self.noops else 0):
             self._ale.act(0)
+        self._idle, self._lives = 0, self._ale.lives()
         self._ale.getScreenGrayscale(self._screens[0])
         return _small(self._screens[:1]), info
 
@@ -48,7 +53,10 @@ class AtariPixels(gym.Wrapper[Any, Any, Any, Any]):
                 taken += 1
             if over:
                 break
-        ended, cut_off = ale.game_over(with_truncation=False), ale.game_truncated()
+        before, self._lives = self._lives, ale.lives()
+        self._idle = 0 if reward or self._lives != before else self._idle + self.skip
+        ended = ale.game_over(with_truncation=False)
+        cut_off = ale.game_truncated() or 0 < self.patience <= self._idle
         return _small(self._screens[:taken]), float(reward), ended, cut_off, {}
 
 

@@ -9,6 +9,7 @@ MIN_SIDE = 16
 """A smaller array is more likely a board or a table than a picture."""
 
 _SHRUNK_SIDE = 42
+_FEW_LEVELS = 128
 
 GREY = np.array([0.299, 0.587, 0.114], np.float32)
 """The shares of red, green and blue in brightness (ITU-R BT.601)."""
@@ -51,6 +52,17 @@ def image_of(spec: dict[str, Any]) -> Image | None:
     else:
         return None
     return image if min(image.height, image.width) >= MIN_SIDE else None
+
+
+def has_faint_image(space: Any) -> bool:
+    """Whether a space holds a picture of few levels, such as a 0/1 map. Averages would blur it."""
+    if hasattr(space, "spaces"):
+        parts = space.spaces
+        return any(map(has_faint_image, parts.values() if isinstance(parts, dict) else parts))
+    if not hasattr(space, "high") or space.dtype.name not in ("uint8", "bool"):
+        return False
+    spec = {"type": "Box", "shape": space.shape, "dtype": space.dtype.name}
+    return image_of(spec) is not None and space.high.max() < _FEW_LEVELS
 
 
 def shrunk(rows: Any, image: Image, xp: Any = np) -> Any:

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import importlib
+import re
 import sys
 import warnings
 from collections.abc import Callable, Mapping
@@ -70,6 +71,18 @@ def env_factory(
     return make
 
 
+def for_drawing(source: EnvSource, kwargs: dict[str, Any]) -> dict[str, Any]:
+    """The arguments with the mode in which the environment draws into arrays, if it takes that."""
+    wanted = kwargs | {"render_mode": "rgb_array"}
+    with (
+        contextlib.suppress(Exception),
+        warnings.catch_warnings(action="ignore"),
+        contextlib.closing(env_factory(source, wanted)()) as env,
+    ):
+        return wanted if "rgb_array" in env.metadata["render_modes"] else kwargs
+    return kwargs
+
+
 class Registry:
     """Carries the ids that this process has registered to a worker, which never ran that code."""
 
@@ -106,7 +119,7 @@ def check_no_import(env: str, config: object) -> None:
 
 def is_registered(name: str) -> bool:
     """Whether this names an environment without any import of the user's."""
-    return ":" not in name and (name.startswith("ALE/") or _newest(name) in gym.registry)
+    return ":" not in name and (_is_atari_id(name) or _newest(name) in gym.registry)
 
 
 def time_limit(env: Any) -> int | None:
@@ -128,6 +141,11 @@ def classes_of(env: Any) -> list[str]:
     return [kind.__name__ for kind in type(core).__mro__ if kind.__module__ not in general]
 
 
+def _is_atari_id(env_id: str) -> bool:
+    """Such an id is registered by importing ale_py."""
+    return bool(re.fullmatch(r"ALE/.*|\w+NoFrameskip-v[04]", env_id))
+
+
 def _newest(env_id: str) -> str:
     """An id without a version stands for the newest."""
     versions = [spec for spec in gym.registry.values() if spec.id.rpartition("-v")[0] == env_id]
@@ -139,7 +157,7 @@ def _newest(env_id: str) -> str:
 def _resolve(source: str) -> Callable[..., Any]:
     module_name, _, env_id = source.rpartition(":")
     module = import_own(module_name) if module_name else None
-    if env_id.startswith("ALE/"):
+    if _is_atari_id(env_id):
         try:
             ale = importlib.import_module("ale_py")
             ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)  # It has a banner.

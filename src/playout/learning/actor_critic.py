@@ -19,7 +19,7 @@ from playout.learning.agent import Batch, Exploration, State
 from playout.learning.budget import Moment
 from playout.learning.config import ActorCriticConfig
 from playout.learning.optimizers import clipped, direction, stepped
-from playout.learning.pruning import prunable
+from playout.learning.pruning import prunable, unpruned
 from playout.learning.scaling import reward_unit
 from playout.nets.actor_critic import ActorCriticNetwork, Value
 from playout.nets.weights import Weights
@@ -72,7 +72,7 @@ class ActorCritic:
         self._errors = jax.jit(lambda w, batch: self.loss(w, w, batch, 0 * batch["action"])[1][0])
 
     def init(self, scaling: Weights) -> State:
-        network = self.function.skeleton.initial
+        network = unpruned(self.function.skeleton.initial, self._sparse)
         parts = {"actor": _only(network, self._actor), "critic": _only(network, self._critic)}
         optimizer = jax.jit(lambda p: {name: self._optimizer.init(p[name]) for name in p})(parts)
         target = dict(network) if self._rule.deterministic else parts["critic"]

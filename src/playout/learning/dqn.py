@@ -19,7 +19,7 @@ from playout.learning.agent import Batch, Exploration, State
 from playout.learning.budget import Moment
 from playout.learning.config import DQNConfig
 from playout.learning.optimizers import clipped, direction, stepped
-from playout.learning.pruning import prunable
+from playout.learning.pruning import prunable, unpruned
 from playout.learning.qfunction import QFunction
 from playout.learning.scaling import reward_unit
 from playout.nets.weights import Weights
@@ -65,7 +65,7 @@ class DQN:
         self._errors = jax.jit(lambda weights, batch: self.loss(weights, weights, batch)[1][0])
 
     def init(self, scaling: Weights) -> State:
-        network = self.q.skeleton.initial
+        network = unpruned(self.q.skeleton.initial, self._sparse)
         optimizer = jax.jit(self._optimizer.init)(network)
         return jax.device_put(State(network | scaling, dict(network), optimizer, np.int32(0)))
 

@@ -1,5 +1,7 @@
 """A trained policy, which needs no environment."""
 
+import functools
+import operator
 from typing import Any, Protocol
 
 import jax
@@ -35,6 +37,7 @@ class Policy:
         self._actions = ActionCodec(spec["action"])
         self._frames = spec.get("frames", 1)
         self._history: np.ndarray | None = None
+        self._newest: Any = None  # The observation that `act` was last given.
         network = {name: w for name, w in weights.items() if name.startswith("network/")}
         check_shapes(network, function.skeleton.initial)
         self.weights = jax.device_put(weights)
@@ -47,21 +50,25 @@ class Policy:
         """
         view = {} if mask is None else {"mask": self._mask(mask)}
         view["observation"] = self._history = self._encode(observation)
+        self._newest = observation
         return self._actions.decode(self.act_batch(view))[0]
 
     def reset(self) -> None:
         """Forget the frames of the last episode."""
-        self._history = None
+        self._history = self._newest = None
 
     def q_values(self, observation: Any, actions: Any = None) -> np.ndarray:
-        """The expected discounted return of each action, in the environment's own rewards.
+        """The expected discounted return of each action, in the rewards that it learned from.
 
-        For Box actions, those are a list of `actions`, or just the policy's own.
+        For Box actions, those are a list of `actions`, or just the policy's own. Only `act`
+        remembers a frame.
         """
         values = getattr(self.function, "values", None)
         if values is None:
             raise PlayoutError("This policy was taught with no reward, so it has no values.")
         rows = self._encode(observation)
+        if observation is self._newest and self._frames > 1 and self._history is not None:
+            rows = self._history if np.array_equal(rows[:, -1], self._history[:, -1]) else rows
         try:
             held = None if actions is None else self._actions.encode(actions)
         except (TypeError, ValueError):
@@ -91,7 +98,9 @@ class Policy:
         """A batch of one row, or of one stack of rows."""
         try:
             if self._is_stack(observation):
-                return self._codec.encode([self._prepared(frame) for frame in observation])[None]
+                space = self.spec["observation"]
+                frames = [_frame(observation, space, i) for i in range(self._frames)]
+                return self._codec.encode(list(map(self._prepared, frames)))[None]
             row = self._codec.encode([self._prepared(observation)])
         except ValueError as error:
             stack = f", or a stack of {self._frames}" if self._frames > 1 else ""
@@ -106,11 +115,17 @@ class Policy:
         return np.concatenate([self._history[:, 1:], row[None]], axis=1)
 
     def _is_stack(self, observation: Any) -> bool:
-        space = self.spec["observation"]
-        if self._frames == 1 or "items" in space:
+        """In a Dict or Tuple each array is stacked, as `FrameStackObservation` does it."""
+        if self._frames == 1:
             return False
-        shape, one = np.shape(observation), space.get("shape", np.shape(space.get("n")))
-        return len(shape) > len(one) and shape[0] == self._frames
+        try:
+            shapes = [
+                (np.shape(functools.reduce(operator.getitem, leaf.path, observation)), leaf.shape)
+                for leaf in self._codec.leaves
+            ]
+        except (LookupError, TypeError):
+            return False
+        return all(len(shape) > len(one) and shape[0] == self._frames for shape, one in shapes)
 
     def _prepared(self, frame: Any) -> Any:
         """An Atari screen as training saw it."""
@@ -119,3 +134,9 @@ class Policy:
 
             return from_screen(np.asarray(frame))
         return frame
+
+
+def _frame(stack: Any, space: Spec, index: int) -> Any:
+    if "items" not in space:
+        return stack[index]
+    return {key: _frame(stack[key], item, index) for key, item in space["items"]}

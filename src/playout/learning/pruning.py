@@ -11,6 +11,7 @@ from playout.learning.config import PruningConfig
 from playout.nets.weights import Weights
 
 _STAGES = 100
+_TINY = np.float32(1e-12)
 
 
 def prunable(weights: Weights) -> list[str]:
@@ -23,6 +24,11 @@ def prunable(weights: Weights) -> list[str]:
         and np.ndim(value) > 1
         and not name.endswith(("bias", "_sigma"))
     ]
+
+
+def unpruned(weights: Weights, names: list[str]) -> Weights:
+    """Fresh weights, in which those arrays have no exact zero that would pass for a pruned one."""
+    return weights | {name: np.where(weights[name] == 0, _TINY, weights[name]) for name in names}
 
 
 def sparsity(weights: Weights) -> float:

@@ -57,6 +57,7 @@ class Sitting:
     score: Score
     stop: StopRequest
     progress: Progress
+    usual: LoopConfig | None = None  # The defaults, where they are not those of the config's class.
 
     def __post_init__(self) -> None:
         self.config = dataclasses.replace(self.config, buffer=self.source.learner.replay.capacity)
@@ -67,12 +68,12 @@ class Sitting:
             trainer = Trainer(run, *parts, checkpoint)
             verb = "Training" if checkpoint is None else "Resuming"
             progress.say(f"{verb} {self.title} in {run.path}")
-            if unused := _unused_exploration(self.config):
+            if unused := _unused_exploration(self.config, self.usual):
                 progress.say(unused)
             return trainer.train()
 
 
-def _unused_exploration(config: LoopConfig) -> str | None:
+def _unused_exploration(config: LoopConfig, usual: LoopConfig | None) -> str | None:
     """Why a setting has no effect. It is no error, as a resume can change the number of actors."""
     if not config.actors:
         return "--actor-epsilons applies only with --actors." if config.actor_epsilons else None
@@ -80,7 +81,7 @@ def _unused_exploration(config: LoopConfig) -> str | None:
         ignored = field.name == "epsilon_end" or (
             field.name.startswith("epsilon_") and not config.decay_to_ladder
         )
-        if ignored and getattr(config, field.name) != field.default:
+        if ignored and getattr(config, field.name) != getattr(usual, field.name, field.default):
             return (
                 f"With actors, {field.name} has no effect here. Their epsilons come from "
                 "--actor-epsilons or the ladder, and fall to those with --decay-to-ladder."

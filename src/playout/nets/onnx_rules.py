@@ -65,6 +65,16 @@ def _split(graph: Any, step: Any, x: Any) -> Any:
     return [graph.op("Slice", x, edges[i : i + 1], edges[i + 1 : i + 2], axis) for i in pieces]
 
 
+def _stack(graph: Any, step: Any, *arrays: Any) -> Any:
+    axis = step.params["axis"]
+    return graph.op("Concat", *(graph.op("Unsqueeze", x, _ints([axis])) for x in arrays), axis=axis)
+
+
+def _unstack(graph: Any, step: Any, x: Any) -> Any:
+    places = range(len(step.outvars))
+    return [graph.op("Gather", x, _ints(i), axis=step.params["axis"]) for i in places]
+
+
 def _pad(graph: Any, step: Any, x: Any, value: Any) -> Any:
     before, after, between = zip(*step.params["padding_config"], strict=True)
     return None if any(between) else graph.op("Pad", x, _ints(before + after), value)
@@ -168,5 +178,7 @@ RULES: dict[str, Rule] = {
     "slice": _slice,
     "split": _split,
     "square": lambda g, _, x: g.op("Mul", x, x),
+    "stack": _stack,
     "transpose": lambda g, step, x: g.op("Transpose", x, perm=step.params["permutation"]),
+    "unstack": _unstack,
 }

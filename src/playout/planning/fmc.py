@@ -66,14 +66,14 @@ class FractalMonteCarlo:
             walkers, dead = move.walkers, move.dead
             np.maximum.at(best, walkers.origin, walkers.total)
             exits.note(move)
-            voters, alive = walkers, np.flatnonzero(~dead)
+            alive = np.flatnonzero(~dead)
             if not len(alive):
                 break
             walkers = swarm.clone(walkers, dead, balance)
-            voters, alive = walkers, np.arange(size)
+            alive = np.arange(size)
             actions = swarm.draw(walkers)
         living = size - int(np.count_nonzero(dead))
-        origins, totals = voters.origin[alive], voters.total[alive]
+        origins, totals = walkers.origin[alive], walkers.total[alive]
         for _ in range(swarm.config.settle if len(alive) else 0):
             origins, totals = take((origins, totals), swarm.contest(totals))
         if (exit := exits.better_than(totals, start.total[0])) is not None:

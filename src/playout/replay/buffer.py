@@ -37,8 +37,9 @@ class Replay:
     def __init__(
         self, layout: Layout, capacity: int, alpha: float | None = None, frames: int = 1
     ) -> None:
-        check_fits(capacity, row_bytes(layout) + (0 if alpha is None else _TREE_BYTES))
-        self.capacity = capacity
+        each = row_bytes(layout) + (0 if alpha is None else _TREE_BYTES)
+        check_fits(capacity, each)
+        self.capacity, self.bytes = capacity, capacity * each
         self.window = capacity  # Uniform sampling draws from only this many of the newest rows.
         self.written = 0
         self.transitions = 0  # How many can be drawn now.

@@ -3,6 +3,7 @@
 import itertools
 import os
 import tempfile
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -83,7 +84,9 @@ def _mp4(path: Path, pictures: Iterator[np.ndarray], rate: float) -> None:
         str(path), first.shape[1::-1], fps=rate, macro_block_size=2, ffmpeg_log_level="error"
     )
     try:
-        writer.send(None)
+        with warnings.catch_warnings():  # JAX warns of any fork, even one that only starts ffmpeg.
+            warnings.filterwarnings("ignore", message=r"os\.fork\(\) was called")
+            writer.send(None)
         for picture in itertools.chain([first], pictures):
             writer.send(picture)
     finally:

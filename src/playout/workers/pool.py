@@ -47,3 +47,8 @@ def open_pool(ray: str | None, workers: int) -> contextlib.closing[Pool]:
     from playout.workers.cluster import RayPool
 
     return contextlib.closing(RayPool(address, workers))
+
+
+def cores() -> int:
+    """How many this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,6 +1,5 @@
 """Replica exchange Monte Carlo with pull moves, after Thachuk, Shmygelska and Hoos (2007)."""
 
-import os
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +15,7 @@ from playout.problems.folding.protein import Protein
 from playout.problems.folding.solver import Best
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
+from playout.workers.pool import cores
 
 _SWEEP = 8000  # Moves of each replica in a round: enough that waking a thread costs little.
 _EXCHANGE_PASSES = 4
@@ -50,7 +50,7 @@ class ReplicaExchange:
         rng = np.random.default_rng([config.seed, 0])
         self._lay_out([protein.lattice.loose_bonds(len(protein), rng) for _ in ladder])
         self._sweep(deque([(0, 0, 0)]))  # It compiles now, before a sequence's time is set.
-        self._helpers = min(config.workers or _cores(), config.replicas) - 1
+        self._helpers = min(config.workers or cores(), config.replicas) - 1
         self._threads = ThreadPoolExecutor(max(self._helpers, 1))
 
     def advance(self, allowance: float, _moment: Callable[[], Moment]) -> dict[str, int]:
@@ -109,7 +109,3 @@ class ReplicaExchange:
                 cold, hot = replicas[k : k + 2]
                 if (betas[k] - betas[k + 1]) * (hot.energy - cold.energy) < allowed[k]:
                     replicas[k : k + 2] = hot, cold
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

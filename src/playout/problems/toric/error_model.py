@@ -10,7 +10,7 @@ import numpy as np
 from playout.errors import PlayoutError
 from playout.problems.toric.extras import require
 from playout.problems.toric.lattice import MAX_DISTANCE, MIN_DISTANCE, OBSERVABLES, lattice_of
-from playout.runs.reading import read_up_to
+from playout.runs.reading import encoding_of, read_whole
 
 MAX_MECHANISMS = 10**6
 MAX_OBSERVABLES = 64
@@ -43,12 +43,9 @@ def standard_wiring(distance: int) -> Wiring:
 def read_wiring(name: str) -> Wiring:
     """The wiring of a file that holds a detector error model or a circuit."""
     stim = require("stim", "Reading an error model")
-    data = read_up_to(name, MAX_BYTES)
-    if len(data) > MAX_BYTES:
-        raise PlayoutError(f"{name} is over the limit of 64 MiB for an error model.")
+    data = read_whole(name, MAX_BYTES, "error model")
     try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        text = "\n".join(text.splitlines())
+        text = "\n".join(data.decode(encoding_of(data)).splitlines())
         try:
             return wiring_of(stim.DetectorErrorModel(text))
         except IndexError:  # How Stim says that a word is none of a model's.
