@@ -235,8 +235,7 @@ def test_a_stored_teacher_is_never_imported():
         playout.resume("run", env=Dial, actors=2)
 
 
-def test_the_swing_up_example(capsys, monkeypatch):
-    monkeypatch.setattr(playout, "coach", coach, raising=False)
+def test_the_swing_up_example(capsys):
     runpy.run_path(str(ROOT / "examples/coaching/swing_up.py"), run_name="__main__")
     assert float(capsys.readouterr().out.split()[-1]) > -500
 
