@@ -3,11 +3,18 @@
 import re
 import runpy
 
+import pytest
 from helpers import ROOT
 
 import playout
 from playout.api.config import TrainConfig
 from playout.api.plan_config import PlanConfig
+
+
+def python_of(page, capsys):
+    """What the first Python block of a page prints, as words."""
+    exec(re.search(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)[1], {})
+    return re.findall(r"[^][\s]+", capsys.readouterr().out)
 
 
 def test_the_own_environment_example(capsys):
@@ -18,15 +25,31 @@ def test_the_own_environment_example(capsys):
 
 
 def test_the_readmes_python(capsys):
-    code = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)[1]
-    exec(code, {})
-    assert float(capsys.readouterr().out.split()[-1]) > 450
+    assert float(python_of("README.md", capsys)[-1]) > 450
+
+
+def test_the_own_network_example(capsys):
+    runpy.run_path(str(ROOT / "examples/own_network.py"), run_name="__main__")
+    assert float(capsys.readouterr().out.split()[-1]) > 100
+
+
+def test_the_export_pages_python(capsys):
+    action, *values = map(float, python_of("docs/export.md", capsys))
+    assert values[int(action)] == max(values) and len(values) == 2
+
+
+def test_the_stable_baselines_pages_python(capsys):
+    assert float(python_of("docs/stable-baselines3.md", capsys)[-1]) > -300  # Chance: -1,200.
+
+
+def test_the_coaching_pages_python(capsys):
+    corrections, score = map(float, python_of("docs/coaching.md", capsys))
+    assert 0 < corrections <= 3000 and score > 80  # Only the flag pays, and it pays 100.
 
 
 def test_the_planning_pages_python(capsys):
     page = (ROOT / "docs/planning.md").read_text("utf-8")
-    exec(re.search(r"```python\n(.*?)```", page, re.S)[1], {})
-    assert float(capsys.readouterr().out.split()[-1]) > -25  # Standing still costs 100.
+    assert float(python_of("docs/planning.md", capsys)[-1]) > -25  # Standing still costs 100.
     assert [field.name for field in PlanConfig.fields() if f"`{field.name}`" not in page] == []
 
 
@@ -39,3 +62,16 @@ def test_the_api_page_lists_every_export():
 def test_the_training_page_lists_every_setting():
     page = (ROOT / "docs/training.md").read_text("utf-8")
     assert [field.name for field in TrainConfig.fields() if f"`{field.name}`" not in page] == []
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+)
+def test_links_and_pictures_lead_somewhere(page):
+    for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", page.read_text("utf-8")):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        assert target.exists(), link
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]

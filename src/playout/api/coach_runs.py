@@ -60,7 +60,7 @@ def coach(
             config = dataclasses.replace(config, eval_episodes=0)
         config = resolved(config, _form(config, room.spaces["observation"]))
         network = network_spec(config, room.first.observation_space) | start.network
-        spec = room.spaces | start.rows | {"network": network}
+        spec: dict[str, Any] = room.spaces | start.rows | {"network": network}
         if config.autoencoder == "basic" and "picture" not in start.network:
             _check_recording(config)
         room.arrange(1, spec["frames"], spec["shrink"])

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from playout.envs.adapter import GymBatch
-from playout.envs.contract import seen
+from playout.envs.contract import View, seen
 from playout.learning.coach.teachers import Scene, Teacher
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
@@ -42,6 +42,7 @@ class Lesson:
         self._room, self.pupil, self.teacher = room, pupil, teacher
         self._record_steps, self._rng = record_steps, np.random.default_rng([seed, 1])
         self._shown: collections.deque[Sight] = collections.deque(maxlen=teacher.delay + 1)
+        self._view: View
         self._stepping = False
         self.steps = self.episodes = 0
         self._restart()

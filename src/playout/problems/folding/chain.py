@@ -44,7 +44,7 @@ def new_chains(protein: Protein, count: int) -> list[Chain]:
     step_at = np.zeros(slots, np.uint8)
     step_at[steps % slots] = np.arange(len(steps))
     kinds = np.append(protein.kinds, len(protein.pairs)).astype(np.uint8)
-    inert = ~protein.pairs[:, np.unique(protein.kinds)].any(axis=1)[protein.kinds]
+    inert = ~protein.pairs[np.ix_(protein.kinds, np.unique(protein.kinds))].any(axis=1)
     fixed: list[Any] = [kinds, np.pad(protein.pairs, (0, 1)), inert, protein.hydrophobic]
     fixed += [axes, steps, step_at, not lattice.bipartite]
     sizes = [(n + 1, np.int64), (n, np.int64), (slots, np.uint16), (n + 1, np.uint16)]

@@ -24,7 +24,8 @@ _LONG_MOVE = 16  # Residues.
 
 # Nothing here allocates, and counting references to the arrays would cost more than the moves.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_inlined = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+_INLINE: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
+_inlined = numba.njit(**_INLINE, **_OPTIONS)
 _kernel = numba.njit(cache=True, nogil=True, **_OPTIONS)
 _index = numba.uint64  # An unsigned index needs no test for counting from the end.
 
@@ -151,7 +152,7 @@ def _rebridge(chain: Chain, i: int, side: int, step: int) -> int:
     end = n - 1 if side > 0 else 0
     if i == n - 1 - end:
         return NO_MOVE
-    last = np.int64(_occupant(chain, sites[_index(i - side)] + chain.steps[_index(step)]))
+    last: Any = np.int64(_occupant(chain, sites[_index(i - side)] + chain.steps[_index(step)]))
     if last == n or (last - i) * side <= 0:
         return NO_MOVE
     if last != end and not _touch(chain, sites[_index(i)], sites[_index(last + side)]):
@@ -162,7 +163,7 @@ def _rebridge(chain: Chain, i: int, side: int, step: int) -> int:
 
 
 @_inlined
-def _random(state: Any) -> tuple[Any, int]:
+def _random(state: Any) -> tuple[Any, Any]:
     """SplitMix64 (Steele, Lea and Flood, 2014): the next state, and 63 random bits."""
     state += np.uint64(0x9E3779B97F4A7C15)
     bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

@@ -34,8 +34,9 @@ class FoldSimulator:
         self, sequence: str | Protein, lattice: str = "square", energy: str = "hp",
         amino: bool = False,
     ) -> None:  # fmt: skip
-        ready = isinstance(sequence, Protein)
-        self.protein: Any = sequence if ready else Protein.parse(sequence, lattice, energy, amino)
+        if not isinstance(sequence, Protein):
+            sequence = Protein.parse(sequence, lattice, energy, amino)
+        self.protein = sequence
         if len(self.protein) < 2:
             raise PlayoutError("A chain of one residue has no step to take. Give a longer one.")
         self.steps = self.protein.lattice.steps
