@@ -1,0 +1,71 @@
+"""Draw pictures of the manual from real runs. `pong` needs the run that `pong.py --out` keeps."""
+
+import json
+import tempfile
+from pathlib import Path
+
+import gymnasium as gym
+from common import parser, playout
+from matplotlib.figure import Figure
+from pong import curve
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def pong(figure: Figure, run: Path) -> None:
+    rows = curve(run)
+    left, right = figure.subplots(1, 2, sharey=True)
+    for axes, key, unit, label in [
+        (left, "steps", 1000, "Thousands of steps"),
+        (right, "seconds", 60, "Minutes, on one core"),
+    ]:
+        axes.plot([row[key] / unit for row in rows], [row["eval_return"] for row in rows], "o-")
+        axes.set(xlabel=label, xlim=0, ylim=(-22, 22))
+        axes.grid(alpha=0.3)
+    left.set_ylabel("Pong's score")
+
+
+def plan(figure: Figure, run: Path) -> None:
+    playout("plan", "ALE/Boxing-v5", "--out", run)
+    episode = json.loads((run / "episode.json").read_text())
+    env = gym.make(f"ale_py:{episode['env']}", **episode["env_kwargs"], render_mode="rgb_array")
+    env.reset(seed=episode["seed"])
+    frames = []
+    for action in episode["actions"]:
+        env.step(action)
+        frames.append(env.render())
+    for k, axes in enumerate(figure.subplots(1, 5)):
+        step = k * (len(frames) - 1) // 4
+        axes.imshow(frames[step])
+        axes.set_title(f"Frame {step + 1:,}", fontsize=10)
+        axes.set_axis_off()
+
+
+def solve(figure: Figure, run: Path) -> None:
+    axes = figure.subplots()
+    for algo, label, iterations in [("cfr", "CFR+", 1000), ("deep-cfr", "Deep CFR", 200)]:
+        playout("solve", "leduc", "--algo", algo, "--iterations", iterations, "--out", run / algo)
+        rows = [row for row in curve(run / algo) if row["iterations"]]
+        points = [[row[key] for row in rows] for key in ("iterations", "exploitability")]
+        axes.loglog(*points, ".-", label=label)
+    axes.set(xlabel="Iterations on Leduc poker", ylabel="Exploitability, in chips")
+    axes.grid(alpha=0.3)
+    axes.legend()
+
+
+def main() -> None:
+    pictures = {draw.__name__: draw for draw in (pong, plan, solve)}
+    flags = parser(__doc__)
+    flags.add_argument("picture", choices=pictures)
+    flags.add_argument("--run", type=Path)
+    args = flags.parse_args()
+    if args.picture == "pong" and not args.run:
+        flags.error("pong needs --run")
+    figure = Figure(figsize=(9, 2.7), layout="constrained")
+    with tempfile.TemporaryDirectory() as scratch:
+        pictures[args.picture](figure, args.run or Path(scratch, "run"))
+    figure.savefig(DOCS / f"{args.picture}.png", dpi=100)
+
+
+if __name__ == "__main__":
+    main()
