@@ -11,7 +11,7 @@ from probes import Counter, Forbidden
 
 from playout import WorkerError
 from playout.api.config import TrainConfig
-from playout.api.gym_runs import _agent, _network_spec
+from playout.api.gym_setup import build_agent, spec_of, traits_of
 from playout.envs.adapter import GymBatch
 from playout.learning.apex import ApeX, hire_actors
 from playout.learning.apex_actor import ApeXActor, Recipe, rungs
@@ -48,12 +48,12 @@ class InlinePool:
 def parts(env, **settings):
     config = TrainConfig(**{"actors": 2, "envs": 2, "hidden": [8], "prioritized": True} | settings)
     envs = GymBatch(env, 1)
-    spec = envs.spaces | {"network": _network_spec(config)}
+    spec = spec_of(envs, config, traits_of(envs, demos=False, own_network=False))
 
     def batch():
         return GymBatch(env, config.envs)
 
-    recipe = Recipe(lambda: _agent(config, spec), batch, batch)
+    recipe = Recipe(lambda: build_agent(config, spec, None), batch, batch)
     return config, recipe, learner_for(recipe.agent(), envs.reset(0), config, None)
 
 
