@@ -134,13 +134,16 @@ def display():
 def test_real_keys_in_the_real_window_move_the_policy_and_survive_ctrl_c(display):
     def xdotool(*words):
         environment = os.environ | {"DISPLAY": display}
-        subprocess.run(["xdotool", *words], env=environment, check=True, timeout=60)
+        return subprocess.check_output(["xdotool", *words], env=environment, text=True, timeout=60)
 
     under = ["env", f"DISPLAY={display}", "SDL_VIDEODRIVER=x11"]
     process = start("coach", "lessons:Dial", "--fps", 200, "--out", "run", "--json", under=under)
     try:
         wait_for_step("run", 100, process)
-        xdotool("search", "--sync", "--name", "Playout: coaching", "windowfocus", "--sync")
+        # In a UTF-8 locale, xdotool cannot search for SDL's titles, though it can read them.
+        window = xdotool("search", "--sync", "--onlyvisible", "--class", ".").strip()
+        assert xdotool("getwindowname", window) == "Playout: coaching lessons:Dial\n"
+        xdotool("windowfocus", "--sync", window)
         xdotool("keydown", "Left", "keydown", "Up")
         deadline = time.monotonic() + 60
         while metrics("run")[-1]["corrections"] < 60:

@@ -100,9 +100,11 @@ class Screen:
         height, middle = min(16, pitch - 20), _PANEL + _PANEL_WIDTH // 2
         for place, dimension in enumerate(self._rows):
             y = top + 28 + place * pitch
-            self._write(self._keys_for(dimension, -1), _PANEL, y, _FAINT)
-            self._write(f"{values[dimension]:+.2f}", middle, y, align=0.5)
-            self._write(self._keys_for(dimension, 1), _PANEL + _PANEL_WIDTH, y, _FAINT, align=1)
+            less, more = self._keys_for(dimension, -1), self._keys_for(dimension, 1)
+            between = middle + (self._font.size(less)[0] - self._font.size(more)[0]) // 2
+            self._write(less, _PANEL, y, _FAINT)
+            self._write(f"{values[dimension]:+.2f}", between, y, align=0.5)
+            self._write(more, _PANEL + _PANEL_WIDTH, y, _FAINT, align=1)
             y += 17
             x = middle + float(action[dimension]) * (_PANEL_WIDTH / 2 - 20)
             self._surface.fill(_WELL, (_PANEL, y, _PANEL_WIDTH, height))
