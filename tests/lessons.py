@@ -63,6 +63,6 @@ def mistakes(policy, env):
     return np.mean(errors, axis=0) / (env.action_space.high - env.action_space.low)
 
 
-QUICK = {"eval_episodes": 0, "quiet": True}
+QUICK = {"eval_episodes": 0, "quiet": True, "e": 0.3}  # Large steps, for short lessons.
 PICTURES = QUICK | {"image_size": 8, "channels": (4,), "hidden": (32,), "batch_size": 8}
-PICTURES |= {"learning_rate": 0.02, "e": 0.1, "autoencoder_rate": 0.01}
+PICTURES |= {"learning_rate": 0.02, "autoencoder_rate": 0.01}

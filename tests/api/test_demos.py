@@ -1,5 +1,6 @@
 """Training from plans."""
 
+import contextlib
 import json
 import shutil
 from pathlib import Path
@@ -16,6 +17,7 @@ import playout
 from playout import PlayoutError
 from playout.api import demos
 from playout.api.config import TrainConfig
+from playout.envs.adapter import GymBatch
 from playout.learning.losses import imitation
 from playout.runs.episodes import Episode, read_episode, write_episode
 
@@ -81,7 +83,8 @@ def test_an_offline_run_can_go_online_with_actors(pole):
 
 
 def rebuild(plan, make, **settings):
-    return demos.rebuilt(demos.read_demos(plan), make, TrainConfig(env="the env", **settings))
+    with contextlib.closing(GymBatch(make, 1)) as like:
+        return demos.rebuilt(demos.read_demos(plan), like, TrainConfig(env="the env", **settings))
 
 
 def test_demonstrations_are_seen_through_the_training_observations(pole):
