@@ -61,7 +61,7 @@ def test_ctrl_c_keeps_the_corrections_and_a_resume_ends_as_an_unbroken_lesson(ta
 
 
 def test_the_reward_has_no_say(taught):
-    noisy = {"eval_every": 100, "eval_episodes": 2, "quiet": True}
+    noisy = QUICK | {"eval_every": 100, "eval_episodes": 2}
     result = coach(lambda: Dial(lambda rng: rng.normal()), expert, steps=500, out="run", **noisy)
     assert weights("run") == weights(taught("vector"))
     rows = metrics("run", "evaluation")
@@ -183,7 +183,7 @@ def test_a_failure_in_mid_lesson_loses_no_correction(culprit):
 
 def test_divergence_is_named_and_the_policy_stays_finite():
     with pytest.raises(playout.PlayoutError, match="lower --learning-rate"):
-        coach(Dial, expert, learning_rate=1e6, e=0.01, out="run", **QUICK)
+        coach(Dial, expert, learning_rate=1e6, out="run", **QUICK | {"e": 0.01})
     assert np.isfinite(playout.load("run").act([0.5])).all()
 
 
