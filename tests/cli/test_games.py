@@ -51,7 +51,7 @@ def test_solve_resume_eval_and_export(run):
 def test_other_kinds_of_run_are_refused(run):
     other = ROOT / "tests/data/format-1"
     assert "not a solved game" in run("play", other, code=2)
-    assert "solved game" in run("export", other, "--out", "a.json", code=2)
+    assert "exports to ONNX" in run("export", other, "--out", "a.json", code=2)
     assert "for a solved game" in run("eval", other, "--against", "random", code=2)
 
 
