@@ -21,7 +21,8 @@ QUICK = SMALL | {"steps": 1500, "batch_size": 8, "learning_rate": 2e-3}
 )
 def test_one_pixel_in_any_corner_is_seen(algo, shape, dtype):
     env = Spot(shape, algo == "sac", dtype)
-    policy = playout.load(playout.train(lambda: Spot(shape, env.box, dtype), algo, **QUICK))
+    settings = QUICK | {"steps": 5000} if env.box else QUICK  # The critics have to learn first.
+    policy = playout.load(playout.train(lambda: Spot(shape, env.box, dtype), algo, **settings))
     actions = np.ravel([policy.act(env.picture(side)) for side in (0, 1)])
     np.testing.assert_allclose(actions, [-1, 1] if env.box else [0, 1], atol=0.35)
 
