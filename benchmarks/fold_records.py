@@ -10,10 +10,10 @@ import common
 from fold_common import Case, cases, folded
 
 MODES = {  # Which cases, the algorithm, minutes and seeds.
-    "short": (lambda case: len(case.sequence) <= 64, "remc", 0.5, [0, 1, 2]),
-    "plain": (lambda case: len(case.sequence) <= 64, None, None, [0]),
-    "long": (lambda case: len(case.sequence) > 64, "remc", 10, [0]),
-    "swarm": (lambda case: len(case.sequence) <= 36, "swarm", 0.5, [0, 1, 2]),
+    "short": (lambda case: len(case.sequence) <= 64, "remc", 0.5, [100, 101, 102]),
+    "plain": (lambda case: len(case.sequence) <= 64, None, None, [100]),
+    "long": (lambda case: len(case.sequence) > 64, "remc", 10, [100]),
+    "swarm": (lambda case: len(case.sequence) <= 36, "swarm", 0.5, [100, 101, 102]),
 }
 
 

@@ -24,6 +24,7 @@ BOX: dict[str, Any] = {
 SMALL_BOX: dict[str, Any] = {
     "hidden": (64, 64),
     "n_step": 3,
+    "buffer": 25_000,
     "noise_steps": 64,
     "warmup": 1000,
     "temperature": 0.1,
@@ -111,6 +112,10 @@ def resolved(given: Mapping[str, Any], traits: Traits) -> TrainConfig:
     if isinstance(start, int | float) and isinstance(end, int | float) and 0 <= start < end <= 1:
         # One end of the schedule takes the other's default along with it.
         values = values | {"epsilon_start": end, "epsilon_end": start} | dict(given)
+    if "buffer" in defaults and given.get("buffer") is None:
+        # It is short on purpose, but has to hold a few rounds of however many environments.
+        rounds = 4 * TrainConfig.build(values | {"buffer": None}).smallest_buffer
+        values["buffer"] = max(defaults["buffer"], rounds)
     return TrainConfig.build(values)
 
 
