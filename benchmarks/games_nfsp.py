@@ -11,12 +11,12 @@ TASKS = {"kuhn": ([0.01], 1), "leduc": ([0.1, 0.06], 45)}  # Targets, and minute
 def main() -> None:
     flags = parser(__doc__)
     flags.add_argument("--games", nargs="+", default=list(TASKS), choices=TASKS)
-    flags.add_argument("--seeds", type=int, default=1)
+    flags.add_argument("--seeds", type=int, default=1, help="from 100; tuning used those below")
     flags.add_argument("--out", help="keep the runs in this folder")
     args, rows = flags.parse_args(), []
     for game in args.games:
         targets, minutes = TASKS[game]
-        for seed in range(args.seeds):
+        for seed in range(100, 100 + args.seeds):
             with tempfile.TemporaryDirectory() as folder:
                 run = f"{args.out or folder}/{game}-{seed}"
                 budget = ["--stop-at", targets[-1], "--minutes", minutes, "--seed", seed]

@@ -44,7 +44,7 @@ DEFAULTS: dict[tuple[str, bool], dict[str, Any]] = {
         "reservoir": 2_000_000,
         "learning_rate": 1e-2,
         "policy_learning_rate": 1e-2,
-        "rate_decay": 5e-3,
+        "rate_decay": 0.1,
     },
     ("nfsp", False): {
         "average": "network",
@@ -164,7 +164,7 @@ class NFSPConfig(Settings):
     )
     buffer: int = setting(1_000_000, "rows of each seat's replay", low=4, high=2**31 - 1)
     recent_share: float = setting(
-        0.012,
+        0.003,
         "share of the run so far that replay and the mean of the weights look back on",
         above=0,
         high=1,
