@@ -1,5 +1,7 @@
 """SAC and TD3, on environments whose true values are known."""
 
+from pathlib import Path
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -123,3 +125,11 @@ def test_the_short_replay_of_small_tasks_grows_with_the_environments():
     # A round of 32 steps, and 3 + 1 rows that each environment holds back.
     assert resolved({"envs": 2000}, small).buffer == 16 * (32 + 2000 * 4)
     assert resolved({}, Traits(box=True, numbers=23)).buffer is None
+
+
+def test_the_smallest_buffer_is_that_of_the_tasks_own_defaults():
+    # Four environments, rounds of 32 steps and returns of 3 need 4 * (32 + 4 * (3 + 1)) rows.
+    assert playout.train("Pendulum-v1", buffer=192, steps=64, **SMALL).steps == 64
+    with pytest.raises(playout.PlayoutError, match="buffer must be at least 192 "):
+        playout.train("Pendulum-v1", buffer=191, out="refused")
+    assert not Path("refused").exists()

@@ -17,7 +17,7 @@ from playout.api.gym_setup import (
     spec_of,
     traits_of,
 )
-from playout.api.train_defaults import Traits, check_algorithm, resolved
+from playout.api.train_defaults import Traits, check_algorithm, provisional, resolved
 from playout.envs.adapter import GymBatch
 from playout.envs.images import has_faint_image
 from playout.envs.make import EnvSource, for_drawing, is_registered
@@ -65,7 +65,7 @@ def settled(
     job: Job, given: dict[str, Any], episodes: int
 ) -> Iterator[tuple[TrainConfig, Spec, GymBatch]]:
     """The settings with the defaults that suit the environment, the spec, and the environments."""
-    early, own = resolved(given, Traits()), job.network is not None
+    early, own = provisional(given), job.network is not None
     with environments(job.env or early.env, early, 1, shrinks(early, own)) as envs:
         traits = traits_of(envs, episodes > 0, own)
         config = with_budget(resolved(given, traits), traits.steps)

@@ -119,6 +119,11 @@ def resolved(given: Mapping[str, Any], traits: Traits) -> TrainConfig:
     return TrainConfig.build(values)
 
 
+def provisional(given: Mapping[str, Any], demos: bool = False) -> TrainConfig:
+    """The settings before the spaces are known, less the buffer, whose floor depends on them."""
+    return resolved({**given, "buffer": None}, Traits(demos=demos))
+
+
 def check_algorithm(config: TrainConfig, traits: Traits, space: str) -> None:
     """Refuse an algorithm that cannot act in the space, and settings that it would ignore."""
     if (config.algo in _FOR_BOX) != traits.box:

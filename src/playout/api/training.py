@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from playout.api.train_defaults import Traits, resolved
+from playout.api.train_defaults import provisional
 from playout.errors import PlayoutError
 from playout.runs.config import merge_config
 from playout.runs.folder import RunPath, check_unused
@@ -44,7 +44,7 @@ def train(
         if not values.get("env"):
             raise PlayoutError("Name an environment, as in: playout train CartPole-v1")
         # The defaults wait for the environment's spaces, but a mistake need not.
-        early = resolved(values, Traits(demos=demos is not None))
+        early = provisional(values, demos is not None)
         if early.steps == 0 and demos is None:
             raise PlayoutError("steps must be at least 1, unless there are --demos to learn from.")
         check_ray(ray, early.actors)
