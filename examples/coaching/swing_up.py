@@ -15,7 +15,6 @@ def swing_up(observation):
 
 
 if __name__ == "__main__":
-    # The teacher swings from one bound to the other, so it needs a larger step than the default.
-    lesson = playout.coach("Pendulum-v1", swing_up, steps=5000, e=0.3, eval_episodes=0)
+    lesson = playout.coach("Pendulum-v1", swing_up, steps=5000, eval_episodes=0)
     print(f"{lesson.corrections} corrections. Doing nothing scores about -1200.")
     print("The policy scores", playout.evaluate(lesson, 20).mean_return)

@@ -183,7 +183,7 @@ def test_a_failure_in_mid_lesson_loses_no_correction(culprit):
 
 def test_divergence_is_named_and_the_policy_stays_finite():
     with pytest.raises(playout.PlayoutError, match="lower --learning-rate"):
-        coach(Dial, expert, learning_rate=1e6, out="run", **QUICK | {"e": 0.01})
+        coach(Dial, expert, optimizer="sgd", learning_rate=1e6, out="run", **QUICK | {"e": 0.01})
     assert np.isfinite(playout.load("run").act([0.5])).all()
 
 
@@ -237,7 +237,7 @@ def test_a_stored_teacher_is_never_imported():
 
 def test_the_swing_up_example(capsys):
     runpy.run_path(str(ROOT / "examples/coaching/swing_up.py"), run_name="__main__")
-    assert float(capsys.readouterr().out.split()[-1]) > -800  # Doing nothing scores -1200.
+    assert float(capsys.readouterr().out.split()[-1]) > -600  # Doing nothing scores -1200.
 
 
 def test_the_scripted_driver_stays_on_the_road():

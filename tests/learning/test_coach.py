@@ -41,7 +41,7 @@ def test_the_loss_by_hand():
 
 def test_two_corrections_of_a_linear_policy_by_hand():
     plain = {"hidden": (), "normalize_observations": False, "replay": False}
-    pupil = pupil_of(e=(0.4, 0.2), learning_rate=0.1, **plain)
+    pupil = pupil_of(e=(0.4, 0.2), optimizer="sgd", learning_rate=0.1, **plain)
     sight = pupil.look(np.float32([[0.5]]))
     assert sight.action.tolist() == [[0, -1]]  # The nearest to 0 in the environment's units.
     # A step moves the action by 2 × rate × (x² + 1) = a quarter of the way to its label.

@@ -10,12 +10,13 @@ from playout.runs.settings import Settings, setting
 
 DEFAULT_STEPS = 10_000
 _MAX_LAYERS = 32
-_ADAPTIVE_RATE = 3e-4
+_VECTOR_SGD_RATE, _IMAGE_ADAPTIVE_RATE = 0.05, 3e-4
 
 BY_FORM: dict[str, tuple[Any, Any, Any]] = {
     # For vectors, for images in the enhanced form, and for images in the basic form.
     "e": ((0.1,), (0.1,), (0.1,)),
-    "learning_rate": (0.05, 0.003, 0.003),
+    "optimizer": ("adam", "sgd", "sgd"),
+    "learning_rate": (0.003, 0.003, 0.003),
     "hidden": ((64, 64), (300, 300), (300, 300)),
     "buffer_min": (5, 20, 20),
     "buffer": (200, 1000, 1000),
@@ -54,9 +55,11 @@ class CorrectionConfig(Settings):
         "e", "how far a label lies from the action, which runs from -1 to 1; one value, or one for "
         "each dimension", low=0, high=2,
     )  # fmt: skip
-    optimizer: Literal["adam", "rmsprop", "sgd"] = setting("sgd", "the policy's update rule")
+    optimizer: Literal["adam", "rmsprop", "sgd"] | None = _by_form(
+        "optimizer", "the policy's update rule"
+    )
     learning_rate: float | None = _by_form(
-        "learning_rate", f"its rate: {_ADAPTIVE_RATE} unless with sgd, and less for wider layers",
+        "learning_rate", "its rate, which follows the rule, and is less for wider layers",
         above=0, high=1e6,
     )  # fmt: skip
     hidden: tuple[int, ...] | None = _by_form("hidden", "tanh layers", low=1, high=MAX_WIDTH)
@@ -163,10 +166,12 @@ C = TypeVar("C", bound=LessonConfig)
 def resolved(config: C, form: str) -> C:
     """The config with every default filled in, for this form of the autoencoder."""
     usual = {name: values[_FORMS.index(form)] for name, values in BY_FORM.items()}
-    # A step of SGD moves the action in proportion to the width of the layers.
+    if form == "off" and config.optimizer == "sgd":
+        usual["learning_rate"] = _VECTOR_SGD_RATE
+    elif form != "off" and config.optimizer not in (None, "sgd"):
+        usual["learning_rate"] = _IMAGE_ADAPTIVE_RATE
+    # A step moves the action in proportion to the width of the layers.
     usual["learning_rate"] *= min(1, max(usual["hidden"]) / max(config.hidden or (1,)))
-    if config.optimizer != "sgd":
-        usual["learning_rate"] = _ADAPTIVE_RATE
     values = {name: value for name, value in usual.items() if getattr(config, name) is None}
     if config.stop_at is not None and not config.eval_episodes:
         values["eval_episodes"] = usual["eval_episodes"]
