@@ -200,9 +200,8 @@ class Pupil:
     def _rescale(self) -> None:
         if self._rescales:
             scaling = self._statistics.weights()
-            if (
-                not self.has_encoder
-            ):  # An index has a mean of 0 and a deviation of 1, and keeps them.
+            # An index has a mean of 0 and a deviation of 1, and keeps them.
+            if not self.has_encoder:
                 scaling["scaling/deviation"][self._continuous] *= _SPREAD
             self.weights = self.weights | scaling
 

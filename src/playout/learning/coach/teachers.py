@@ -23,9 +23,8 @@ class Scene(NamedTuple):
     corrections: int
     driving: bool  # The teacher is to act, since frames are being recorded.
     frozen: bool
-    pictures: (
-        Callable[[], tuple[np.ndarray, np.ndarray]] | None
-    )  # The input, and its reconstruction.
+    # The input, and its reconstruction.
+    pictures: Callable[[], tuple[np.ndarray, np.ndarray]] | None
 
 
 class Advice(NamedTuple):
