@@ -1,4 +1,7 @@
-"""What the benchmark scripts share: timing whole processes, an outside judge, and tables."""
+"""What the benchmark scripts share: timing whole processes, an outside judge, and tables.
+
+Run a script from the repository's root, as a module: `python -m benchmarks.learning.defaults`.
+"""
 
 import argparse
 import json
@@ -10,7 +13,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-HERE = Path(__file__).resolve().parent
+ROOT = Path(__file__).resolve().parents[1]
 PEERS = {"sb3": "Stable-Baselines3", "sbx": "SBX"}
 
 

@@ -1,13 +1,14 @@
-"""Draw pictures of the manual from real runs. `pong` needs the run that `pong.py --out` keeps."""
+"""Draw pictures of the manual from real runs. `pong` needs a run of `learning/pong.py --out`."""
 
 import json
 import tempfile
 from pathlib import Path
 
 import gymnasium as gym
-from common import parser, playout
 from matplotlib.figure import Figure
-from pong import curve
+
+from benchmarks.common import parser, playout
+from benchmarks.learning.pong import curve
 
 DOCS = Path(__file__).parents[1] / "docs"
 

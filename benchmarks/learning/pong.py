@@ -1,0 +1,65 @@
+"""Pong from pixels on the defaults, with no sticky actions, alone and with a plan to start from.
+
+The judge is Gymnasium's own Atari preprocessing, which needs OpenCV.
+"""
+
+import json
+import resource
+import statistics
+import tempfile
+from pathlib import Path
+
+import gymnasium as gym
+
+from benchmarks.common import parser, playout, table
+from playout import load
+
+ENV, UNSTICKY = "ALE/Pong-v5", {"repeat_action_probability": 0.0}
+
+
+def judge(run: Path, games: int) -> list[float]:
+    plain = gym.make(f"ale_py:{ENV}", frameskip=1, **UNSTICKY)
+    env = gym.wrappers.FrameStackObservation(gym.wrappers.AtariPreprocessing(plain), 4)
+    policy, scores = load(run), []
+    for game in range(games):
+        stack, over, score = env.reset(seed=1_000_000 + game)[0], False, 0.0
+        while not over:
+            stack, reward, *ends, _ = env.step(policy.act(stack))
+            score, over = score + float(reward), any(ends)
+        scores.append(score)
+    return scores
+
+
+def curve(run: Path) -> list[dict[str, float]]:
+    rows = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
+    return [row for row in rows if row["event"] == "evaluation"]
+
+
+def main() -> None:
+    flags = parser(__doc__)
+    flags.add_argument("--seed", type=int, default=100, help="tuning used seeds below 100")
+    flags.add_argument("--demos", action="store_true", help="plan one game, and start from it")
+    flags.add_argument("--games", type=int, default=10)
+    flags.add_argument("--out", type=Path, help="keep the run here")
+    args, more = flags.parse_known_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        run = args.out or Path(scratch, "run")
+        if args.demos:
+            plan = playout("plan", ENV, "--seed", args.seed, "--out", Path(scratch, "plan"))
+            print(f"The plan scores {plan['score']:g}, and took {plan['samples']:,} frames.")
+            more += ["--demos", plan["run"]]
+        settings = ["--env-kwargs", json.dumps(UNSTICKY), "--stop-at", 16, "--seed", args.seed]
+        result = playout("train", ENV, *settings, *more, "--out", run)
+        used = resource.getrusage(resource.RUSAGE_CHILDREN)
+        rows = [[f"{r['steps']:,}", f"{r['seconds']:.0f}", r["eval_return"]] for r in curve(run)]
+        table(["Steps", "Seconds", "Evaluation"], rows)
+        scores = judge(run, args.games)
+    print(
+        f"{result['steps']:,} steps in {result['wall']:.0f} s, with "
+        f"{used.ru_utime + used.ru_stime:.0f} CPU seconds in all. "
+        f"The judge's games: {scores}, {statistics.fmean(scores):.1f} on average."
+    )
+
+
+if __name__ == "__main__":
+    main()
