@@ -11,7 +11,7 @@ import gymnasium as gym
 
 import playout
 from benchmarks.common import note, parser, table
-from playout.nets.threads import own_process
+from playout.nets.threads import allow_process_settings
 
 ENV = "InvertedPendulum-v5"
 THRESHOLD = gym.spec(ENV).reward_threshold
@@ -40,7 +40,7 @@ def main(folder: Path) -> None:
     flags.add_argument("--teachers", type=int, default=3)
     flags.add_argument("--episodes", type=int, default=5)
     args = flags.parse_args()
-    own_process()
+    allow_process_settings()
 
     sac = {"stop_at": THRESHOLD, "eval_every": 1000, "eval_episodes": 8, "confirm_episodes": 16}
     teachers = [

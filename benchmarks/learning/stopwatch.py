@@ -15,7 +15,7 @@ from playout.learning.actor_critic import ActorCritic  # noqa: E402
 from playout.learning.dqn import DQN  # noqa: E402
 from playout.learning.qfunction import QFunction  # noqa: E402
 from playout.learning.trainer import Trainer  # noqa: E402
-from playout.nets.threads import own_process  # noqa: E402
+from playout.nets.threads import allow_process_settings  # noqa: E402
 
 inside: dict[str, float] = {}
 
@@ -39,7 +39,7 @@ if __name__ == "__main__":
     watch("updates", ActorCritic, "update", compiles=True)
     watch("acting", ActorCritic, "act", compiles=True)
     watch("checkpoints", Trainer, "_checkpoint", compiles=False)
-    own_process()
+    allow_process_settings()
     with contextlib.redirect_stdout(io.StringIO()) as output:
         code = main([*sys.argv[1:], "--json"])
     if code == 0:

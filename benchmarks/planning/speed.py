@@ -15,8 +15,6 @@ import playout as library
 from benchmarks.common import parser, playout, table
 
 GAME = "ALE/MsPacman-v5"
-
-
 CHEAP = "benchmarks.planning.speed:cheap"
 
 

@@ -14,7 +14,7 @@ from playout.envs.contract import Step, View
 from playout.learning.apex_actor import Recipe
 from playout.learning.budget import Moment
 from playout.learning.sitting import open_source
-from playout.nets.threads import fit_threads, own_process
+from playout.nets.threads import allow_process_settings, fit_threads
 from playout.replay.blocks import Recorder
 
 ENVS = 64
@@ -80,7 +80,7 @@ def main() -> None:
     flags.add_argument("--ray", help="the address of a running cluster, for the actors")
     flags.add_argument("--seconds", type=float, default=4)
     args = flags.parse_args()
-    own_process()
+    allow_process_settings()
     fit_threads(0)
     cases = [(8, 128), (8, 1024), (8, 4096), (1000, 1024)]
     rows = [measure(width, block, args.ray, args.seconds) for width, block in cases]

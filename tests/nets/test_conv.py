@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from playout.nets.conv import Conv
-from playout.nets.encoders import Eye, convolutions
+from playout.nets.encoders import ConvEncoder, convolutions
 
 
 def twin(layer, x):
@@ -37,7 +37,7 @@ def test_values_and_gradients_are_those_of_lax_conv(kernel, stride, outputs):
 
 def test_the_nature_network_has_the_papers_sizes():
     layers, rng = convolutions("nature", 84), np.random.default_rng(0)
-    eye = Eye((0, 84 * 84), (84, 84, 1), False, 4, layers, 1.0, rng)
+    eye = ConvEncoder((0, 84 * 84), (84, 84, 1), False, 4, layers, 1.0, rng)
     assert (eye.width, eye.padding) == (3136, (0, 0))
     assert sum(leaf.size for leaf in jax.tree.leaves(eye)) == 8224 + 32_832 + 36_928
 
@@ -47,7 +47,7 @@ def test_channels_first_and_last_see_the_same():
     seen = []
     for first in (False, True):
         layers, rng = convolutions("small", 17), np.random.default_rng(1)
-        eye = Eye((0, 17 * 21 * 3), (17, 21, 3), first, 2, layers, 1.0, rng)
+        eye = ConvEncoder((0, 17 * 21 * 3), (17, 21, 3), first, 2, layers, 1.0, rng)
         rows = pictures.transpose(0, 1, 4, 2, 3) if first else pictures
-        seen.append(jax.jit(Eye.__call__)(eye, rows.reshape(2, 2, -1)))
+        seen.append(jax.jit(ConvEncoder.__call__)(eye, rows.reshape(2, 2, -1)))
     np.testing.assert_allclose(*seen, atol=1e-6)

@@ -12,9 +12,9 @@ import pytest
 from helpers import assert_all_end
 
 from playout import PlayoutError, WorkerError
-from playout.workers.crew import Crew, answered
 from playout.workers.host import pack
 from playout.workers.pool import open_pool, parse_address
+from playout.workers.supervised import SupervisedPool, succeeded
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="local workers need POSIX")
 
@@ -104,17 +104,19 @@ def test_too_many_local_workers_are_refused():
 
 def test_a_crew_replaces_the_hung_and_gives_up_on_the_hopeless(pool):
     said = []
-    crew = Crew(pool, parcel(), 2, name="actor", timeout=0.5, max_restarts=1, say=said.append)
+    crew = SupervisedPool(
+        pool, parcel(), 2, name="actor", timeout=0.5, max_restarts=1, say=said.append
+    )
     with contextlib.closing(crew):
         assert [crew.call(place, "add", 5).result(60) for place in (0, 1)] == [5, 5]
         hung = crew.call(1, "run", time.sleep, 1000)
-        while not (replaced := crew.mend()):
+        while not (replaced := crew.replace_failed()):
             crew.wait(0.05)
-        assert replaced == [1] and not answered(hung) and "no answer for 0.5 s" in said[0]
+        assert replaced == [1] and not succeeded(hung) and "no answer for 0.5 s" in said[0]
         assert [crew.call(place, "add", 1).result(60) for place in (0, 1)] == [6, 1]
         crew.call(1, "add", None)
         with pytest.raises(WorkerError, match=r"(?s)Actor 1 has failed 2 times.*TypeError"):
-            while not crew.mend():
+            while not crew.replace_failed():
                 crew.wait(0.05)
 
 

@@ -12,9 +12,9 @@ from playout.api.coach_config import ADJUSTABLE, KEYBOARD, CoachConfig
 from playout.api.coach_starts import fitted, read_start
 from playout.api.coach_teachers import check_spaces, open_teacher, teacher_name
 from playout.api.evaluating import evaluate_policy
-from playout.envs.contract import seen
+from playout.envs.contract import network_input
 from playout.envs.images import image_of
-from playout.envs.make import EnvSource, env_factory, for_drawing, is_registered
+from playout.envs.make import EnvSource, env_factory, is_registered, with_render_mode
 from playout.envs.spaces import Spec, name_of
 from playout.errors import PlayoutError
 from playout.learning.budget import NOT_STARTED, new_limits
@@ -63,7 +63,7 @@ def coach(
         spec: dict[str, Any] = room.spaces | start.rows | {"network": network}
         if config.autoencoder == "basic" and "picture" not in start.network:
             _check_recording(config)
-        room.arrange(1, spec["frames"], spec["shrink"])
+        room.configure(1, spec["frames"], spec["shrink"])
         with (
             _sitting(job, config, spec, room, start.weights) as teach,
             RunFolder.create(out, config.env.rpartition(":")[2], "coach", config, spec) as run,
@@ -141,7 +141,9 @@ def _check_recording(config: CoachConfig) -> None:
 
 
 def _classroom(env: EnvSource, config: CoachConfig, shown: bool) -> contextlib.closing[Classroom]:
-    make = env_factory(env, for_drawing(env, config.env_kwargs) if shown else config.env_kwargs)
+    make = env_factory(
+        env, with_render_mode(env, config.env_kwargs) if shown else config.env_kwargs
+    )
     return contextlib.closing(Classroom(make, 1, config.max_episode_steps))
 
 
@@ -156,7 +158,7 @@ def _same_classroom(
         )
     with _classroom(env or config.env, config, shown) as room:
         check_spaces(run.spec, room.spaces, str(run.path), "--env")
-        room.arrange(size, run.spec["frames"], run.spec["shrink"])
+        room.configure(size, run.spec["frames"], run.spec["shrink"])
         yield room
 
 
@@ -181,12 +183,12 @@ def _sitting(
         pupil = Pupil(spec, config, inherited)
         lesson = Lesson(room, pupil, teacher, config.seed, config.record_steps)
         if config.eval_episodes:
-            twin = room.twin(min(_EVALUATION_ENVS, config.eval_episodes))
+            twin = room.copies(min(_EVALUATION_ENVS, config.eval_episodes))
             judges = stack.enter_context(contextlib.closing(twin))
 
         def score(weights: Any, seeds: range, stop: Callable[[], bool]) -> Any:
             act = functools.partial(pupil.function.greedy, weights)
-            return judges.play(lambda view: act(seen(view)), seeds, stop)
+            return judges.play(lambda view: act(network_input(view)), seeds, stop)
 
         def teach(run: RunFolder, checkpoint: Tree | None) -> CoachResult:
             with Progress(job.quiet) as progress:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from playout.api.coach_config import KEYBOARD, CoachConfig
-from playout.envs.make import import_own, source_name
+from playout.envs.make import import_user_module, source_name
 from playout.envs.spaces import Spec, name_of, same_shapes
 from playout.errors import PlayoutError, did_you_mean
 from playout.learning.coach.keyboard import KeyboardTeacher
@@ -84,7 +84,7 @@ def _expert(given: Any, name: str, room: Classroom) -> Any:
                 "Give it yourself: --teacher module:function, or teacher= in Python."
             )
         module, _, function = name.rpartition(":")
-        found = import_own(module)
+        found = import_user_module(module)
         expert = getattr(found, function, None)
         if not callable(getattr(expert, "act", expert)):
             remedy = did_you_mean(function, dir(found)) or " Give --teacher module:function."

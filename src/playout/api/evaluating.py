@@ -11,7 +11,7 @@ from playout.envs.adapter import GymBatch
 from playout.envs.contract import View
 from playout.learning.results import Evaluation
 from playout.runs.folder import RunFolder
-from playout.runs.video import drawn_by, stride, write_video
+from playout.runs.video import render_frame, stride, write_video
 
 if TYPE_CHECKING:
     from playout.learning.policy import Policy
@@ -37,11 +37,11 @@ def evaluate_policy(
 
     # A random action must not depend on the episodes beside it. Nor may the filmed one's rounding.
     alone = seeds if epsilon else seeds[: video is not None]
-    with contextlib.closing(envs.twin(1)) if alone else contextlib.nullcontext(envs) as one:
+    with contextlib.closing(envs.copies(1)) if alone else contextlib.nullcontext(envs) as one:
         if video is not None:
             _let_draw(one.first)
             one.start([seeds[0]])
-            drawn_by(one.first.render)
+            render_frame(one.first.render)
         played = [one.play(acting(seed), range(seed, seed + 1)) for seed in alone]
         if rest := seeds[len(alone) :]:
             played.append(envs.play(policy.act_batch, rest))
@@ -85,5 +85,5 @@ def _pictures(
 ) -> Iterator[Any]:
     for step, _ in enumerate(envs.playing(act, seeds)):
         if step % every == 0:
-            yield drawn_by(envs.first.render)
-    yield drawn_by(envs.first.render)
+            yield render_frame(envs.first.render)
+    yield render_frame(envs.first.render)

@@ -19,8 +19,8 @@ from playout.api.gym_setup import (
 )
 from playout.api.train_defaults import Traits, check_algorithm, provisional, resolved
 from playout.envs.adapter import GymBatch
-from playout.envs.images import has_faint_image
-from playout.envs.make import EnvSource, for_drawing, is_registered
+from playout.envs.images import has_low_range_image
+from playout.envs.make import EnvSource, is_registered, with_render_mode
 from playout.envs.spaces import Spec, name_of, same_shapes
 from playout.errors import PlayoutError
 from playout.learning.budget import ADJUSTABLE, NOT_STARTED, extended, with_budget
@@ -70,8 +70,8 @@ def settled(
         traits = traits_of(envs, episodes > 0, own)
         config = with_budget(resolved(given, traits), traits.steps)
         check_algorithm(config, traits, name_of(envs.spaces["action"]))
-        shrink = envs.shrink and not has_faint_image(envs.first.observation_space)
-        envs.arrange(_local_size(config), config.frames, shrink)
+        shrink = envs.shrink and not has_low_range_image(envs.first.observation_space)
+        envs.configure(_local_size(config), config.frames, shrink)
         yield (
             config,
             spec_of(envs, config, traits) | ({"demos": episodes} if episodes else {}),
@@ -128,7 +128,7 @@ def evaluate(
     if env_kwargs is not None:
         config = dataclasses.replace(config, env_kwargs=env_kwargs)
     if "video" in options and (env or is_registered(config.env)):
-        drawing = for_drawing(env or config.env, config.env_kwargs)
+        drawing = with_render_mode(env or config.env, config.env_kwargs)
         config = dataclasses.replace(config, env_kwargs=drawing)
     size = min(config.envs, _MAX_EVALUATION_ENVS, len(seeds))
     with _same_environments(run, config, env, size) as envs:
@@ -190,8 +190,8 @@ def sitting(
     width = min(config.envs, _MAX_EVALUATION_ENVS)
     recipe = Recipe(
         functools.partial(build_agent, config, spec, own_network(job.network)),
-        envs.recipe(config.envs),
-        envs.recipe(width),
+        envs.factory(config.envs),
+        envs.factory(width),
     )
     agent, progress = recipe.agent(), Progress(job.quiet)
     with contextlib.ExitStack() as stack:
@@ -203,7 +203,7 @@ def sitting(
         if isinstance(source, ApeX):
             score = source.score
         else:
-            judges = stack.enter_context(contextlib.closing(envs.twin(width)))
+            judges = stack.enter_context(contextlib.closing(envs.copies(width)))
 
             def score(weights: Any, seeds: range, stop: Callable[[], bool]) -> Any:
                 return judges.play(functools.partial(agent.act, weights), seeds, stop)

@@ -10,7 +10,7 @@ import gymnasium as gym
 from playout.api.config import TrainConfig
 from playout.api.train_defaults import Traits
 from playout.envs.adapter import GymBatch
-from playout.envs.make import EnvSource, env_factory, import_own
+from playout.envs.make import EnvSource, env_factory, import_user_module
 from playout.envs.snapshots import has_standard_wrappers, is_atari
 from playout.envs.spaces import Spec
 from playout.errors import PlayoutError
@@ -62,7 +62,7 @@ def own_network(network: Any) -> Any:
     if not isinstance(network, str):
         return network
     module, _, name = network.rpartition(":")
-    found = getattr(import_own(module), name, None) if module else None
+    found = getattr(import_user_module(module), name, None) if module else None
     if found is None:
         raise PlayoutError(
             f"There is no network named {network!r}. Give --network module:function, where the "

@@ -32,7 +32,7 @@ from playout.runs.episodes import Episode, episode_path, episode_paths, read_epi
 from playout.runs.folder import RunFolder, RunPath
 from playout.runs.progress import Progress
 from playout.runs.signals import Interrupted, StopRequest
-from playout.runs.video import check_video, drawn_by, stride, write_video
+from playout.runs.video import check_video, render_frame, stride, write_video
 from playout.runs.window import Window
 from playout.workers.pool import check_ray, open_pool
 
@@ -229,7 +229,7 @@ def _extended(config: PlanConfig, done: Any, changes: dict[str, Any]) -> PlanCon
 def _check_drawing(simulator: Any, seed: int) -> None:
     if not hasattr(simulator, "render"):
         raise PlayoutError("The simulator has no render. Leave out --video and --window.")
-    drawn_by(lambda: simulator.render(holder(simulator).reset(seed).states))
+    render_frame(lambda: simulator.render(holder(simulator).reset(seed).states))
 
 
 def _film(simulator: Any, episode: Episode, path: Path) -> None:

@@ -28,7 +28,7 @@ from playout.runs.progress import Progress
 from playout.runs.settings import check_argument
 from playout.runs.signals import Interrupted, StopRequest
 from playout.runs.statistics import bootstrap_interval, iqm
-from playout.workers.contract import Ticket
+from playout.workers.contract import ValueRef
 from playout.workers.host import pack
 from playout.workers.pool import cores, open_pool
 
@@ -234,7 +234,9 @@ class _Trainee:
         registry.restore()
         self._code = env, network, ray
 
-    def train(self, path: Path, seed: int, changes: dict[str, Any], ticket: Ticket) -> TrainResult:
+    def train(
+        self, path: Path, seed: int, changes: dict[str, Any], ticket: ValueRef
+    ) -> TrainResult:
         parent, (env, network, ray) = RunFolder(path), self._code
         out, stop = _folder(parent, seed), _Told(ticket.fetch)
         try:

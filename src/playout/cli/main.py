@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import playout
 from playout.errors import PlayoutError, WorkerError, did_you_mean
-from playout.nets.threads import own_process
+from playout.nets.threads import allow_process_settings
 
 # Each module has `main(arguments)`, which gives the JSON object and the closing message.
 _COMMANDS = {
@@ -35,7 +35,7 @@ def run() -> NoReturn:
     # Importing JAX makes a great many objects that live for good. Collecting seldom, and not at
     # all on the way out, saves a good part of a short run.
     gc.set_threshold(100_000, 20, 100)
-    own_process()
+    allow_process_settings()
     code = main(sys.argv[1:])
     gc.freeze()
     sys.exit(code)

@@ -10,7 +10,7 @@ import numpy as np
 
 from playout.envs.actions import ActionCodec, describe_actions
 from playout.envs.contract import Step, View
-from playout.envs.episode import Episode, Fault
+from playout.envs.episode import BadEnvValue, Episode
 from playout.envs.make import time_limit
 from playout.envs.snapshots import is_atari
 from playout.envs.spaces import ObservationCodec, describe, encode_masks
@@ -40,7 +40,7 @@ class GymBatch:
             "observation": describe(getattr(first, "observation_space", None)),
             "action": describe_actions(getattr(first, "action_space", None)),
         }
-        self.arrange(size, frames, shrink)
+        self.configure(size, frames, shrink)
         self.actions = ActionCodec(self.spaces["action"])
         self.episode_cap = episode_cap or time_limit(first) or _own_cap(first)
         self.make, self.first = make, first
@@ -48,12 +48,12 @@ class GymBatch:
         self._masked = False
         self._steps = 0
 
-    def arrange(self, size: int, frames: int, shrink: bool) -> None:
+    def configure(self, size: int, frames: int, shrink: bool) -> None:
         """Before the first reset, these can still change. `shrink` is as for the codec."""
         self.size, self.frames, self.shrink = size, frames, shrink
         self.codec = ObservationCodec(self.spaces["observation"], shrink)
 
-    def recipe(self, size: int) -> Callable[[], "GymBatch"]:
+    def factory(self, size: int) -> Callable[[], "GymBatch"]:
         """A function that makes other copies of the same environment, in any process."""
         settings = self.episode_cap, self.frames, self.shrink
         return functools.partial(GymBatch, self.make, size, *settings)
@@ -69,7 +69,7 @@ class GymBatch:
                 episode.reset(episode_seed)
             self._look_for_mask()
             return self._view(episodes)
-        except Fault as fault:
+        except BadEnvValue as fault:
             raise _refusal("at the first reset", fault) from None
 
     def step(self, actions: np.ndarray, exactly: list[Any] | None = None) -> Step:
@@ -90,7 +90,7 @@ class GymBatch:
                 for episode in ended:
                     episode.reset()
             return Step(self._view(self._episodes), rewards, terminated, truncated, last)
-        except Fault as fault:
+        except BadEnvValue as fault:
             where = f"at step {self._steps}"
             if self.size > 1:
                 where += f" ({self._steps * self.size} counting all {self.size} copies)"
@@ -144,7 +144,7 @@ class GymBatch:
                         returns[playing[episode]] = episode.score
                         lengths[playing[episode]] = len(episode.actions)
                         start(episode)
-        except Fault as fault:
+        except BadEnvValue as fault:
             where = f"near step {len(episode.actions) + 1} of an evaluation episode"
             raise _refusal(where, fault) from None
         return returns, lengths
@@ -172,7 +172,11 @@ class GymBatch:
                 if not self._replay(episode, saved):
                     return None
             view = self._view(self._episodes)
-        except (Fault, TypeError, ValueError):  # The last two from a generator of another kind.
+        except (
+            BadEnvValue,
+            TypeError,
+            ValueError,
+        ):  # The last two from a generator of another kind.
             return None
         same = all(np.array_equal(view[name], state["view"][name]) for name in view)
         return view if same else None
@@ -189,9 +193,9 @@ class GymBatch:
             self._episodes.append(Episode(env, self.episode_cap))
         return self._episodes
 
-    def twin(self, size: int) -> "GymBatch":
+    def copies(self, size: int) -> "GymBatch":
         """Other copies of the same environment, for evaluation."""
-        twin = self.recipe(size)()
+        twin = self.factory(size)()
         _check_distinct(twin._episodes[0].env, self._episodes[0].env)
         return twin
 
@@ -218,7 +222,7 @@ class GymBatch:
         try:
             view = {"observation": self.codec.encode([e.observation for e in episodes])}
         except ValueError as error:
-            raise Fault(f"observation {error}") from None
+            raise BadEnvValue(f"observation {error}") from None
         if self.frames > 1:
             pairs = zip(episodes, view["observation"], strict=True)
             view["history"] = np.array([episode.stack(row, self.frames) for episode, row in pairs])
@@ -228,11 +232,11 @@ class GymBatch:
             try:
                 view["mask"] = encode_masks(masks, actions)
             except ValueError as error:
-                raise Fault(f"action_mask {error}") from None
+                raise BadEnvValue(f"action_mask {error}") from None
             if not final and not view["mask"].any(axis=1).all():
-                raise Fault("action_mask allows no action, though the episode has not ended")
+                raise BadEnvValue("action_mask allows no action, though the episode has not ended")
         elif not self.actions.continuous and [e for e in episodes if e.mask is not None]:
-            raise Fault("action_mask appears in info, but was not in the info from reset()")
+            raise BadEnvValue("action_mask appears in info, but was not in the info from reset()")
         return view
 
 
@@ -249,7 +253,7 @@ def _check_distinct(env: gym.Env[Any, Any], other: gym.Env[Any, Any]) -> None:
         )
 
 
-def _refusal(where: str, fault: Fault) -> PlayoutError:
+def _refusal(where: str, fault: BadEnvValue) -> PlayoutError:
     return PlayoutError(
         f"Bad value from the environment {where}: its {fault}. Fix the environment."
     )

@@ -17,7 +17,7 @@ An environment gives the same columns every time, and never changes an array tha
 """
 
 
-def seen(view: View) -> np.ndarray:
+def network_input(view: View) -> np.ndarray:
     """What a network reads of a view."""
     return view["history"] if "history" in view else view["observation"]
 

@@ -34,7 +34,7 @@ class Episode:
             self.seed, self.generator = seed, None
         outcome = self.env.reset(seed=seed)
         if not (isinstance(outcome, tuple) and len(outcome) == 2 and isinstance(outcome[1], dict)):
-            raise Fault("reset() did not return (observation, info), as Gymnasium asks")
+            raise BadEnvValue("reset() did not return (observation, info), as Gymnasium asks")
         self.observation, self.mask = outcome[0], outcome[1].get("action_mask")
         self.actions, self.score, self.history = [], 0.0, None
 
@@ -46,7 +46,7 @@ class Episode:
             self.mask = info.get("action_mask")
             terminated, truncated = bool(terminated), bool(truncated)
         except (TypeError, ValueError, AttributeError):
-            raise Fault(
+            raise BadEnvValue(
                 "step() did not return (observation, reward, terminated, truncated, info), "
                 "as Gymnasium asks"
             ) from None
@@ -54,9 +54,9 @@ class Episode:
             try:
                 reward = float(reward.item() if hasattr(reward, "item") else reward)
             except (TypeError, ValueError):
-                raise Fault(f"reward is {reward!r}, which is not one number") from None
+                raise BadEnvValue(f"reward is {reward!r}, which is not one number") from None
         if not abs(reward) < 1e30:
-            raise Fault(f"reward is {'NaN' if math.isnan(reward) else reward}")
+            raise BadEnvValue(f"reward is {'NaN' if math.isnan(reward) else reward}")
         self.actions.append(held)
         self.score += reward
         return reward, terminated, truncated or len(self.actions) >= self._cap
@@ -71,5 +71,5 @@ class Episode:
         return self.history
 
 
-class Fault(Exception):
+class BadEnvValue(Exception):
     """Something that an environment returned is wrong. The batch adds where it happened."""

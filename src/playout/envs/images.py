@@ -54,11 +54,11 @@ def image_of(spec: dict[str, Any]) -> Image | None:
     return image if min(image.height, image.width) >= MIN_SIDE else None
 
 
-def has_faint_image(space: Any) -> bool:
+def has_low_range_image(space: Any) -> bool:
     """Whether a space holds a picture of few levels, such as a 0/1 map. Averages would blur it."""
     if hasattr(space, "spaces"):
         parts = space.spaces
-        return any(map(has_faint_image, parts.values() if isinstance(parts, dict) else parts))
+        return any(map(has_low_range_image, parts.values() if isinstance(parts, dict) else parts))
     if not hasattr(space, "high") or space.dtype.name not in ("uint8", "bool"):
         return False
     spec = {"type": "Box", "shape": space.shape, "dtype": space.dtype.name}

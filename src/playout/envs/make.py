@@ -71,7 +71,7 @@ def env_factory(
     return make
 
 
-def for_drawing(source: EnvSource, kwargs: dict[str, Any]) -> dict[str, Any]:
+def with_render_mode(source: EnvSource, kwargs: dict[str, Any]) -> dict[str, Any]:
     """The arguments with the mode in which the environment draws into arrays, if it takes that."""
     wanted = kwargs | {"render_mode": "rgb_array"}
     with (
@@ -156,7 +156,7 @@ def _newest(env_id: str) -> str:
 
 def _resolve(source: str) -> Callable[..., Any]:
     module_name, _, env_id = source.rpartition(":")
-    module = import_own(module_name) if module_name else None
+    module = import_user_module(module_name) if module_name else None
     if _is_atari_id(env_id):
         try:
             ale = importlib.import_module("ale_py")
@@ -184,7 +184,7 @@ def _resolve(source: str) -> Callable[..., Any]:
     return make
 
 
-def import_own(name: str) -> Any:
+def import_user_module(name: str) -> Any:
     """A module that the user has named."""
     here = str(Path.cwd())
     if here not in sys.path:  # `python` looks here, but an installed command does not.

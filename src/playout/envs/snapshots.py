@@ -93,7 +93,7 @@ class Restorable:
     `observation`, `mask` and `lives` are those after the latest step or reset.
     """
 
-    grain = 1  # A loss ends a held action only after a multiple of this many steps.
+    step_multiple = 1  # A loss ends a held action only after a multiple of this many steps.
 
     def __init__(self, env: gym.Env[Any, Any]) -> None:
         self.env, self.observation_space = env, getattr(env, "observation_space", None)
@@ -159,7 +159,7 @@ class Restorable:
 class AtariGame(Restorable):
     """Straight on the emulator: a step is one frame, and the observation is the RAM."""
 
-    grain = 4  # So that plans suit the usual frame skip.
+    step_multiple = 4  # So that plans suit the usual frame skip.
 
     def __init__(self, env: gym.Env[Any, Any]) -> None:
         super().__init__(env)
@@ -177,7 +177,7 @@ class AtariGame(Restorable):
         self._seed, self._start, self._ram = seed, ale.getEpisodeFrameNumber(), ale.getRAM()
         start = ale.cloneState()
         for _ in range(2):
-            for _ in range(self.grain):
+            for _ in range(self.step_multiple):
                 ale.act(self._actions[0])
             tries.append(ale.getRAM())
             ale.restoreState(start)

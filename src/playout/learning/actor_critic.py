@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from playout.envs.contract import View, seen
+from playout.envs.contract import View, network_input
 from playout.learning import losses, schedules
 from playout.learning.actor_function import ActorFunction
 from playout.learning.agent import Batch, Exploration, State
@@ -92,7 +92,7 @@ class ActorCritic:
         exploration: Exploration | None = None,
         rng: np.random.Generator | None = None,
     ) -> np.ndarray:
-        observations = seen(view)
+        observations = network_input(view)
         if exploration is None or rng is None:
             return self.function.greedy(weights, observations)
         noise = exploration.noise

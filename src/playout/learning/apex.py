@@ -17,17 +17,19 @@ from playout.learning.loop import Event
 from playout.nets.weights import Weights
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
-from playout.workers.contract import Pool, Ticket
-from playout.workers.crew import Crew, answered
+from playout.workers.contract import Pool, ValueRef
 from playout.workers.host import pack
+from playout.workers.supervised import SupervisedPool, succeeded
 
 _QUEUE = 2  # Blocks ordered from each actor, so that it has work while one waits to be taken.
 _WAIT_SECONDS = 0.05
 _PUBLISH_SHARE = 0.1  # Of the learner's time, at most.
 
 
-def hire_actors(pool: Pool, recipe: Recipe, config: LoopConfig, say: Callable[[str], None]) -> Crew:
-    return Crew(
+def hire_actors(
+    pool: Pool, recipe: Recipe, config: LoopConfig, say: Callable[[str], None]
+) -> SupervisedPool:
+    return SupervisedPool(
         pool,
         pack(functools.partial(ApeXActor, recipe, config)),
         config.actors,
@@ -45,7 +47,9 @@ class ApeX:
     it has made less than `min_update_share` of those, and then the actors' full queues stop them.
     """
 
-    def __init__(self, learner: Learner, pool: Pool, crew: Crew, config: LoopConfig) -> None:
+    def __init__(
+        self, learner: Learner, pool: Pool, crew: SupervisedPool, config: LoopConfig
+    ) -> None:
         self.learner = learner
         self.steps = 0
         self._pool, self._crew, self._config = pool, crew, config
@@ -53,7 +57,7 @@ class ApeX:
         self._ordered = 0  # Steps in orders that have not been taken in.
         self._turn = 0
         self._begun = self._restarts = 0
-        self._published: tuple[int, Ticket] | None = None
+        self._published: tuple[int, ValueRef] | None = None
         self._next_publication = 0.0
 
     def events(self, now: Callable[[], Moment]) -> Iterator[Event]:
@@ -88,7 +92,7 @@ class ApeX:
                 return None
             self._crew.wait(_WAIT_SECONDS)
             calls |= {place: start(place) for place in self._mend() if place in calls}
-            for place in [place for place, call in calls.items() if answered(call)]:
+            for place in [place for place, call in calls.items() if succeeded(call)]:
                 if (played := calls.pop(place).result()) is None:
                     calls[place] = self._crew.call(place, "evaluate")
                 else:
@@ -110,7 +114,7 @@ class ApeX:
     def _mend(self) -> list[int]:
         """Begin the actors that are new: all of them at first, and later the replacements."""
         if self._orders:
-            places = self._crew.mend()
+            places = self._crew.replace_failed()
             self._restarts += len(places)
         else:
             places = list(range(self._config.actors))
@@ -143,17 +147,17 @@ class ApeX:
         """Take in one block, from the next actor in turn that has one."""
         for _ in self._orders:
             place = self._turn = (self._turn + 1) % len(self._orders)
-            if self._orders[place] and answered(self._orders[place][0][0]):
+            if self._orders[place] and succeeded(self._orders[place][0][0]):
                 call, steps = self._orders[place].popleft()
                 delivery = call.result()
-                self._crew.forgive(place)
+                self._crew.expire_failures(place)
                 self._ordered -= steps
                 self.steps += delivery.steps
                 self.learner.add(delivery.block, f"actor {place}", delivery.errors)
                 return delivery
         return None
 
-    def _ticket(self) -> Ticket:
+    def _ticket(self) -> ValueRef:
         version, began = self.learner.updates, time.monotonic()
         if self._published is None or (
             self._published[0] != version and began >= self._next_publication

@@ -15,7 +15,7 @@ from playout.learning.budget import Moment
 from playout.learning.config import ExplorationConfig, LoopConfig
 from playout.nets.weights import Weights
 from playout.replay.blocks import Block, Recorder, frames_of, transitions
-from playout.workers.contract import Ticket
+from playout.workers.contract import ValueRef
 
 _ANSWER_SECONDS = 1.0  # Every call answers about this soon, so that silence means a hang.
 
@@ -68,7 +68,7 @@ class ApeXActor:
         self._agent = recipe.agent()
         self._opened = contextlib.ExitStack()
 
-    def begin(self, place: int, seed: list[int], ticket: Ticket) -> None:
+    def begin(self, place: int, seed: list[int], ticket: ValueRef) -> None:
         config = self._config
         self._rungs = rungs(config, place)
         envs = self._opened.enter_context(contextlib.closing(self._recipe.envs()))
@@ -84,7 +84,7 @@ class ApeXActor:
         )
         self._priorities(weights, recorder.take())
 
-    def collect(self, ticket: Ticket, moment: Moment, steps: int) -> Delivery:
+    def collect(self, ticket: ValueRef, moment: Moment, steps: int) -> Delivery:
         """Take up to `steps` steps with the newest weights."""
         config, actor = self._config, self._actor
         version, weights = ticket.fetch()

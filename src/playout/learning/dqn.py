@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from playout.envs.contract import View, seen
+from playout.envs.contract import View, network_input
 from playout.learning import losses, schedules
 from playout.learning.agent import Batch, Exploration, State
 from playout.learning.budget import Moment
@@ -83,7 +83,7 @@ class DQN:
         exploration: Exploration | None = None,
         rng: np.random.Generator | None = None,
     ) -> np.ndarray:
-        observations, mask = seen(view), view.get("mask")
+        observations, mask = network_input(view), view.get("mask")
         if exploration is None or rng is None:
             return self.q.greedy(weights, observations, mask)
         size = len(observations)

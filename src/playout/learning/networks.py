@@ -16,7 +16,7 @@ from playout.learning.actor_function import ActorFunction
 from playout.learning.qfunction import QFunction
 from playout.learning.scaling import OWN_DEVIATION
 from playout.nets.actor_critic import ActorCriticNetwork
-from playout.nets.encoders import Chain, Encoder, Eye, OwnEncoder, convolutions
+from playout.nets.encoders import ConvEncoder, CustomEncoder, EncodedMLP, Encoder, convolutions
 from playout.nets.heads import QHead, QNetwork
 from playout.nets.mlp import MLP
 
@@ -42,7 +42,7 @@ def build_network(spec: Spec, rng: np.random.Generator, own: Any = None) -> Any:
     dense = MLP(categories, hidden, layer_norm, rng)
     options = {name: network[name] for name in ("dueling", "noise", "quantiles")}
     head = QHead(dense.width, action["n"], rng, **options)
-    return QNetwork(dense if encoder is None else Chain(encoder, dense), head)
+    return QNetwork(dense if encoder is None else EncodedMLP(encoder, dense), head)
 
 
 def function_of(network: Any) -> QFunction | ActorFunction:
@@ -51,8 +51,10 @@ def function_of(network: Any) -> QFunction | ActorFunction:
 
 def multiplications(network: Any) -> int:
     """About how many one observation takes on its way through."""
-    parts = jax.tree.leaves(network, is_leaf=lambda part: isinstance(part, Eye))
-    return sum(p.multiplications if isinstance(p, Eye) else getattr(p, "size", 0) for p in parts)
+    parts = jax.tree.leaves(network, is_leaf=lambda part: isinstance(part, ConvEncoder))
+    return sum(
+        p.multiplications if isinstance(p, ConvEncoder) else getattr(p, "size", 0) for p in parts
+    )
 
 
 def scaling_groups(spec: Spec) -> np.ndarray:
@@ -77,7 +79,9 @@ def _encoder(spec: Spec, rng: np.random.Generator, own: Any) -> tuple[Any, list[
         if kind != "flat" and (image := leaf.image):
             layers = convolutions(kind, min(image.height, image.width))
             columns, gain = (leaf.columns.start, leaf.columns.stop), _gain(spec, leaf.spec)
-            eyes.append(Eye(columns, image[:3], image.channels_first, frames, layers, gain, rng))
+            eyes.append(
+                ConvEncoder(columns, image[:3], image.channels_first, frames, layers, gain, rng)
+            )
     if not eyes and frames == 1:
         return None, categories
     dense = None
@@ -89,7 +93,7 @@ def _encoder(spec: Spec, rng: np.random.Generator, own: Any) -> tuple[Any, list[
 
 def _own_encoder(
     spec: Spec, codec: ObservationCodec, own: Any, rng: np.random.Generator
-) -> tuple[OwnEncoder, list[int]]:
+) -> tuple[CustomEncoder, list[int]]:
     space, frames = spec["observation"], spec.get("frames", 1)
     inputs = MLP(codec.categories.tolist(), (), False, rng)
     shape = tuple(space["shape"]) if space["type"] == "Box" else (inputs.width,)
@@ -109,7 +113,7 @@ def _own_encoder(
             f"that turns one observation of shape {shape} into features. "
             f"{type(error).__name__}: {error}"
         ) from error
-    return OwnEncoder(module, inputs, shape, _gain(spec, space)), [0] * math.prod(features.shape)
+    return CustomEncoder(module, inputs, shape, _gain(spec, space)), [0] * math.prod(features.shape)
 
 
 def _gain(spec: Spec, space: Spec) -> float:

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from playout.envs.actions import ActionCodec
-from playout.envs.contract import View, seen
+from playout.envs.contract import View, network_input
 from playout.envs.spaces import Spec, codec_of, encode_masks
 from playout.errors import PlayoutError
 from playout.nets.weights import Skeleton, Weights, check_shapes
@@ -81,7 +81,7 @@ class Policy:
 
     def act_batch(self, view: View) -> np.ndarray:
         """Held actions for encoded observations. This is not part of the public API."""
-        return self.function.greedy(self.weights, seen(view), view.get("mask"))
+        return self.function.greedy(self.weights, network_input(view), view.get("mask"))
 
     def _mask(self, mask: Any) -> np.ndarray:
         if self._actions.continuous:

@@ -7,7 +7,7 @@ import numpy as np
 
 from playout.learning.losses import best_action, expected
 from playout.learning.scaling import observation_scaling, reward_unit, scale_observations
-from playout.nets.direct import MAX_MULTIPLICATIONS, DirectPass
+from playout.nets.direct import MAX_MULTIPLICATIONS, NumbaForward
 from playout.nets.runtime import cache_compilations
 from playout.nets.weights import Skeleton, Weights
 
@@ -23,7 +23,7 @@ class QFunction:
         self.skeleton = Skeleton(network)
         self._greedy = jax.jit(self.best)
         self._values = jax.jit(self.best_and_values)
-        self._direct = DirectPass(network) if DirectPass.fits(network) else None
+        self._direct = NumbaForward(network) if NumbaForward.fits(network) else None
         self._packed: tuple[Weights | None, np.ndarray] = (None, np.empty(0))
 
     def __call__(

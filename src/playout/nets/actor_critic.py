@@ -16,7 +16,7 @@ Value = Callable[[jax.Array], list[jax.Array]]
 """From actions `[B, D]` to each critic's values `[B]`."""
 
 
-class Stack(eqx.Module):
+class OutputMLP(eqx.Module):
     """An MLP with a linear output, which starts close to 0."""
 
     torso: MLP
@@ -38,8 +38,8 @@ class ActorCriticNetwork(eqx.Module):
     """
 
     encoder: Any
-    actor: Stack
-    critics: list[Stack]
+    actor: OutputMLP
+    critics: list[OutputMLP]
     log_temperature: Any
     dimensions: int = eqx.field(static=True)
 
@@ -56,8 +56,10 @@ class ActorCriticNetwork(eqx.Module):
         outputs = dimensions * (1 if temperature is None else 2)
         with_action = [*categories, *[0] * dimensions]
         self.encoder, self.dimensions = encoder, dimensions
-        self.actor = Stack(MLP(categories, hidden, layer_norm, rng), outputs, rng)
-        self.critics = [Stack(MLP(with_action, hidden, layer_norm, rng), 1, rng) for _ in range(2)]
+        self.actor = OutputMLP(MLP(categories, hidden, layer_norm, rng), outputs, rng)
+        self.critics = [
+            OutputMLP(MLP(with_action, hidden, layer_norm, rng), 1, rng) for _ in range(2)
+        ]
         self.log_temperature = temperature and np.array(math.log(temperature), np.float32)
 
     def features(self, rows: jax.Array) -> jax.Array:

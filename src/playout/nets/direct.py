@@ -18,7 +18,7 @@ MAX_MULTIPLICATIONS = 1_500_000
 """Beyond this many in a call, JAX's matrix products win."""
 
 
-class DirectPass:
+class NumbaForward:
     """Expected values without noise, for a `QNetwork` on an `MLP`."""
 
     def __init__(self, network: QNetwork) -> None:

@@ -28,7 +28,7 @@ def convolutions(kind: Literal["small", "nature"], side: int) -> Layers:
     return [(patch, patch, 16), (4, 2, 32)]
 
 
-class Eye(eqx.Module):
+class ConvEncoder(eqx.Module):
     """Convolutions with ReLUs, over the picture that lies in `columns` of each row.
 
     `shape` is (height, width, channels), and there may be several such pictures in a row. Those
@@ -91,11 +91,11 @@ class Encoder(eqx.Module):
     `dense` narrows what the eyes see, for the sake of the several networks that will read it.
     """
 
-    eyes: list[Eye]
+    eyes: list[ConvEncoder]
     dense: MLP | None
     others: tuple[tuple[int, int], ...] = eqx.field(static=True)
 
-    def __init__(self, eyes: list[Eye], columns: int, dense: MLP | None) -> None:
+    def __init__(self, eyes: list[ConvEncoder], columns: int, dense: MLP | None) -> None:
         edges = [0, *(edge for eye in eyes for edge in eye.columns), columns]
         gaps = zip(edges[::2], edges[1::2], strict=True)
         self.eyes, self.dense = eyes, dense
@@ -117,7 +117,7 @@ class Encoder(eqx.Module):
         return jnp.concatenate([part.astype(jnp.float32) for part in parts], axis=1)
 
 
-class OwnEncoder(eqx.Module):
+class CustomEncoder(eqx.Module):
     """The user's `module`, which takes one observation of `shape`, as Equinox's layers do.
 
     `inputs` is an MLP with no layers, which makes a row's indices one-hot.
@@ -134,10 +134,10 @@ class OwnEncoder(eqx.Module):
         return features.reshape(len(rows), -1).astype(jnp.float32)
 
 
-class Chain(eqx.Module):
+class EncodedMLP(eqx.Module):
     """An encoder, and dense layers on it."""
 
-    encoder: Encoder | OwnEncoder
+    encoder: Encoder | CustomEncoder
     dense: MLP
 
     def __call__(self, rows: jax.Array) -> jax.Array:

@@ -8,7 +8,7 @@ _SMALL_UPDATE = 8_000_000
 _process_is_ours = False
 
 
-def own_process() -> None:
+def allow_process_settings() -> None:
     """Allow settings that hold for the whole process. A user's own script is never given them."""
     global _process_is_ours
     _process_is_ours = True

@@ -111,7 +111,12 @@ class GymSimulator:
             steps, total = steps + 1, total + reward
             if (losses and reward < 0) or (lives and game.lives is not None and game.lives < lives):
                 lost = True
-            if steps >= count or terminated or truncated or (lost and not steps % game.grain):
+            if (
+                steps >= count
+                or terminated
+                or truncated
+                or (lost and not steps % game.step_multiple)
+            ):
                 break
             if game.mask is not None and not np.ravel(game.mask)[action - self._actions.low]:
                 break

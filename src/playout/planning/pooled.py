@@ -15,8 +15,8 @@ from playout.planning.contract import Held, Holder, Outcome, States
 from playout.planning.holding import holder
 from playout.planning.states import join, take
 from playout.workers.contract import Pool
-from playout.workers.crew import Crew, answered
 from playout.workers.host import pack
+from playout.workers.supervised import SupervisedPool, succeeded
 
 _WAIT_SECONDS = 0.05
 _RESTARTS = 3
@@ -47,7 +47,7 @@ class Pooled:
         self._local, self._workers, self._seed = local, workers, 0
         _check_sendable(local)
         parcel = pack(functools.partial(_Stepper, make))
-        self._crew = Crew(
+        self._crew = SupervisedPool(
             pool, parcel, workers, name="worker", timeout=timeout, max_restarts=_RESTARTS, say=say
         )
 
@@ -63,11 +63,11 @@ class Pooled:
             return self._crew.call(place, "hold", self._seed, work, losses)
 
         calls = {place: send(place) for place in range(len(shares))}
-        while not all(map(answered, calls.values())):
+        while not all(map(succeeded, calls.values())):
             self._crew.wait(_WAIT_SECONDS)
-            calls |= {place: send(place) for place in self._crew.mend() if place in calls}
+            calls |= {place: send(place) for place in self._crew.replace_failed() if place in calls}
         for place in calls:
-            self._crew.forgive(place)
+            self._crew.expire_failures(place)
         parts = [cloudpickle.loads(calls[place].result()) for place in range(len(shares))]
         return take(join(parts), np.concatenate(shares).argsort())
 

@@ -27,7 +27,7 @@ def as_picture(drawn: Any) -> np.ndarray:
     return np.ascontiguousarray(picture)
 
 
-def drawn_by(render: Callable[[], Any]) -> np.ndarray:
+def render_frame(render: Callable[[], Any]) -> np.ndarray:
     """The picture that an environment draws, or an error that says what it needs."""
     try:
         drawn = render()

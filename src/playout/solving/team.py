@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
 from playout.solving.config import SolveConfig
-from playout.workers.crew import Crew, answered
 from playout.workers.host import pack
 from playout.workers.pool import open_pool
+from playout.workers.supervised import SupervisedPool, succeeded
 
 _WAIT_SECONDS = 0.1
 
@@ -39,7 +39,7 @@ class Alone:
 
 
 class _Hired:
-    def __init__(self, crew: Crew, size: int) -> None:
+    def __init__(self, crew: SupervisedPool, size: int) -> None:
         self._crew, self.size = crew, size
         self._new = set(range(size))
 
@@ -57,13 +57,15 @@ class _Hired:
                 self._new.discard(place)
                 calls[index] = crew.call(place, method, *jobs[index])
             crew.wait(_WAIT_SECONDS)
-            done = [index for index, call in calls.items() if answered(call)]
-            replaced = crew.mend()  # After the look above: a failed briefing spoils what follows.
+            done = [index for index, call in calls.items() if succeeded(call)]
+            replaced = (
+                crew.replace_failed()
+            )  # After the look above: a failed briefing spoils what follows.
             self._new.update(replaced)
             unsent = [index for index in calls if index % self.size in replaced]
             for index in set(done) - set(unsent):
                 results[index] = calls.pop(index).result()
-                crew.forgive(index % self.size)
+                crew.expire_failures(index % self.size)
         return results
 
 
@@ -76,6 +78,6 @@ def open_team(
         return
     limits: dict[str, Any] = {"timeout": config.worker_timeout, "max_restarts": config.max_restarts}
     with open_pool(ray, config.workers) as pool:
-        crew = Crew(pool, pack(make), config.workers, name="worker", say=say, **limits)
+        crew = SupervisedPool(pool, pack(make), config.workers, name="worker", say=say, **limits)
         with contextlib.closing(crew):
             yield _Hired(crew, config.workers)

@@ -50,17 +50,17 @@ class RayPool:
     def start(self, parcel: bytes) -> "RayWorker":
         return RayWorker(self._host.remote(parcel))
 
-    def publish(self, value: Any) -> "RayTicket":
+    def publish(self, value: Any) -> "RayValueRef":
         import ray
 
-        return RayTicket(ray.put(value))
+        return RayValueRef(ray.put(value))
 
     def close(self) -> None:
         if self._joined:
             sys.modules["ray"].shutdown()
 
 
-class RayTicket(NamedTuple):
+class RayValueRef(NamedTuple):
     reference: Any
 
     def fetch(self) -> Any:

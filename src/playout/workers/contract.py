@@ -4,7 +4,7 @@ from concurrent.futures import Future
 from typing import Any, Protocol
 
 
-class Ticket(Protocol):
+class ValueRef(Protocol):
     """A small stand-in for a published value, to pass to workers."""
 
     def fetch(self) -> Any:
@@ -31,7 +31,7 @@ class Pool(Protocol):
     def start(self, parcel: bytes) -> Worker:
         """A worker that holds whatever the function in `parcel` makes. See `pack`."""
 
-    def publish(self, value: Any) -> Ticket:
+    def publish(self, value: Any) -> ValueRef:
         """Put a value where every worker can read it."""
 
     def close(self) -> None:

@@ -48,17 +48,17 @@ class LocalPool:
     def start(self, parcel: bytes) -> "LocalWorker":
         return LocalWorker(parcel, self._memory, self._lifeline[0])
 
-    def publish(self, value: Any) -> "LocalTicket":
+    def publish(self, value: Any) -> "LocalValueRef":
         data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
         os.pwrite(self._memory, _HEADER.pack(len(data), zlib.crc32(data)) + data, 0)
-        return LocalTicket(self._memory)
+        return LocalValueRef(self._memory)
 
     def close(self) -> None:
         for descriptor in (self._memory, *self._lifeline):
             os.close(descriptor)
 
 
-class LocalTicket(NamedTuple):
+class LocalValueRef(NamedTuple):
     memory: int
 
     def fetch(self) -> Any:

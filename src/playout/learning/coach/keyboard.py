@@ -13,7 +13,7 @@ from playout.learning.coach.keys import key_codes, key_map
 from playout.learning.coach.screen import Screen
 from playout.learning.coach.shapes import rest_action
 from playout.learning.coach.teachers import Advice, Scene
-from playout.runs.video import drawn_by
+from playout.runs.video import render_frame
 from playout.runs.window import Window
 
 _LISTEN_SECONDS = 0.02
@@ -69,7 +69,7 @@ class KeyboardTeacher:
 
     def picture(self) -> np.ndarray | None:
         """The environment's own picture, if it draws one."""
-        return drawn_by(self._env.render) if self._env.render_mode == "rgb_array" else None
+        return render_frame(self._env.render) if self._env.render_mode == "rgb_array" else None
 
     def close(self) -> None:
         self._pygame.display.quit()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from playout.envs.adapter import GymBatch
-from playout.envs.contract import View, seen
+from playout.envs.contract import View, network_input
 from playout.learning.coach.teachers import Scene, Teacher
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
@@ -58,7 +58,7 @@ class Lesson:
             pupil.pretrain()
             return []
 
-        sight = pupil.look(seen(self._view))
+        sight = pupil.look(network_input(self._view))
         advice = self.teacher.advise(self._scene(sight, driving), self._rng)
         if not advice.paused:
             self._shown.append(sight)

@@ -50,11 +50,11 @@ class _Member:
         self._changed.set()
 
 
-class Crew:
+class SupervisedPool:
     """Workers in `size` places, called `name` in messages.
 
     One that owes an answer for `timeout` seconds has hung. A place gets `max_restarts` new
-    workers that `forgive` has not forgotten, and a failure after that is raised.
+    workers that `expire_failures` has not forgotten, and a failure after that is raised.
     """
 
     def __init__(
@@ -81,7 +81,7 @@ class Crew:
             raise
 
     def call(self, place: int, method: str, *arguments: Any) -> Future[Any]:
-        """Use the future only if `answered`. `mend` deals with every other outcome."""
+        """Use the future only if `succeeded`. `replace_failed` deals with every other outcome."""
         return self._members[place].call(method, *arguments)
 
     def wait(self, seconds: float) -> None:
@@ -89,7 +89,7 @@ class Crew:
         self._changed.wait(seconds)
         self._changed.clear()
 
-    def mend(self) -> list[int]:
+    def replace_failed(self) -> list[int]:
         """Replace the workers that have failed, and give their places."""
         replaced = []
         for place, member in enumerate(self._members):
@@ -104,7 +104,7 @@ class Crew:
                 replaced.append(place)
         return replaced
 
-    def forgive(self, place: int) -> None:
+    def expire_failures(self, place: int) -> None:
         """Forget a place's old failures, since it has now finished real work."""
         failures = self._failures[place]
         while failures and failures[0] < time.monotonic() - _MEMORY_SECONDS:
@@ -136,5 +136,5 @@ class Crew:
         return _Member(self._pool.start(self._parcel), self._changed)
 
 
-def answered(future: Future[Any]) -> bool:
+def succeeded(future: Future[Any]) -> bool:
     return future.done() and future.exception() is None
