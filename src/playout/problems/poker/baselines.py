@@ -10,7 +10,7 @@ from playout.solving.rules import Rules
 
 
 class Baseline(Player):
-    """It checks or calls. If it `raises`, that is the pot, or as near to the pot as is legal."""
+    """Always checks or calls; with `raises`, makes the legal raise that is nearest to the pot."""
 
     def __init__(self, rules: Rules, moves: Sequence[str], raises: bool) -> None:
         self._rules, self._moves, self._raises = rules, moves, raises
@@ -20,6 +20,9 @@ class Baseline(Player):
         if "bet" in self._moves:  # In Kuhn poker, one action both bets and calls.
             actions = np.array([self._raises or "b" in key for key in rules.keys(states)], int)
         else:
-            liking = {"call": 1} | ({"half": 2, "pot": 3, "raise": 3} if self._raises else {})
-            actions = (rules.legal(states) * [liking.get(m, 0) for m in self._moves]).argmax(axis=1)
+            priority = {"call": 1}
+            if self._raises:
+                priority |= {"half": 2, "pot": 3, "raise": 3}
+            scores = [priority.get(move, 0) for move in self._moves]
+            actions = (rules.legal(states) * scores).argmax(axis=1)
         return np.eye(rules.actions)[actions]

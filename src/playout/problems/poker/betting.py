@@ -40,6 +40,7 @@ def raise_by(state: np.ndarray, action: int) -> int:
 
 @numba.njit(cache=True)
 def legal(states: np.ndarray) -> np.ndarray:
+    """Bool `[B, ACTIONS]`: the legal actions of the player to move."""
     allowed = np.zeros((len(states), ACTIONS), np.bool_)
     for row in range(len(states)):
         state, smaller = states[row], 0
@@ -54,6 +55,7 @@ def legal(states: np.ndarray) -> np.ndarray:
 
 @numba.njit(cache=True)
 def step(states: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    """A copy of `states` `[B, COLUMNS]` after `actions` `[B]`."""
     after = states.copy()
     for row in range(len(after)):
         state, action = after[row], actions[row]

@@ -10,7 +10,7 @@ _SPELLINGS = str.maketrans("♣♧♦♢♥♡♠♤", "ccddhhss", "\N{VARIATION
 
 
 def parse_cards(text: str) -> list[int]:
-    """`AsKd`, `as kd`, `10h, 9h` or `A♠ K♦`."""
+    """The cards in text such as `AsKd`, `as kd`, `10h, 9h` or `A♠ K♦`."""
     if not isinstance(text, str):
         raise PlayoutError(f'Give cards as text, such as "AsKd", not {text!r}.')
     plain = re.sub(r"[\s,]", "", text.translate(_SPELLINGS)).replace("10", "T")
@@ -44,4 +44,5 @@ def check_distinct(cards: list[int]) -> None:
 
 
 def spell(cards: Iterable[int], between: str = "") -> str:
+    """Cards as text, such as `AsKd`."""
     return between.join(RANKS[card // 4] + SUITS[card % 4] for card in cards)

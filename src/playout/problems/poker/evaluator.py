@@ -6,7 +6,6 @@ the first two into a place among the 49,205 multisets of seven ranks, which has 
 """
 
 import functools
-from typing import Any
 
 import numba
 import numpy as np
@@ -34,12 +33,12 @@ _OPPONENTS = np.array([0, 0, 0, 8, 16, 1081])
 
 @functools.cache
 def table() -> np.ndarray:
-    """The first argument of the kernels here."""
+    """The lookup table, which is the first argument of the kernels here."""
     return _build()
 
 
 @numba.njit(cache=True)
-def _top(ranks: int, count: int, place: int) -> int:
+def _top_ranks(ranks: int, count: int, place: int) -> int:
     """The `count` highest of a set of ranks, as digits from `place` down."""
     digits = 0
     for rank in range(12, -1, -1):
@@ -54,35 +53,38 @@ def _straight(ranks: int) -> int:
     """The top rank of the best straight, or 0."""
     wide = ranks << 1 | ranks >> 12  # The ace is low as well.
     runs = wide & wide >> 1 & wide >> 2 & wide >> 3 & wide >> 4
-    return _top(runs, 1, 0) + 3 if runs else 0
+    return _top_ranks(runs, 1, 0) + 3 if runs else 0
 
 
 @numba.njit(cache=True)
 def _flush_value(ranks: int) -> int:
     top = _straight(ranks)
-    return 8 << CATEGORY_SHIFT | top << 16 if top else 5 << CATEGORY_SHIFT | _top(ranks, 5, 4)
+    return 8 << CATEGORY_SHIFT | top << 16 if top else 5 << CATEGORY_SHIFT | _top_ranks(ranks, 5, 4)
 
 
 @numba.njit(cache=True)
-def _plain_value(once: int, twice: int, thrice: int, four: int) -> int:
+def _value_without_flush(once: int, twice: int, thrice: int, four: int) -> int:
     """The value without flushes, from the sets of ranks that are held at least so often."""
-    best = _top(four or thrice or twice, 1, 0)
+    best = _top_ranks(four or thrice or twice, 1, 0)
     others = ~(1 << best)
     if four:
-        category, digits = 7, best << 16 | _top(once & others, 1, 3)
+        category, digits = 7, best << 16 | _top_ranks(once & others, 1, 3)
     elif thrice and twice & others:
-        category, digits = 6, best << 16 | _top(twice & others, 1, 3)
+        category, digits = 6, best << 16 | _top_ranks(twice & others, 1, 3)
     elif _straight(once):
         category, digits = 4, _straight(once) << 16
     elif thrice:
-        category, digits = 3, best << 16 | _top(once & others, 2, 3)
+        category, digits = 3, best << 16 | _top_ranks(once & others, 2, 3)
     elif twice & others:
-        second = _top(twice & others, 1, 0)
-        category, digits = 2, best << 16 | second << 12 | _top(once & others & ~(1 << second), 1, 2)
+        second = _top_ranks(twice & others, 1, 0)
+        category, digits = (
+            2,
+            best << 16 | second << 12 | _top_ranks(once & others & ~(1 << second), 1, 2),
+        )
     elif twice:
-        category, digits = 1, best << 16 | _top(once & others, 3, 3)
+        category, digits = 1, best << 16 | _top_ranks(once & others, 3, 3)
     else:
-        category, digits = 0, _top(once, 5, 4)
+        category, digits = 0, _top_ranks(once, 5, 4)
     return category << CATEGORY_SHIFT | digits
 
 
@@ -107,7 +109,7 @@ def _build() -> np.ndarray:
             lookup[low] = at
             for index in range(sizes[missing]):
                 a, b = sets[low], sets[highs[missing, index]]
-                lookup[at] = _plain_value(
+                lookup[at] = _value_without_flush(
                     a[1] | b[1] << 7, a[2] | b[2] << 7, a[3] | b[3] << 7, a[4] | b[4] << 7
                 )
                 at += 1
@@ -118,7 +120,7 @@ def _build() -> np.ndarray:
 
 @numba.njit(cache=True)
 def _value(lookup: np.ndarray, key: int, bits: int) -> int:
-    """Of seven distinct cards. With a flush among them, nothing else can be better."""
+    """The value of seven distinct cards. Seven cards that hold a flush hold no better hand."""
     flush = (key >> 32) + 0x3333 & 0x8888
     if flush:
         suit = (flush > 0x8) + (flush > 0x80) + (flush > 0x800)
@@ -128,7 +130,8 @@ def _value(lookup: np.ndarray, key: int, bits: int) -> int:
 
 
 @numba.njit(cache=True)
-def _sums(cards: np.ndarray) -> tuple[int, int]:
+def _key_and_bits(cards: np.ndarray) -> tuple[int, int]:
+    """The sum of the cards' keys, and the set of their bits."""
     key = bits = 0
     for card in cards:
         key, bits = key + _KEYS[card], bits | _BITS[card]
@@ -137,7 +140,7 @@ def _sums(cards: np.ndarray) -> tuple[int, int]:
 
 @numba.njit(cache=True)
 def seven_card_values(lookup: np.ndarray, hands: np.ndarray) -> np.ndarray:
-    """Of uint8 `[N, 7]` cards below 52. A row that has a card twice gets -1."""
+    """The values `[N]` of uint8 `[N, 7]` cards. A row that has a card twice gets -1."""
     values = np.empty(len(hands), np.int32)
     for row in range(len(hands)):
         key = bits = total = 0
@@ -150,8 +153,8 @@ def seven_card_values(lookup: np.ndarray, hands: np.ndarray) -> np.ndarray:
 
 @numba.njit(cache=True)
 def any_value(cards: np.ndarray) -> int:
-    """Of up to seven cards, with no table."""
-    _, bits = _sums(cards)
+    """The value of up to seven cards, computed without the lookup table."""
+    _, bits = _key_and_bits(cards)
     c, d, h, s = bits & 0x1FFF, bits >> 13 & 0x1FFF, bits >> 26 & 0x1FFF, bits >> 39
     for suit in (c, d, h, s):
         rest = suit
@@ -160,7 +163,9 @@ def any_value(cards: np.ndarray) -> int:
         if rest:
             return _flush_value(suit)
     twice = c & d | h & s | (c | d) & (h | s)
-    return _plain_value(c | d | h | s, twice, c & d & (h | s) | h & s & (c | d), c & d & h & s)
+    return _value_without_flush(
+        c | d | h | s, twice, c & d & (h | s) | h & s & (c | d), c & d & h & s
+    )
 
 
 @numba.njit(cache=True)
@@ -172,9 +177,9 @@ def showdowns(
     A board that shares a card with the other hand does not count. None shares one with `hand`.
     """
     won, played = np.zeros(len(others)), np.zeros(len(others))
-    my_key, my_bits = _sums(hand)
+    my_key, my_bits = _key_and_bits(hand)
     for board in boards:
-        key, bits = _sums(board)
+        key, bits = _key_and_bits(board)
         mine = _value(lookup, key + my_key, bits | my_bits)
         for index in range(len(others)):
             a, b = others[index, 0], others[index, 1]
@@ -187,24 +192,27 @@ def showdowns(
 
 
 @numba.njit(cache=True)
-def _below(state: np.ndarray, limit: int) -> Any:
-    """SplitMix64. Features depend on these draws, so they must never change with a library."""
+def _random_below(state: np.ndarray, limit: int) -> int:
+    """A random integer below `limit`, by SplitMix64.
+
+    Stored networks' features depend on these draws, so no library's generator is used.
+    """
     state[0] += np.uint64(0x9E3779B97F4A7C15)
     z = (state[0] ^ state[0] >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ z >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return np.int64((z >> np.uint64(32)) * np.uint64(limit) >> np.uint64(32))
+    return int(np.int64((z >> np.uint64(32)) * np.uint64(limit) >> np.uint64(32)))
 
 
 @numba.njit(cache=True)
 def _shuffle(deck: np.ndarray, count: int, state: np.ndarray) -> None:
     """Put a uniform draw of `count` cards first."""
     for place in range(count):
-        other = place + _below(state, len(deck) - place)
+        other = place + _random_below(state, len(deck) - place)
         deck[place], deck[other] = deck[other], deck[place]
 
 
 @numba.njit(cache=True)
-def _without(bits: int) -> np.ndarray:
+def _deck_without(bits: int) -> np.ndarray:
     deck, size = np.empty(52, np.int64), 0
     for card in range(52):
         deck[size] = card
@@ -217,7 +225,7 @@ def deal(seeds: np.ndarray) -> np.ndarray:
     """Nine cards for each seed."""
     cards, state = np.empty((len(seeds), 9), np.int64), np.zeros(1, np.uint64)
     for row in range(len(seeds)):
-        deck, state[0] = _without(0), seeds[row]
+        deck, state[0] = _deck_without(0), seeds[row]
         _shuffle(deck, 9, state)
         for place in range(9):
             cards[row, place] = deck[place]
@@ -232,11 +240,11 @@ def preflop_equities(lookup: np.ndarray, samples: int) -> np.ndarray:
         for second in range(13):
             a, b = 4 * first, 4 * second + (first <= second)
             held = _BITS[a] | _BITS[b]
-            deck = _without(held)
+            deck = _deck_without(held)
             for _ in range(samples):
                 _shuffle(deck, 7, state)
-                key, bits = _sums(deck[:5])
-                other_key, other_bits = _sums(deck[5:7])
+                key, bits = _key_and_bits(deck[:5])
+                other_key, other_bits = _key_and_bits(deck[5:7])
                 mine = _value(lookup, key + _KEYS[a] + _KEYS[b], bits | held)
                 theirs = _value(lookup, key + other_key, bits | other_bits)
                 equities[first, second] += ((mine > theirs) + (mine >= theirs)) / (2 * samples)
@@ -256,21 +264,20 @@ def strengths(lookup: np.ndarray, boards: np.ndarray, hands: np.ndarray) -> np.n
     values, holdings = np.empty(1081, np.int64), np.empty(1081, np.int64)
     counts = np.empty((hands.shape[1], 2), np.int64)
     for row in range(len(boards)):
-        board_key, board_bits = _sums(boards[row])
-        deck, state[0], counts[:] = _without(board_bits), board_bits, 0
+        board_key, board_bits = _key_and_bits(boards[row])
+        deck, state[0], counts[:] = _deck_without(board_bits), board_bits, 0
         size = len(deck)
         _shuffle(deck, size, state)
         for runout in range(_RUNOUTS[shown]):
             key, bits = board_key, board_bits
-            for extra in range(
-                5 - shown
-            ):  # Each card comes equally often, which steadies the mean.
+            # Each card is dealt equally often, which lowers the variance of the mean.
+            for extra in range(5 - shown):
                 card = deck[(runout + extra * (1 + runout // size)) % size]
                 key, bits = key + _KEYS[card], bits | _BITS[card]
             found, i, j = 0, 0, 0
             while found < _OPPONENTS[shown]:
                 if shown < 5:
-                    i, j = _below(state, size), _below(state, size)
+                    i, j = _random_below(state, size), _random_below(state, size)
                 else:
                     i, j = (i, j + 1) if j + 1 < i else (i + 1, 0)
                 held = _BITS[deck[i]] | _BITS[deck[j]]

@@ -1,11 +1,12 @@
-"""Hand values and equities, for users."""
+"""Hand values and equities of cards given as text."""
 
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from playout.errors import PlayoutError
 from playout.problems.poker import evaluator
@@ -15,7 +16,11 @@ ALL_HANDS = np.array([(high, low) for high in range(51, 0, -1) for low in range(
 _PREFLOP_BOARDS = 40_000
 
 
-def hand_value(cards: str | Any) -> Any:
+@overload
+def hand_value(cards: str) -> int: ...
+@overload
+def hand_value(cards: np.ndarray | Sequence[int] | Sequence[Sequence[int]]) -> np.ndarray: ...
+def hand_value(cards: ArrayLike) -> int | np.ndarray:
     """A number that is higher for a better hand, and equal for a split pot.
 
     `cards` is text with five to seven cards, or an integer array `[..., 7]` for many hands.

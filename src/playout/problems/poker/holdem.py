@@ -24,7 +24,7 @@ from playout.problems.poker.cards import check_distinct, parse_board, parse_hand
 from playout.problems.poker.hands import ALL_HANDS
 from playout.solving.game import CHANCE, OVER, States
 
-SHOWN = (0, 3, 4, 5)  # Cards of the board, on each street.
+SHOWN = (0, 3, 4, 5)  # How many board cards are visible on each street.
 _STREETS = ("Preflop", "Flop", "Turn", "River")
 _PREFLOP_SAMPLES = 20_000
 
@@ -85,7 +85,7 @@ class Holdem:
         states[:, LOSER] = np.where(one == other, -1, one > other)
         return states
 
-    def holding(self, hands: np.ndarray, shown: Sequence[int]) -> States:
+    def with_hands(self, hands: np.ndarray, shown: Sequence[int]) -> States:
         """First states in which whoever is to move holds one of `hands`, on this board."""
         boards = np.array([shown], np.int64)
         strengths = _strengths(boards, hands[None])[0]
@@ -99,7 +99,7 @@ class Holdem:
         shown, held = parse_board(board), [parse_hand(hand) for hand in hands]
         for hand in held:
             check_distinct(hand + shown)
-        return self.holding(np.array(held), shown)
+        return self.with_hands(np.array(held), shown)
 
     def board_fits(self, state: np.ndarray, board: str) -> bool:
         return len(parse_board(board)) == SHOWN[state[STREET]]
@@ -131,7 +131,7 @@ class Holdem:
         return "   ".join(parts) + f"\nThe bot shows {shown}: {theirs}, against your {mine}."
 
     def _states(self, hands: np.ndarray, boards: np.ndarray, strengths: np.ndarray) -> States:
-        """The arguments broadcast over the seats, and `boards` over the batch."""
+        """First states. `hands` and `strengths` broadcast over seats, `boards` over the batch."""
         states, count = self.initial(len(hands)), len(hands)
         strengths = np.broadcast_to(strengths, (count, 2, 4, 2)).reshape(count, 8, 2)
         states[:, PLAYER] = 0
@@ -143,6 +143,7 @@ class Holdem:
 
 
 def hole(state: np.ndarray, seat: int) -> list[int]:
+    """The seat's two hole cards."""
     return state[HOLES + 2 * seat : HOLES + 2 * seat + 2].tolist()
 
 

@@ -32,77 +32,88 @@ def local_best_response(
     returns = np.zeros(deals)
     for deal in range(deals):
         state = game.sample(game.initial(1), rng.bit_generator.random_raw(1))
-        every = game.holding(ALL_HANDS, state[0, BOARD : BOARD + 5].tolist())
+        range_states = game.with_hands(ALL_HANDS, state[0, BOARD : BOARD + 5].tolist())
         for seat in seats:
-            returns[deal] += _Hand(bot, state, every, seat, rng).play(from_street) / len(seats)
+            returns[deal] += _Responder(bot, state, range_states, seat, rng).play(
+                from_street
+            ) / len(seats)
         tick(deal + 1)
     return returns
 
 
-class _Hand:
-    """One hand, with the responder in `seat`. `every` has a state for each hand of the bot's."""
+class _Responder:
+    """Plays one hand in `seat`. `range_states` has a state for each hand that the bot may hold."""
 
     def __init__(
-        self, bot: Player, state: States, every: States, seat: int, rng: np.random.Generator
+        self, bot: Player, state: States, range_states: States, seat: int, rng: np.random.Generator
     ) -> None:
         self._bot, self._seat, self._rng = bot, seat, rng
-        self._state, self._every, self._hands = state, every, ALL_HANDS
-        self._mine, self._actual = hole(state[0], seat), sorted(hole(state[0], 1 - seat))[::-1]
-        self._range = np.ones(len(every))
+        self._state, self._range_states, self._hands = state, range_states, ALL_HANDS
+        self._own_hand, self._bot_hand = (
+            hole(state[0], seat),
+            sorted(hole(state[0], 1 - seat))[::-1],
+        )
+        self._range = np.ones(len(range_states))
         self._past: list[tuple[States, int]] = []
 
     def play(self, from_street: int) -> float:
         while (player := self._state[0, PLAYER]) != OVER:
-            self._rule_out(board(self._state[0]))
+            self._remove_blocked(board(self._state[0]))
             if player != self._seat:
-                action = self._watch()
+                action = self._bot_action()
             else:
-                action = self._respond() if self._state[0, STREET] >= from_street else CALL
-            self._state, self._every = _after(self._state, action), _after(self._every, action)
+                action = self._best_action() if self._state[0, STREET] >= from_street else CALL
+            self._state, self._range_states = (
+                _after(self._state, action),
+                _after(self._range_states, action),
+            )
         stake = float(self._state[0, BETS : BETS + 2].min())
         if action == FOLD:
             return -stake if self._state[0, LOSER] == self._seat else stake
         # The range is the exact posterior, so its mean result has no bias and less noise.
         full = self._state[0, BOARD : BOARD + 5].tolist()
-        self._rule_out(full)
-        return stake * (2 * np.average(self._shares(full), weights=self._range) - 1)
+        self._remove_blocked(full)
+        return stake * (2 * np.average(self._equities(full), weights=self._range) - 1)
 
-    def _rule_out(self, cards: list[int]) -> None:
+    def _remove_blocked(self, cards: list[int]) -> None:
+        """Drop the hands that hold one of `cards` or of the responder's, and normalise."""
         seen = np.zeros(52, bool)
-        seen[self._mine + cards] = True
+        seen[self._own_hand + cards] = True
         keep = (self._range > 0) & ~seen[self._hands].any(axis=1)
-        self._hands, self._every = self._hands[keep], self._every[keep]
+        self._hands, self._range_states = self._hands[keep], self._range_states[keep]
         self._range = self._range[keep] / self._range[keep].sum()
         self._past = [(states[keep], action) for states, action in self._past]
 
-    def _watch(self) -> int:
-        policy = self._bot.probabilities(1 - self._seat, self._every, self._past)
-        actual = (self._hands == self._actual).all(axis=1)
+    def _bot_action(self) -> int:
+        """Draw the bot's action, and update its range by Bayes' rule."""
+        policy = self._bot.probabilities(1 - self._seat, self._range_states, self._past)
+        actual = (self._hands == self._bot_hand).all(axis=1)
         action = int(pick(policy[actual], self._rng.random(1))[0])
         self._range = self._range * policy[:, action]
-        self._past.append((self._every, action))
+        self._past.append((self._range_states, action))
         return action
 
-    def _respond(self) -> int:
+    def _best_action(self) -> int:
+        """The action with the highest value if the hand is checked down after it."""
         state = self._state[0]
         mine, theirs = int(state[BETS + self._seat]), int(state[BETS + 1 - self._seat])
-        edge = 2 * self._shares(board(state)) - 1
+        edge = 2 * self._equities(board(state)) - 1
         values = {CALL: theirs * (self._range @ edge)}
         for action in np.flatnonzero(betting.legal(self._state)[0]).tolist():
             if action == FOLD:
                 values[action] = -mine
             elif action >= HALF:
-                facing = _after(self._every, action)
+                facing = _after(self._range_states, action)
                 folds = self._bot.probabilities(1 - self._seat, facing, self._past)[:, FOLD]
                 stake = theirs + betting.raise_by(state, action)
                 values[action] = self._range @ (folds * theirs + (1 - folds) * stake * edge)
         return max(values, key=values.__getitem__)
 
-    def _shares(self, shown: list[int]) -> np.ndarray:
+    def _equities(self, shown: list[int]) -> np.ndarray:
         """The responder's share of a showdown against each hand of the range."""
-        boards = runouts(self._mine, shown, _RUNOUTS, self._rng)
+        boards = runouts(self._own_hand, shown, _RUNOUTS, self._rng)
         won, played = evaluator.showdowns(
-            evaluator.table(), np.array(self._mine), boards, self._hands
+            evaluator.table(), np.array(self._own_hand), boards, self._hands
         )
         return won / np.maximum(played, 1)
 

@@ -1,16 +1,18 @@
-"""A poker bot that answers in poker's own terms: for a hand, or for a whole range."""
+"""A poker policy that is queried by hand or by range, with cards and moves as text."""
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
+from typing import Protocol, TypeVar
 
 from playout.errors import PlayoutError
 from playout.solving.game import Game, States
 from playout.solving.policy import GamePolicy
 
+State = TypeVar("State", contravariant=True)
 
-class PokerGame(Game, Protocol):
-    """What the three games offer beyond `Game`."""
+
+class PokerGame(Game, Protocol[State]):
+    """What Kuhn poker, Leduc poker and hold'em offer beyond `Game`."""
 
     MOVES: Sequence[str]
     SYNONYMS: Mapping[str, int]
@@ -21,7 +23,7 @@ class PokerGame(Game, Protocol):
     def dealt(self, hands: Sequence[str], board: str) -> States:
         """First states in which whoever is to move holds each hand, with this board to come."""
 
-    def board_fits(self, state: Any, board: str) -> bool:
+    def board_fits(self, state: State, board: str) -> bool:
         """Whether the board has as many cards as can be seen by now."""
 
 
@@ -43,7 +45,9 @@ class PokerPolicy(GamePolicy):
         if not hands:
             return {}
         words = _words(moves) if isinstance(moves, str) else list(moves)
-        states, past = self._follow(game.dealt(hands, board), [_id(game, w) for w in words], words)
+        states, past = self._follow(
+            game.dealt(hands, board), [_action_id(game, w) for w in words], words
+        )
         if not game.board_fits(states[0], board):
             raise PlayoutError(
                 f"The board {board!r} does not fit the street that the moves {' '.join(words)!r} "
@@ -59,7 +63,7 @@ def _words(text: str) -> list[str]:
     return re.findall(r"[^\s,/]+", text)
 
 
-def _id(game: PokerGame, word: str) -> int:
+def _action_id(game: PokerGame, word: str) -> int:
     known = {name: action for action, name in enumerate(game.MOVES)} | dict(game.SYNONYMS)
     if str(word).lower() not in known:
         raise PlayoutError(f"{word!r} is not a move. The moves are {', '.join(known)}.")

@@ -5,7 +5,7 @@ Their action ids and keys are OpenSpiel's, so policies and figures carry over.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -21,7 +21,7 @@ def _deal(deck: int, gone: Sequence[int]) -> list[tuple[int, float]]:
 
 
 @dataclass(frozen=True, slots=True)
-class _KuhnHand:
+class _KuhnState:
     cards: tuple[int, ...] = ()
     moves: str = ""
 
@@ -36,10 +36,10 @@ class _KuhnHand:
     def chance_outcomes(self) -> list[tuple[int, float]]:
         return _deal(3, self.cards)
 
-    def child(self, action: int) -> "_KuhnHand":
+    def child(self, action: int) -> "_KuhnState":
         if len(self.cards) < 2:
-            return _KuhnHand((*self.cards, action))
-        return _KuhnHand(self.cards, self.moves + "pb"[action])
+            return _KuhnState((*self.cards, action))
+        return _KuhnState(self.cards, self.moves + "pb"[action])
 
     def information_state_string(self) -> str:
         return f"{self.cards[self.current_player()]}{self.moves}"
@@ -58,7 +58,7 @@ class _KuhnHand:
 
 
 @dataclass(frozen=True, slots=True)
-class _LeducHand:
+class _LeducState:
     cards: tuple[int, ...] = ()  # Seat 0's, seat 1's, and the public one.
     rounds: tuple[tuple[int, ...], ...] = ((),)
     bets: tuple[int, int] = (1, 1)
@@ -76,7 +76,7 @@ class _LeducHand:
     def chance_outcomes(self) -> list[tuple[int, float]]:
         return _deal(6, self.cards)
 
-    def child(self, action: int) -> "_LeducHand":
+    def child(self, action: int) -> "_LeducState":
         seat = self.current_player()
         if seat == CHANCE:
             return replace(self, cards=(*self.cards, action))
@@ -88,7 +88,7 @@ class _LeducHand:
         closed = action == _CALL and len(rounds[-1]) > 1
         over = closed and len(rounds) == 2
         bets = (high, mine) if seat else (mine, high)
-        return _LeducHand(self.cards, (*rounds, ()) if closed and not over else rounds, bets, over)
+        return _LeducState(self.cards, (*rounds, ()) if closed and not over else rounds, bets, over)
 
     def information_state_string(self) -> str:
         seat, bets = self.current_player(), self.bets
@@ -123,7 +123,7 @@ class _LeducHand:
 
 
 class _SmallPoker(OneByOne):
-    """What the two have in common. See `PokerGame` for the methods beyond `Game`."""
+    """The base of Kuhn and Leduc poker. See `PokerGame` for the methods beyond `Game`."""
 
     DECK: ClassVar[tuple[str, ...]]
     WIDTH: ClassVar[int]
@@ -154,20 +154,20 @@ class Kuhn(_SmallPoker):
     SYNONYMS: ClassVar = {"check": 0, "fold": 0, "call": 1}
 
     def __init__(self) -> None:
-        super().__init__(_KuhnHand, 2, 3)
+        super().__init__(_KuhnState, 2, 3)
 
     def dealt(self, hands: Sequence[str], board: str) -> States:
         if board:
             raise PlayoutError("Kuhn poker has no board.")
-        return objects(_KuhnHand((self._card(hand),) * 2) for hand in hands)
+        return objects(_KuhnState((self._card(hand),) * 2) for hand in hands)
 
-    def board_fits(self, state: Any, board: str) -> bool:
+    def board_fits(self, state: _KuhnState, board: str) -> bool:
         return True
 
-    def move_name(self, state: Any, action: int) -> str:
+    def move_name(self, state: _KuhnState, action: int) -> str:
         return (("fold", "call") if "b" in state.moves else ("check", "bet"))[action]
 
-    def view(self, state: Any, seat: int) -> str:
+    def view(self, state: _KuhnState, seat: int) -> str:
         text = f"Your card: {self.DECK[state.cards[seat]]}   Pot: {2 + state.moves.count('b')}"
         if state.moves.endswith(("pp", "bb")):
             text += f"\nThe bot shows {self.DECK[state.cards[1 - seat]]}."
@@ -183,22 +183,22 @@ class Leduc(_SmallPoker):
     SYNONYMS: ClassVar = {"check": _CALL, "bet": _RAISE}
 
     def __init__(self) -> None:
-        super().__init__(_LeducHand, 3, 6)
+        super().__init__(_LeducState, 3, 6)
 
     def dealt(self, hands: Sequence[str], board: str) -> States:
         public = self._card(board) if board else -1
         cards = [self._card(hand) for hand in hands]
         if public in cards:
             raise PlayoutError(f"{board} is both in the hand and on the board.")
-        return objects(_LeducHand((card, card, public)) for card in cards)
+        return objects(_LeducState((card, card, public)) for card in cards)
 
-    def board_fits(self, state: Any, board: str) -> bool:
+    def board_fits(self, state: _LeducState, board: str) -> bool:
         return bool(board) == (len(state.rounds) == 2)
 
-    def move_name(self, state: Any, action: int) -> str:
+    def move_name(self, state: _LeducState, action: int) -> str:
         return (self.MOVES if _RAISE in state.rounds[-1] else ("fold", "check", "bet"))[action]
 
-    def view(self, state: Any, seat: int) -> str:
+    def view(self, state: _LeducState, seat: int) -> str:
         board = f"   Board: {self.DECK[state.cards[2]]}" if len(state.rounds) == 2 else ""
         text = f"Your card: {self.DECK[state.cards[seat]]}{board}   Pot: {sum(state.bets)}"
         if state.over and state.rounds[-1][-1] != _FOLD:
