@@ -1,7 +1,6 @@
 """`playout pipeline`: finds the subcommand."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from playout.cli.group import run_subcommand
 
@@ -11,6 +10,6 @@ _COMMANDS = {
 }
 
 
-def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
+def main(arguments: Sequence[str]) -> tuple[dict[str, object], str]:
     closing = "example:\n  playout pipeline run sort.s --no-forwarding"
     return run_subcommand("pipeline", _COMMANDS, closing, arguments)

@@ -7,7 +7,6 @@ import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from playout.cli.parser import Parser
 from playout.cli.pipeline.shared import add_files, echo, opened_input, result_of, warn_of_misreading
@@ -25,7 +24,7 @@ _SHOWN = 30
 _SETTINGS = {field.name for field in MachineConfig.fields()}
 
 
-def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
+def main(arguments: Sequence[str]) -> tuple[dict[str, object], str]:
     values = _parser().parse(arguments)
     config = MachineConfig.build({key: values[key] for key in values.keys() & _SETTINGS})
     first, last = _window(values.get("chart", f"1-{_SHOWN}"))
@@ -103,7 +102,7 @@ def _window(text: str) -> tuple[int, int]:
     return first, last
 
 
-def _report(machine: Pipeline, chart: Chart, values: dict[str, Any], as_json: bool) -> str:
+def _report(machine: Pipeline, chart: Chart, values: dict[str, object], as_json: bool) -> str:
     wrote = [f"Wrote {values['picture']}."] if "picture" in values else []
     parts = ["\n".join(summary(machine) + wrote)]
     if not as_json:

@@ -4,7 +4,6 @@ import functools
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from playout.cli.parser import Parser
 from playout.cli.pipeline.shared import add_files, echo, opened_input, result_of, warn_of_misreading
@@ -16,7 +15,7 @@ from playout.problems.pipeline.scheduling import schedule
 from playout.runs.output import whole_file
 
 
-def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
+def main(arguments: Sequence[str]) -> tuple[dict[str, object], str]:
     parser = Parser(
         "pipeline schedule",
         "Reorder the instructions within each basic block, so that the pipeline stalls less.\n"

@@ -4,7 +4,7 @@ import contextlib
 import io
 import sys
 from pathlib import Path
-from typing import IO, Any, TextIO
+from typing import IO, TextIO
 
 from playout.cli.parser import Parser
 from playout.errors import PlayoutError
@@ -33,7 +33,7 @@ def echo(stream: TextIO, text: bytes) -> None:
     stream.buffer.flush()  # A prompt must show before its answer is read.
 
 
-def result_of(machine: Pipeline) -> dict[str, Any]:
+def result_of(machine: Pipeline) -> dict[str, object]:
     names = ["instructions", "cycles", "cpi", "stalls", "flushes", "forwarding", "registers"]
     names += ["hi", "lo", "output", "exit_code", "stop_reason"]
     return {name: getattr(machine, name) for name in names}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from playout.errors import PlayoutError, did_you_mean
-from playout.problems.pipeline.expansion import NAMES, Draft, Expansion, check_name
+from playout.problems.pipeline.expansion import NAMES, Expansion, NameAndFields, check_name
 from playout.problems.pipeline.isa import MASK, OPERATIONS, REGISTERS, Instruction, decode
 from playout.problems.pipeline.operands import Operand, Value, parse_operands
 from playout.problems.pipeline.source import (
@@ -53,12 +53,12 @@ class Labels(dict[str, int]):
         return address
 
 
-class Piece(NamedTuple):
-    """The instructions that one stretch of the source makes, which can only move together."""
+class Unit(NamedTuple):
+    """What the scheduler moves as one: the instructions of a statement or of a macro call."""
 
     span: Span
     instructions: tuple[Instruction, ...]
-    fixed: bool  # A macro with labels or directives in it.
+    fixed: bool  # It cannot move: it is a macro with labels or directives in it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +71,8 @@ class Program:
     labels: Labels = field(repr=False)
     data: tuple[tuple[int, bytes], ...] = field(repr=False)
     heap: int = field(repr=False)
-    pieces: tuple[Piece, ...] = field(repr=False)
-    fences: frozenset[int] = field(repr=False)  # The addresses that follow a label or directive.
+    units: tuple[Unit, ...] = field(repr=False)
+    block_starts: frozenset[int] = field(repr=False)  # Addresses after a label or directive.
 
     @property
     def entry(self) -> int:
@@ -110,15 +110,15 @@ class _Assembler:
         self._source, self._name, self._lines = source, name, lines_of(source)
         self._labels = Labels()
         self._defined_on: dict[str, int] = {}
-        self._waiting: list[str] = []  # Labels whose data may still be moved by alignment.
+        self._pending_labels: list[str] = []  # Labels whose data may still be moved by alignment.
         self._constants: dict[str, Value] = {}
         self._in_text, self._aligning = True, True
         self._last_directive = ""  # A list of data may go on over several lines.
         self._base = self._text_at = TEXT
         self._data_at, self._globals_at, self._data_size = DATA, GLOBALS, 0
-        self._code: list[tuple[Span, Callable[[_Resolve], list[Draft]], str]] = []
+        self._code: list[tuple[Span, Callable[[_Resolve], list[NameAndFields]], str]] = []
         self._data: list[tuple[Span, int, Callable[[], bytes]]] = []
-        self._fences: set[int] = set()
+        self._block_starts: set[int] = set()
         self._fixed: set[Span] = set()
 
     def program(self) -> Program:
@@ -141,8 +141,8 @@ class _Assembler:
         for span, address, contents in self._data:
             with self._at(span):
                 data.append((address, contents()))
-        pieces = tuple(Piece(span, tuple(own), span in self._fixed) for span, own in made.items())
-        instructions = tuple(each for piece in pieces for each in piece.instructions)
+        units = tuple(Unit(span, tuple(own), span in self._fixed) for span, own in made.items())
+        instructions = tuple(each for unit in units for each in unit.instructions)
         return Program(
             self._name,
             self._source,
@@ -150,8 +150,8 @@ class _Assembler:
             self._labels,
             tuple(data),
             max(HEAP, self._data_at + 3 & ~3),
-            pieces,
-            frozenset(self._fences),
+            units,
+            frozenset(self._block_starts),
         )
 
     @contextlib.contextmanager
@@ -173,7 +173,7 @@ class _Assembler:
             self._directive(name, [], span)
         elif rest == [":"] and NAME.fullmatch(first):
             self._define(first, span)
-            self._waiting.append(first)
+            self._pending_labels.append(first)
         elif rest[:1] == ["="]:
             # After a `;`, even `R1 = 5` was meant as a comment.
             if name in REGISTERS and (name[0] == "$" or self._is_later(span)):
@@ -191,7 +191,7 @@ class _Assembler:
                 f"{quoted(first)} is in the data segment. Put .text before instructions, "
                 "and a directive such as .word before data."
             )
-        self._fences.add(self._text_at)
+        self._block_starts.add(self._text_at)
         self._fixed.add(span)
 
     def _define(self, label: str, span: Span) -> None:
@@ -204,8 +204,8 @@ class _Assembler:
 
     def _place_labels(self) -> None:
         address = self._text_at if self._in_text else self._data_at
-        while self._waiting:
-            self._labels.place(self._waiting.pop(), address)
+        while self._pending_labels:
+            self._labels.place(self._pending_labels.pop(), address)
 
     def _constant(self, name: str, tokens: Sequence[str]) -> None:
         operands = parse_operands(tokens, self._constants)
@@ -236,19 +236,19 @@ class _Assembler:
         operands = parse_operands(tokens, self._constants)
         address, base = self._text_at, self._base
 
-        def make(resolve: _Resolve) -> list[Draft]:
+        def make(resolve: _Resolve) -> list[NameAndFields]:
             expansion = Expansion(address, base, resolve)
             if is_word or name == ".word":
                 for index, operand in enumerate(operands):
                     real, fields = decode(self._known(operand) & MASK, address + 4 * index)
                     if fields.get("j", base) < base:  # It was assembled to start at address 0.
                         fields["j"] += base
-                    expansion.drafts.append((real, fields))
+                    expansion.instructions.append((real, fields))
             elif letter:
                 expansion.destination_last(letter, name, operands)
             else:
                 expansion.standard(name, operands)
-            return expansion.drafts
+            return expansion.instructions
 
         self._text_at += 4 * len(make(lambda value: 0 if value.labels else value.number))
         last = operands[-1] if operands else Operand("")
@@ -317,7 +317,7 @@ class _Assembler:
             self._data_at = address
         elif address != self._text_at:
             if self._code or address % 4:
-                raise PlayoutError("The text is one stretch, and starts at a multiple of 4.")
+                raise PlayoutError("The text is contiguous, and starts at a multiple of 4.")
             self._labels |= {k: address for k, at in self._labels.items() if at == self._base}
             self._base = self._text_at = address
 

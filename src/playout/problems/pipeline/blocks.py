@@ -1,7 +1,7 @@
 """Basic blocks: finding them, the dependences within them, and writing them in a new order.
 
-What moves is a `Piece`: an instruction as it is written. A pseudo-instruction moves as one, so the
-result is still the user's own program, and still runs in SPIM and MARS.
+The scheduler moves `Unit`s, which are instructions as they are written. A pseudo-instruction is not
+split, so the reordered source still runs in SPIM and MARS.
 """
 
 import itertools
@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from playout.problems.pipeline.assembler import Piece, Program
+from playout.problems.pipeline.assembler import Program, Unit
 from playout.problems.pipeline.isa import AT, HI, LO, MASK, Kind
 from playout.problems.pipeline.source import HEX_WORD, lines_of
 
 MAX_BLOCK = 64
-"""A set of pieces is a 64-bit mask. A longer block is cut into parts."""
+"""A set of units is a 64-bit mask. A longer block is cut into parts."""
 
-Block = tuple[Piece, ...]
+Block = tuple[Unit, ...]
 
 _ENDING = (Kind.BRANCH, Kind.JUMP, Kind.JUMP_REGISTER, Kind.SYSCALL)
 
@@ -39,23 +39,23 @@ class _Access(NamedTuple):
 
 def basic_blocks(program: Program) -> list[Block]:
     """A block starts at a label, directive or target, and ends at a branch, jump or system call."""
-    starts = program.fences | {instruction.target for instruction in program.instructions}
-    blocks: list[list[Piece]] = [[]]
-    for piece in program.pieces:
-        first, *rest = piece.instructions
-        ends = [instruction.kind in _ENDING for instruction in piece.instructions]
-        fixed = piece.fixed or any(ends[:-1]) or any(each.address in starts for each in rest)
+    starts = program.block_starts | {instruction.target for instruction in program.instructions}
+    blocks: list[list[Unit]] = [[]]
+    for unit in program.units:
+        first, *rest = unit.instructions
+        ends = [instruction.kind in _ENDING for instruction in unit.instructions]
+        fixed = unit.fixed or any(ends[:-1]) or any(each.address in starts for each in rest)
         if first.address in starts or len(blocks[-1]) == MAX_BLOCK:
             blocks.append([])
         if not fixed:
-            blocks[-1].append(piece)
+            blocks[-1].append(unit)
         if fixed or ends[-1]:
             blocks.append([])
     return [tuple(block) for block in blocks if block]
 
 
 def dependences(block: Block) -> list[int]:
-    """For each piece, a mask of the earlier ones that it must stay behind."""
+    """For each unit, a mask of the earlier ones that it depends on."""
     reads, writes = map(list, zip(*map(_registers, block), strict=True))
     # Pseudo-instructions leave values in $at, HI and LO that nothing reads. If the block reads
     # none, then only the last write of each matters, and the others may pass one another.
@@ -77,22 +77,22 @@ def dependences(block: Block) -> list[int]:
     return needs
 
 
-def _registers(piece: Piece) -> tuple[int, int]:
-    """Masks of the registers that a piece reads from outside itself, and that it writes."""
+def _registers(unit: Unit) -> tuple[int, int]:
+    """Masks of the registers that a unit reads from outside itself, and that it writes."""
     reads = writes = 0
-    for instruction in piece.instructions:
+    for instruction in unit.instructions:
         reads |= instruction.reads & ~writes
         writes |= instruction.writes
     return reads, writes
 
 
 def _accesses(block: Block) -> Iterator[list[_Access]]:
-    """Each piece's loads and stores. Origin 0 is the value 0, so its addresses are known."""
+    """Each unit's loads and stores. Origin 0 is the value 0, so its addresses are known."""
     fresh = itertools.count(32)
     values = {register: (register, 0) for register in range(32)}
-    for piece in block:
+    for unit in block:
         found = []
-        for instruction in piece.instructions:
+        for instruction in unit.instructions:
             name, constant = instruction.operation.name, instruction.constant
             (origin, offset), (other, more) = (
                 values[instruction.fields.get(letter, 0)] for letter in "st"
@@ -117,12 +117,12 @@ def _accesses(block: Block) -> Iterator[list[_Access]]:
 def rewritten(program: Program, orders: Iterable[tuple[Block, Sequence[int]]]) -> str:
     """The source, with each block in its order. A comment moves with the instruction before it."""
     lines = lines_of(program.source)
-    last_on = {piece.span.line: piece.span for piece in program.pieces}
+    last_on = {unit.span.line: unit.span for unit in program.units}
 
-    def text_of(piece: Piece) -> tuple[str, str]:
-        line, start, end = piece.span
+    def text_of(unit: Unit) -> tuple[str, str]:
+        line, start, end = unit.span
         rest = lines[line - 1][end:].rstrip("\r\n")
-        commented = last_on[line] == piece.span and rest.lstrip(" \t;,").startswith(("#", "//"))
+        commented = last_on[line] == unit.span and rest.lstrip(" \t;,").startswith(("#", "//"))
         return lines[line - 1][start:end], rest * commented
 
     edits = []

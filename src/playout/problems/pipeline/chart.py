@@ -35,7 +35,7 @@ class Chart:
         places: dict[str, int] = {}
         held: tuple[str, ...] = ()
         while not machine.done and machine.cycles < last:
-            cycle = machine.watch()
+            cycle = machine.trace_cycle()
             if cycle.number < first:
                 cycle = cycle._replace(stages=cycle.stages | {"WB": None}, forwards=())
             self._add(cycle, places, held)

@@ -1,6 +1,7 @@
 """The settings of the pipeline and of its scheduler."""
 
 from dataclasses import dataclass
+from typing import TypedDict
 
 from playout.runs.config import MAX_SEED
 from playout.runs.settings import Settings, setting
@@ -18,8 +19,18 @@ class MachineConfig(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class ScheduleConfig(MachineConfig):
-    """The swarm."""
+    """The search."""
 
     seed: int = setting(0, "the same seed gives the same result", low=0, high=MAX_SEED)
     walkers: int = setting(1024, "size of the swarm", low=2, high=100_000)
     waves: int = setting(8, "searches of each block, of which the best is kept", low=1, high=1000)
+
+
+class ScheduleSettings(TypedDict, total=False):
+    """The fields of `ScheduleConfig`, as the keyword arguments of `schedule`."""
+
+    forwarding: bool
+    max_cycles: int
+    seed: int
+    walkers: int
+    waves: int

@@ -12,12 +12,12 @@ from playout.problems.pipeline.isa import AT, MASK, OPERATIONS, RA, Kind, signed
 from playout.problems.pipeline.operands import Operand, Value
 from playout.problems.pipeline.source import quoted
 
-Draft = tuple[str, dict[str, int]]
+NameAndFields = tuple[str, dict[str, int]]
 """An instruction's name and fields."""
 
-_TWINS = {"add": "addi", "addu": "addiu", "and": "andi", "or": "ori", "xor": "xori"}
-_TWINS |= {"slt": "slti", "sltu": "sltiu", "sub": "subi", "subu": "subiu"}
-_PLAIN = {twin: name for name, twin in _TWINS.items()}
+_IMMEDIATE_FORMS = {"add": "addi", "addu": "addiu", "and": "andi", "or": "ori", "xor": "xori"}
+_IMMEDIATE_FORMS |= {"slt": "slti", "sltu": "sltiu", "sub": "subi", "subu": "subiu"}
+_REGISTER_FORMS = {immediate: name for name, immediate in _IMMEDIATE_FORMS.items()}
 # Each is one machine instruction, of the operands in the places given and of fixed registers.
 _ALIASES: dict[str, tuple[str | int, ...]] = {
     "move": ("rr", "addu", "0", 0, "1"),
@@ -38,10 +38,10 @@ _LETTERS = str.maketrans("dstiuh", "rrrnnn")
 
 
 class Expansion:
-    """The `drafts` of one statement at `address`, in a program whose text starts at `base`."""
+    """The `instructions` of one statement at `address`. The text segment starts at `base`."""
 
     def __init__(self, address: int, base: int, resolve: Callable[[Value], int]) -> None:
-        self.drafts: list[Draft] = []
+        self.instructions: list[NameAndFields] = []
         self._address, self._base, self._resolve = address, base, resolve
         self._name = ""
         self._operands: Sequence[Operand] = ()
@@ -92,7 +92,7 @@ class Expansion:
             _fitted(fields["h"], 0, 31)
         if "u" in fields:
             fields["u"] = _fitted(fields["u"], -0x8000, 0xFFFF) & 0xFFFF
-        self.drafts.append((name, fields))
+        self.instructions.append((name, fields))
 
     def _match(self, *forms: str) -> Sequence[Operand]:
         """The operands, if they fit one of the forms, whose letters are those of `_EXAMPLES`."""
@@ -129,7 +129,7 @@ class Expansion:
     def _target(self, operand: Operand) -> int:
         """A label, or a number of instructions to skip."""
         number = self._number(operand)
-        after = self._address + 4 * len(self.drafts) + 4
+        after = self._address + 4 * len(self.instructions) + 4
         return number if self._has_label(operand) else after + 4 * number
 
     def _immediate(self, operand: Operand, low: int = -0x8000, high: int = 0x7FFF) -> int | None:
@@ -187,18 +187,18 @@ class Expansion:
             self._compute("addu", _register(register), operand.base, operand._replace(base=None))
 
     def _arithmetic(self, name: str) -> None:
-        d, s, operand = self._three("n" if name in _PLAIN else "x")
-        if name in _PLAIN:
-            name, operand = _PLAIN[name], operand._replace(register=None)
+        d, s, operand = self._three("n" if name in _REGISTER_FORMS else "x")
+        if name in _REGISTER_FORMS:
+            name, operand = _REGISTER_FORMS[name], operand._replace(register=None)
         self._compute(name, d, s, operand)
 
     def _compute(self, name: str, d: int, s: int, operand: Operand) -> None:
         bounds = (0, 0xFFFF) if name in ("and", "or", "xor") else (-0x8000, 0x7FFF)
         if name in ("sub", "subu"):
             if (number := self._immediate(operand, -0x7FFF, 0x8000)) is not None:
-                return self._emit(_TWINS[name.replace("sub", "add")], d, s, -number)
-        elif name in _TWINS and (number := self._immediate(operand, *bounds)) is not None:
-            return self._emit(_TWINS[name], d, s, number)
+                return self._emit(_IMMEDIATE_FORMS[name.replace("sub", "add")], d, s, -number)
+        elif name in _IMMEDIATE_FORMS and (number := self._immediate(operand, *bounds)) is not None:
+            return self._emit(_IMMEDIATE_FORMS[name], d, s, number)
         self._emit(name, d, s, self._in_register(operand))
 
     def _shift(self, name: str) -> None:
@@ -226,7 +226,7 @@ class Expansion:
         self._emit("xor", d, s, AT)
         self._emit("sub", d, d, AT)
 
-    def _wide(self, name: str) -> None:
+    def _multiply_or_divide(self, name: str) -> None:
         if name in OPERATIONS and len(self._match("rr", "rrx")) == 2:
             return self._emit(name, *self._numbers("rr"))
         d, s, operand = self._three()
@@ -247,7 +247,7 @@ class Expansion:
         if not swapped:
             self._compute(less, d, s, operand)
         elif (number := self._immediate(operand, 0, 0x7FFE)) is not None:
-            self._emit(_TWINS[less], d, s, number + 1)
+            self._emit(_IMMEDIATE_FORMS[less], d, s, number + 1)
             return not negated
         else:
             self._emit(less, d, self._in_register(operand), s)
@@ -323,11 +323,11 @@ def check_name(name: str, pseudo: bool) -> None:
 _FAMILIES: list[tuple[Callable[[Expansion, str], None], Sequence[str]]] = [
     (Expansion._alias, list(_ALIASES)),
     (Expansion._li, ["li", "la"]),
-    (Expansion._arithmetic, [*_TWINS, *_PLAIN, "nor", "mul"]),
+    (Expansion._arithmetic, [*_IMMEDIATE_FORMS, *_REGISTER_FORMS, "nor", "mul"]),
     (Expansion._shift, ["sll", "srl", "sra", "sllv", "srlv", "srav"]),
     (Expansion._rotate, ["rol", "ror"]),
     (Expansion._abs, ["abs"]),
-    (Expansion._wide, ["div", "divu", "rem", "remu", "mulu", "mulo", "mulou"]),
+    (Expansion._multiply_or_divide, ["div", "divu", "rem", "remu", "mulu", "mulo", "mulou"]),
     (Expansion._set, ["seq", "sne", "sge", "sgeu", "sgt", "sgtu", "sle", "sleu"]),
     (Expansion._branch, ["beq", "bne", *(f"b{order}{u}" for order in _ORDERS for u in ("", "u"))]),
     (Expansion._jump, ["j", "jal", "jalr"]),

@@ -1,7 +1,5 @@
 """Block scheduling as a Gymnasium environment, `playout/BlockScheduling-v0`."""
 
-from typing import Any
-
 import gymnasium
 import numpy as np
 
@@ -12,10 +10,11 @@ from playout.problems.pipeline.schedulers import heights, latencies
 from playout.problems.pipeline.simulator import BlockSimulator
 from playout.runs.settings import check_argument
 
-_REFUSAL = -3.0  # Worse than any stall.
+_ILLEGAL_REWARD = -3.0  # The reward of an illegal action, which is worse than any stall.
+_Info = dict[str, object]
 
 
-class BlockSchedulingEnv(gymnasium.Env[np.ndarray, int]):
+class BlockSchedulingEnv(gymnasium.Env[np.ndarray, np.int64]):
     """Block number `block` of a `file` or of `source` text, or a new random one at each reset.
 
     An observation has a row for each instruction: issued, ready, its stalls if it were next, and
@@ -45,38 +44,38 @@ class BlockSchedulingEnv(gymnasium.Env[np.ndarray, int]):
         self.render_mode = render_mode
         high = np.tile(np.array([1, 1, 2, 2 * size, *[3] * size], np.float32), (size, 1))
         self.observation_space = gymnasium.spaces.Box(np.zeros_like(high), high)
-        self.action_space: gymnasium.Space[Any] = gymnasium.spaces.Discrete(size)
+        self.action_space = gymnasium.spaces.Discrete(size)
 
     def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[np.ndarray, dict[str, Any]]:
+        self, *, seed: int | None = None, options: dict[str, object] | None = None
+    ) -> tuple[np.ndarray, _Info]:
         super().reset(seed=seed)
         if self._random:
             program = assemble(random_block(self.np_random, self._size))
             self._load(BlockSimulator.of(program, 0, self._forwarding))
-        self._now, self._refusals = self._simulator.reset(), 0
-        return self._look()
+        self._outcome, self._illegal = self._simulator.reset(), 0
+        return self._observe()
 
-    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        """As in Gymnasium's Taxi, an action outside the mask does nothing, at a price."""
+    def step(self, action: int | np.int64) -> tuple[np.ndarray, float, bool, bool, _Info]:
+        """As in Gymnasium's Taxi, an action outside the mask only gives a negative reward."""
         action = check_argument("action", action, int, 0, self._size - 1)
         if legal := bool(self.action_masks()[action]):
-            self._now = self._simulator.step(self._now.states, np.array([action]))
-        self._refusals += not legal
-        observation, info = self._look()
-        reward = float(self._now.rewards[0]) if legal else _REFUSAL
-        ended, truncated = bool(self._now.terminated[0]), self._refusals >= 10 * self._size
+            self._outcome = self._simulator.step(self._outcome.states, np.array([action]))
+        self._illegal += not legal
+        observation, info = self._observe()
+        reward = float(self._outcome.rewards[0]) if legal else _ILLEGAL_REWARD
+        ended, truncated = bool(self._outcome.terminated[0]), self._illegal >= 10 * self._size
         return observation, reward, ended, truncated, info | {"refused": not legal}
 
     def action_masks(self) -> np.ndarray:
-        """Under the name that sb3-contrib looks for."""
-        return self._simulator.ready(self._now.states)[0]
+        """The legal actions. sb3-contrib looks for a method of this name."""
+        return self._simulator.ready(self._outcome.states)[0]
 
     def _load(self, simulator: BlockSimulator) -> None:
         self._simulator, graph = simulator, latencies(simulator)
         self._graph = np.column_stack([heights(np.maximum(graph - 1, 0), graph > 0), graph])
 
-    def _look(self) -> tuple[np.ndarray, dict[str, Any]]:
-        mask, (issued, stalls) = self.action_masks(), self._now.observations[0]
+    def _observe(self) -> tuple[np.ndarray, _Info]:
+        mask, (issued, stalls) = self.action_masks(), self._outcome.observations[0]
         observation = np.column_stack([issued, mask, stalls, self._graph]).astype(np.float32)
         return observation, {"action_mask": mask.astype(np.int8)}

@@ -6,7 +6,7 @@ Values are signed 32-bit integers throughout. HI and LO are registers 32 and 33.
 import enum
 import operator
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from playout.errors import PlayoutError
 
@@ -26,10 +26,10 @@ MASK, SIGN = 2**32 - 1, 2**31
 
 
 class Kind(enum.IntEnum):
-    """What an instruction asks of the pipeline."""
+    """The class of an instruction, which decides what each stage does with it."""
 
     ALU = enum.auto()
-    WIDE = enum.auto()  # Its result has 64 bits, for HI and LO.
+    HI_LO = enum.auto()  # A multiply or divide, whose 64-bit result goes to HI and LO.
     LOAD = enum.auto()
     STORE = enum.auto()
     BRANCH = enum.auto()
@@ -52,7 +52,7 @@ class Operation(NamedTuple):
     syntax: str
     reads: str
     writes: str
-    compute: Callable[..., Any]  # Of the registers read, and then the immediate if there is one.
+    compute: Callable[..., int]  # Of the registers read, and then the immediate if there is one.
     size: int = 0  # The bytes of a load or store.
 
 
@@ -93,13 +93,14 @@ def _trap(condition: Callable[..., bool], cause: str) -> Callable[..., int]:
     return compute
 
 
-def _unsigned(compute: Callable[..., Any]) -> Callable[..., Any]:
+def _unsigned(compute: Callable[..., int]) -> Callable[..., int]:
     return lambda a, b: compute(a & MASK, b & MASK)
 
 
-def _rows() -> Iterable[Operation]:
-    alu, wide, special2 = Kind.ALU, Kind.WIDE, 28 << 26
-    arithmetic: Any = {  # The function code, and the opcode of the twin with an immediate.
+def _operations() -> Iterable[Operation]:
+    alu, hi_lo, special2 = Kind.ALU, Kind.HI_LO, 28 << 26
+    # The function code, and the name and opcode of the form that takes an immediate.
+    arithmetic: dict[str, tuple[int, str | None, int, Callable[[int, int], int]]] = {
         "add": (32, "addi", 8, _add),
         "addu": (33, "addiu", 9, lambda a, b: ((a + b + SIGN) & MASK) - SIGN),
         "sub": (34, None, 0, _sub),
@@ -111,12 +112,12 @@ def _rows() -> Iterable[Operation]:
         "slt": (42, "slti", 10, lambda a, b: 1 if a < b else 0),
         "sltu": (43, "sltiu", 11, lambda a, b: 1 if a & MASK < b & MASK else 0),
     }
-    for name, (code, twin, opcode, compute) in arithmetic.items():
+    for name, (code, immediate_name, opcode, compute) in arithmetic.items():
         yield Operation(name, alu, code, "dst", "st", "d", compute)
-        if twin:
+        if immediate_name:
             syntax = "tsu" if opcode >= 12 else "tsi"
-            yield Operation(twin, alu, opcode << 26, syntax, "s", "t", compute)
-    shifts: Any = {
+            yield Operation(immediate_name, alu, opcode << 26, syntax, "s", "t", compute)
+    shifts: dict[str, tuple[int, Callable[[int, int], int]]] = {
         "sll": (0, lambda a, n: signed(a << (n & 31))),
         "srl": (2, lambda a, n: signed((a & MASK) >> (n & 31))),
         "sra": (3, lambda a, n: a >> (n & 31)),
@@ -128,22 +129,21 @@ def _rows() -> Iterable[Operation]:
     yield Operation("movz", alu, 10, "dst", "std", "d", lambda s, t, d: d if t else s)
     yield Operation("movn", alu, 11, "dst", "std", "d", lambda s, t, d: s if t else d)
     for name, code, flip in (("clz", 32, 0), ("clo", 33, -1)):
-        count: Any = lambda s, _, flip=flip: 32 - ((s ^ flip) & MASK).bit_length()  # noqa: E731
-        yield Operation(name, alu, special2 | code, "ds", "s0", "d", count)
+        yield Operation(name, alu, special2 | code, "ds", "s0", "d", _leading_bits(flip))
 
     yield Operation("mfhi", alu, 16, "d", "H0", "d", operator.or_)
     yield Operation("mthi", alu, 17, "s", "s0", "H", operator.or_)
     yield Operation("mflo", alu, 18, "d", "L0", "d", operator.or_)
     yield Operation("mtlo", alu, 19, "s", "s0", "L", operator.or_)
     # As in SPIM and MARS, mul leaves the whole product in HI and LO as well.
-    yield Operation("mul", wide, special2 | 2, "dst", "st", "dHL", operator.mul)
+    yield Operation("mul", hi_lo, special2 | 2, "dst", "st", "dHL", operator.mul)
     for suffix, code, cast in (("", 0, lambda compute: compute), ("u", 1, _unsigned)):
-        yield Operation(f"mult{suffix}", wide, 24 + code, "st", "st", "HL", cast(operator.mul))
-        yield Operation(f"div{suffix}", wide, 26 + code, "st", "st", "HL", cast(_divide))
+        yield Operation(f"mult{suffix}", hi_lo, 24 + code, "st", "st", "HL", cast(operator.mul))
+        yield Operation(f"div{suffix}", hi_lo, 26 + code, "st", "st", "HL", cast(_divide))
         for name, more, sign in (("madd", 0, 1), ("msub", 4, -1)):
             compute = _accumulating(cast(operator.mul), sign)
             bits = special2 | more + code
-            yield Operation(name + suffix, wide, bits, "st", "stHL", "HL", compute)
+            yield Operation(name + suffix, hi_lo, bits, "st", "stHL", "HL", compute)
 
     # A load or store computes its address.
     sizes = {"lb": (32, 1), "lh": (33, 2), "lw": (35, 4), "lbu": (36, 1), "lhu": (37, 2)}
@@ -175,18 +175,23 @@ def _rows() -> Iterable[Operation]:
     yield Operation("tne", alu, 54, "st", "st", "", differ)
 
 
+def _leading_bits(flip: int) -> Callable[[int, int], int]:
+    """Counts leading zeros if `flip` is 0, and leading ones if it is -1."""
+    return lambda value, _: 32 - ((value ^ flip) & MASK).bit_length()
+
+
 def _accumulating(multiply: Callable[..., int], sign: int) -> Callable[..., int]:
     return lambda s, t, high, low: _pair(high, low) + sign * multiply(s, t)
 
 
-OPERATIONS = {operation.name: operation for operation in _rows()}
+OPERATIONS = {operation.name: operation for operation in _operations()}
 _BY_BITS = {operation.bits: operation for operation in OPERATIONS.values()}
 _FIXED = {"0": 0, "V": V0, "A": A0, "B": A1, "R": RA, "H": HI, "L": LO}
 _SHIFTS = {"s": 21, "t": 16, "d": 11}
 
 
 def mask_of(registers: Iterable[int]) -> int:
-    """A bit for each register but `$0`, on which nothing ever waits."""
+    """A bit for each register except `$0`, which never causes a hazard."""
     return sum(1 << register for register in set(registers) - {0})
 
 
@@ -195,13 +200,13 @@ class Instruction:
 
     `fields` has a value for each letter of the operation's syntax, and `s` for an address's base.
     A target is an address. The other attributes are what the decode stage would work out:
-    `reads`, `urgent` and `writes` are masks of registers, and `read(registers)` gives the operands
-    as a tuple, or bare if there is just one, which is when the other is the `constant`.
+    `reads`, `urgent` and `writes` are masks of registers, and `read(registers)` gives the values
+    of the `sources`. If `immediate` is set, the second operand is the `constant` instead.
     """
 
     __slots__ = (
         *("address", "compute", "constant", "destination", "fields", "kind", "label", "line"),
-        *("operation", "read", "reads", "sources", "target", "urgent", "writes"),
+        *("immediate", "operation", "read", "reads", "sources", "target", "urgent", "writes"),
     )
 
     def __init__(
@@ -211,7 +216,9 @@ class Instruction:
         self.fields, self.address, self.line, self.label = fields, address, line, label
         self.kind, self.compute = operation.kind, operation.compute
         registers = _FIXED | fields
-        self.sources = tuple(registers[letter] for letter in operation.reads)
+        # With a second source, even `$0`, `read` always gives a tuple.
+        self.sources = tuple(registers[letter] for letter in operation.reads.ljust(2, "0"))
+        self.immediate = len(operation.reads) == 1
         written = [registers[letter] for letter in operation.writes]
         self.destination = 0 if operation.writes in ("", "HL") else written[0]
         self.reads, self.writes = mask_of(self.sources), mask_of(written)
@@ -219,7 +226,7 @@ class Instruction:
         self.urgent = mask_of(self.sources[:1]) if self.kind is Kind.STORE else self.reads
         self.constant = next((fields[letter] for letter in "iuhm" if letter in fields), 0)
         self.target = fields.get("b", fields.get("j", -1))
-        self.read = operator.itemgetter(*self.sources)
+        self.read: Callable[[dict[int, int]], tuple[int, ...]] = operator.itemgetter(*self.sources)
 
     @property
     def word(self) -> int:

@@ -1,11 +1,11 @@
 """The five-stage pipeline of Patterson and Hennessy, "Computer Organization and Design".
 
-Values really travel through the latches: an operand is read in decode, and is right in execute
-only because of a stall or a forward. So a fault in the hazard logic shows in the results.
+Operands are read in decode and passed through the latches, so they are up to date in execute only
+after a stall or a forward. An error in the hazard logic therefore changes the program's results.
 """
 
 from collections.abc import Callable
-from typing import IO, Any, NamedTuple, Self
+from typing import IO, NamedTuple, Self
 
 from playout.errors import PlayoutError
 from playout.problems.pipeline.assembler import Program, checked_program
@@ -33,11 +33,11 @@ _NO_RESULTS: dict[int, int] = {}
 
 
 class Latch(NamedTuple):
-    """What lies between two stages. Registers go by name, as in `{"$t0": 5}`."""
+    """The pipeline register between two stages. Registers are named, as in `{"$t0": 5}`."""
 
     instruction: Instruction | None  # None is a bubble.
     operands: dict[str, int]  # As decode read them, before any forwarding; or a store's data.
-    results: dict[str, int]  # On their way to the registers.
+    results: dict[str, int]  # Computed, and not yet written back.
     address: int | None  # Of a load or store that is about to happen.
 
 
@@ -48,7 +48,7 @@ class Cycle(NamedTuple):
     stages: dict[str, Instruction | None]
     stall: str | None  # Why decode held its instruction: "load_use" or "data".
     flush: str | None  # "branch", "jump", "exit" or "error".
-    flushed: tuple[str, ...]  # The stages whose instructions were thrown away.
+    flushed: tuple[str, ...]  # The stages whose instructions were discarded.
     forwards: tuple[tuple[str, str, str], ...]  # A register, from a latch, to a stage.
 
 
@@ -74,9 +74,10 @@ class Pipeline:
         self.cycles = self.instructions = 0
         self.stalls = {"load_use": 0, "data": 0}
         self.flushes = {"branch": 0, "jump": 0}
+        # The register file.
         self._file = dict.fromkeys(range(34), 0) | {GP: 0x10008000, SP: 0x7FFFEFFC}
         self._if_id: Instruction | None = None
-        self._id_ex: tuple[Instruction | None, Any] = None, ()
+        self._id_ex: tuple[Instruction | None, tuple[int, ...]] = None, ()
         self._ex_mem: tuple[Instruction | None, dict[int, int], int, int, int]
         self._ex_mem = None, _NO_RESULTS, 0, 0, 0
         self._mem_wb: tuple[Instruction | None, dict[int, int], int] = None, _NO_RESULTS, 0
@@ -128,31 +129,28 @@ class Pipeline:
     def latches(self) -> dict[str, Latch]:
         """The four latches, as they stand between two cycles."""
         (decoded, operands), (executed, results, _, address, data) = self._id_ex, self._ex_mem
-        read = {}
-        if decoded:
-            values = operands if len(decoded.sources) > 1 else [operands]
-            read = dict(zip(decoded.sources, values, strict=True))
+        read = dict(zip(decoded.sources, operands, strict=True)) if decoded else {}
         kind = executed and executed.kind
         stored = {executed.sources[1]: data} if executed and kind is Kind.STORE else {}
         accessed = address if kind in (Kind.LOAD, Kind.STORE) else None
         return {
             "IF/ID": Latch(self._if_id, {}, {}, None),
-            "ID/EX": Latch(decoded, _named(read), {}, None),
-            "EX/MEM": Latch(executed, _named(stored), _named(results), accessed),
-            "MEM/WB": Latch(self._mem_wb[0], {}, _named(self._mem_wb[1]), None),
+            "ID/EX": Latch(decoded, _by_name(read), {}, None),
+            "EX/MEM": Latch(executed, _by_name(stored), _by_name(results), accessed),
+            "MEM/WB": Latch(self._mem_wb[0], {}, _by_name(self._mem_wb[1]), None),
         }
 
     def step(self) -> Cycle:
         """Run one cycle. An error is raised once the instructions before it have completed."""
         if self.done:
             raise self._fault or PlayoutError("The program has ended. Check `done` before a step.")
-        cycle = self.watch()
+        cycle = self.trace_cycle()
         if self._fault and self.done:
             raise self._fault
         return cycle
 
-    def watch(self) -> Cycle:
-        """`step`, but like `advance` it leaves an error for `run` to raise."""
+    def trace_cycle(self) -> Cycle:
+        """As `step`, but an error in the program is kept for `run` to raise."""
         held = (self._if_id, self._id_ex[0], self._ex_mem[0], self._mem_wb[0])
         stages = dict(zip(STAGES, (self._text.get(self.pc), *held), strict=True))
         stalls, forwards = dict(self.stalls), self._forwards()
@@ -180,13 +178,13 @@ class Pipeline:
         """Run until `limit` cycles have passed in all, or the program ends."""
         # One loop over local variables, which spares five calls and many lookups a cycle. The
         # stages go from last to first, so that each reads its latch before that is overwritten.
-        # A latch's `claims` are a mask of the registers that its instruction is yet to write.
+        # A latch's `pending` is a mask of the registers that its instruction is yet to write.
         file, text, memory, forwarding = self._file, self._text, self.memory, self.forwarding
-        alu, wide, load, store, branch, jump, jump_register, _ = Kind
+        alu, hi_lo, load, store, branch, jump, jump_register, _ = Kind
         pc, cycles, completed, fetched = self.pc, self.cycles, self.instructions, self._if_id
         decoded, operands = self._id_ex
-        executed, results, claims, address, data = self._ex_mem
-        accessed, older_results, older_claims = self._mem_wb
+        executed, results, pending, address, data = self._ex_mem
+        accessed, older_results, older_pending = self._mem_wb
         while cycles < limit and (accessed or executed or decoded or fetched or pc in text):
             cycles += 1
 
@@ -195,11 +193,11 @@ class Pipeline:
                 file.update(older_results)
                 completed += 1
 
-            # Forwarding to execute. EX/MEM is the newer, and wins. A load there has no result yet.
-            if decoded and forwarding and decoded.reads & (claims | older_claims):
+            # Forwarding to execute. EX/MEM is newer than MEM/WB. A load there has no result yet.
+            if decoded and forwarding and decoded.reads & (pending | older_pending):
                 bypass = older_results | results
-                if len(decoded.sources) == 1:
-                    operands = bypass.get(decoded.sources[0], operands)
+                if decoded.immediate:
+                    operands = bypass.get(decoded.sources[0], operands[0]), 0
                 else:
                     operands = tuple(map(bypass.get, decoded.sources, operands))
 
@@ -209,54 +207,54 @@ class Pipeline:
                     if executed.kind is load:
                         operation = executed.operation
                         data = memory.load(operation.name, operation.size, address)
-                        results = {executed.destination: data} if claims else _NO_RESULTS
+                        results = {executed.destination: data} if pending else _NO_RESULTS
                     elif executed.kind is store:
                         if forwarding:
                             data = older_results.get(executed.sources[1], data)
                         memory.store(executed.operation.size, address, data)
                 except PlayoutError as error:
                     pc = self._fail(executed, error, cycles, 4)
-                    executed, decoded, fetched, results, claims = None, None, None, _NO_RESULTS, 0
-            accessed, older_results, older_claims = executed, results, claims
+                    executed, decoded, fetched, results, pending = None, None, None, _NO_RESULTS, 0
+            accessed, older_results, older_pending = executed, results, pending
 
             # Execute.
-            executed, results, claims, target = decoded, _NO_RESULTS, 0, None
+            executed, results, pending, target = decoded, _NO_RESULTS, 0, None
             if executed:
-                kind, claims = executed.kind, executed.writes
+                kind, pending = executed.kind, executed.writes
                 try:
                     if kind is alu:
-                        if type(operands) is int:
-                            data = executed.compute(operands, executed.constant)
+                        if executed.immediate:
+                            data = executed.compute(operands[0], executed.constant)
                         else:
                             data = executed.compute(*operands)
-                        if claims:
+                        if pending:
                             results = {executed.destination: data}
                     elif kind is load:
-                        address = operands + executed.constant & MASK
+                        address = operands[0] + executed.constant & MASK
                     elif kind is store:
                         address, data = operands[0] + executed.constant & MASK, operands[1]
-                    elif kind is wide:
+                    elif kind is hi_lo:
                         data = executed.compute(*operands)
                         results = {HI: signed(data >> 32), LO: signed(data)}
                         if executed.destination:
                             results[executed.destination] = results[LO]
                     elif kind is Kind.SYSCALL:
                         if (answer := self.system.call(*operands)) is not None:
-                            results, claims = {V0: answer}, 1 << V0
+                            results, pending = {V0: answer}, 1 << V0
                         elif self.system.exit_code is not None:
                             target = self._flush(_NOWHERE, cycles, "exit", 2)
                     else:
-                        if claims:
+                        if pending:
                             results = {executed.destination: executed.address + 4}
                         if kind is branch:
                             if executed.compute(*operands):
                                 target = self._flush(executed.target, cycles, "branch", 2)
                         elif kind is jump_register:
-                            target = self._checked(executed, operands[0] & MASK)
+                            target = self._checked_target(executed, operands[0] & MASK)
                             self._flush(target, cycles, "jump", 2)
                 except PlayoutError as error:
                     target = self._fail(executed, error, cycles, 3)
-                    executed, results, claims = None, _NO_RESULTS, 0
+                    executed, results, pending = None, _NO_RESULTS, 0
                 if target is not None:
                     pc, decoded, fetched = target, None, None
                     continue
@@ -265,12 +263,12 @@ class Pipeline:
             decoded = fetched
             if decoded:
                 if forwarding:
-                    if decoded.urgent & claims and executed and executed.kind is load:
+                    if decoded.urgent & pending and executed and executed.kind is load:
                         self.stalls["load_use"] += 1
                         decoded = None
                         continue
-                elif decoded.reads & (claims | older_claims):
-                    writer = executed if decoded.reads & claims else accessed
+                elif decoded.reads & (pending | older_pending):
+                    writer = executed if decoded.reads & pending else accessed
                     self.stalls["load_use" if writer and writer.kind is load else "data"] += 1
                     decoded = None
                     continue
@@ -285,8 +283,8 @@ class Pipeline:
 
         self.pc, self.cycles, self.instructions, self._if_id = pc, cycles, completed, fetched
         self._id_ex = decoded, operands
-        self._ex_mem = executed, results, claims, address, data
-        self._mem_wb = accessed, older_results, older_claims
+        self._ex_mem = executed, results, pending, address, data
+        self._mem_wb = accessed, older_results, older_pending
 
     def _flush(self, target: int, cycle: int, cause: str, depth: int) -> int:
         self._last_flush = cycle, cause, depth
@@ -295,11 +293,11 @@ class Pipeline:
         return target
 
     def _fail(self, instruction: Instruction, error: PlayoutError, cycle: int, depth: int) -> int:
-        """As in the hardware, the error is precise: what is older completes, and nothing else."""
+        """Take a precise exception: older instructions complete, and the rest are flushed."""
         self._fault = error_at(self.program.name, instruction.line, error)
         return self._flush(_NOWHERE, cycle, "error", depth)
 
-    def _checked(self, instruction: Instruction, target: int) -> int:
+    def _checked_target(self, instruction: Instruction, target: int) -> int:
         if target in self._text or target == self.program.instructions[-1].address + 4:
             return target
         if target == 0 and instruction.operation.name == "jr":  # $ra starts at 0.
@@ -312,12 +310,12 @@ class Pipeline:
 
     def _forwards(self) -> tuple[tuple[str, str, str], ...]:
         """The forwards of the coming cycle."""
-        decoded, (executed, results, claims, _, _) = self._id_ex[0], self._ex_mem
+        decoded, (executed, results, pending, _, _) = self._id_ex[0], self._ex_mem
         older, found = self._mem_wb[1], []
         for register in dict.fromkeys(decoded.sources if decoded else ()):
             if register in results:
                 found.append((register, "EX/MEM", "EX"))
-            elif register in older and not claims >> register & 1:
+            elif register in older and not pending >> register & 1:
                 found.append((register, "MEM/WB", "EX"))
         loaded = self._mem_wb[0] and self._mem_wb[0].kind is Kind.LOAD
         if loaded and executed and executed.kind is Kind.STORE and executed.sources[1] in older:
@@ -337,5 +335,5 @@ class Pipeline:
         return address
 
 
-def _named(values: dict[int, int]) -> dict[str, int]:
+def _by_name(values: dict[int, int]) -> dict[str, int]:
     return {f"${REGISTER_NAMES[number]}": value for number, value in values.items() if number}

@@ -15,7 +15,7 @@ _PACK = {struct.calcsize(code): struct.Struct(code).pack_into for code in ("<B",
 
 
 class Memory:
-    """Pages that come into being when they are first written."""
+    """Sparse memory. Pages are allocated when they are first written."""
 
     def __init__(self) -> None:
         self._pages: dict[int, bytearray] = {}

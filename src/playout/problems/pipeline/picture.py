@@ -1,9 +1,12 @@
 """The chart as a picture, with an arrow for each forward."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 from playout.problems.pipeline.chart import FLUSHED, HELD, Chart
 from playout.runs.pictures import new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # Tints of Okabe and Ito's colours, which stay apart for colour-blind readers.
 _COLOURS = {"IF": "#BBE1F6", "ID": "#99D8C7", "EX": "#F9F4B3", "MEM": "#F5D999", "WB": "#EBC9DC"}
@@ -12,7 +15,7 @@ _WORDS = {HELD: "stall", FLUSHED: "flush"}
 _ARROW = "#B33A00"
 
 
-def draw_chart(chart: Chart, title: str) -> Any:
+def draw_chart(chart: Chart, title: str) -> "Figure":
     from matplotlib.collections import PolyCollection
 
     cycles, rows = range(chart.first, chart.last + 1), max(len(chart.rows), 1)

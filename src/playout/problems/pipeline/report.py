@@ -46,7 +46,7 @@ def schedule_text(done: Schedule) -> str:
     ]
     if len(changed) > _MAX_ROWS:
         lines.insert(-1, f"and {len(changed) - _MAX_ROWS:,} more blocks, which --json lists")
-    saved = done.cycles["as_written"] - done.run.cycles
+    saved = (done.cycles["as_written"] or 0) - done.run.cycles
     outcome = f"The new order saves {_count(saved, 'cycle')}, and gives the same results."
     return "\n".join([*lines, "", outcome if saved else "No order that was found is faster."])
 

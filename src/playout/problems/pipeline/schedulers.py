@@ -1,7 +1,5 @@
 """Three ways to order a block. Each gives the indices of its instructions, in the new order."""
 
-from typing import Any
-
 import numpy as np
 
 from playout.planning.config import SearchConfig
@@ -54,7 +52,7 @@ def exact_order(simulator: BlockSimulator, known: list[int]) -> list[int] | None
     """
     bound = simulator.cycles(known) - 4 - (simulator.lengths + simulator.own_stalls).sum()
     states, costs = simulator.reset().states, np.zeros(1, np.int64)
-    trail, steps = [], 0
+    history, steps = [], 0
     for _ in range(simulator.size):
         parents, actions = np.nonzero(simulator.ready(states))
         steps += len(parents)
@@ -62,20 +60,20 @@ def exact_order(simulator: BlockSimulator, known: list[int]) -> list[int] | None
             return None
         states, stalls = simulator.issue(states[parents], actions)
         costs = costs[parents] + stalls - simulator.own_stalls[actions]
-        hopeful = np.flatnonzero(costs < bound)
-        if not len(hopeful):
+        promising = np.flatnonzero(costs < bound)
+        if not len(promising):
             return known
         # Forget the registers that nothing left will read, so that more states are the same.
         wanted = np.zeros(len(states), np.uint64)
         for bit, reads in zip(simulator.bits, simulator.timing[:2, 0].T, strict=True):
             wanted |= np.where(states[:, 0] & bit, np.uint64(0), np.bitwise_or.reduce(reads))
         states[:, 1:] &= wanted[:, None]
-        ranked = hopeful[np.lexsort((costs[hopeful], *states[hopeful].T))]
+        ranked = promising[np.lexsort((costs[promising], *states[promising].T))]
         kept = ranked[np.r_[True, (states[ranked[1:]] != states[ranked[:-1]]).any(axis=1)]]
-        trail.append((parents[kept], actions[kept]))
+        history.append((parents[kept], actions[kept]))
         states, costs = states[kept], costs[kept]
     row, order = costs.argmin(), []
-    for parents, actions in reversed(trail):
+    for parents, actions in reversed(history):
         order.append(int(actions[row]))
         row = parents[row]
     return order[::-1]
@@ -83,8 +81,8 @@ def exact_order(simulator: BlockSimulator, known: list[int]) -> list[int] | None
 
 def swarm_order(simulator: BlockSimulator, seed: int, walkers: int, waves: int) -> list[int]:
     """The best of several runs of Swarm Wave, each of which goes through the block once."""
-    fixed: dict[str, Any] = {"balance": 1, "neighbours": 8, "dt_mean": 1, "dt_std": 0}
-    config = SearchConfig(walkers=walkers, samples=walkers * simulator.size, **fixed)
+    fixed = {"balance": 1.0, "neighbours": 8, "dt_mean": 1.0, "dt_std": 0.0}
+    config = SearchConfig.build(fixed | {"walkers": walkers, "samples": walkers * simulator.size})
     best, order = -np.inf, []
     for own_seed in np.random.SeedSequence(seed).generate_state(waves).tolist():
         search = Search(simulator, config, seed=own_seed)

@@ -1,12 +1,12 @@
 """Scheduling a whole program: each block by each method, and then a run of each result."""
 
 from collections.abc import Callable
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple, Unpack
 
 from playout.errors import PlayoutError
 from playout.problems.pipeline.assembler import Program, assemble
 from playout.problems.pipeline.blocks import MAX_BLOCK, Block, basic_blocks, rewritten
-from playout.problems.pipeline.config import ScheduleConfig
+from playout.problems.pipeline.config import ScheduleConfig, ScheduleSettings
 from playout.problems.pipeline.machine import Pipeline
 from playout.problems.pipeline.schedulers import exact_order, list_order, swarm_order
 from playout.problems.pipeline.simulator import BlockSimulator
@@ -21,7 +21,7 @@ class BlockCycles(NamedTuple):
     first_line: int
     last_line: int
     instructions: int
-    cycles: dict[str, Any]
+    cycles: dict[str, int | None]
 
 
 class Schedule(NamedTuple):
@@ -32,7 +32,7 @@ class Schedule(NamedTuple):
 
     source: str
     run: Pipeline
-    cycles: dict[str, Any]
+    cycles: dict[str, int | None]
     blocks: list[BlockCycles]
 
 
@@ -41,7 +41,7 @@ def schedule(
     *,
     input: str | bytes | IO[str] | IO[bytes] = "",
     echo: Callable[[bytes], object] | None = None,
-    **settings: Any,
+    **settings: Unpack[ScheduleSettings],
 ) -> Schedule:
     """Reorder each basic block. The program is run on `input`, and `echo` sees its first run."""
     config = ScheduleConfig.build(settings)
@@ -52,14 +52,13 @@ def schedule(
         )
     written.run(config.max_cycles)
     blocks = basic_blocks(program)
-    solved = [_solve(block, config) for block in blocks]
-    best, cycles = (program.source, written), {}
-    counts = {program.source: written.cycles}
+    solved = [_order_block(block, config) for block in blocks]
+    best, cycles, counts = (program.source, written), {}, {program.source: written.cycles}
     for method in METHODS:
         orders = (orders[method] for orders, _ in solved)
         source = rewritten(program, zip(blocks, orders, strict=True))
         if source not in counts:
-            run = _repeated(written, source)
+            run = _verified_run(written, source)
             counts[source] = run.cycles
             # A block's order can cost a stall in the next block, so only the run can choose.
             if run.cycles < best[1].cycles:
@@ -71,7 +70,7 @@ def schedule(
     return Schedule(*best, cycles, [report for _, report in solved])
 
 
-def _solve(block: Block, config: ScheduleConfig) -> tuple[dict[str, list[int]], BlockCycles]:
+def _order_block(block: Block, config: ScheduleConfig) -> tuple[dict[str, list[int]], BlockCycles]:
     simulator = BlockSimulator(block, config.forwarding)
     written = list(range(len(block)))
     orders, proven = dict.fromkeys(METHODS, written), True
@@ -81,17 +80,16 @@ def _solve(block: Block, config: ScheduleConfig) -> tuple[dict[str, list[int]], 
         known = min(orders.values(), key=simulator.cycles)
         exact = exact_order(simulator, known)
         orders["optimum"], proven = exact or known, exact is not None
-    cycles: dict[str, Any] = {method: simulator.cycles(orders[method]) for method in METHODS}
-    # Of orders that tie, the first stands for all. So nothing moves for no gain.
+    cycles = {method: simulator.cycles(orders[method]) for method in METHODS}
+    # Methods that tie share the first one's order, so that nothing is moved without a gain.
     first: dict[int, list[int]] = {}
     orders = {method: first.setdefault(cycles[method], orders[method]) for method in METHODS}
-    if not proven:
-        cycles["optimum"] = None
+    reported = {**cycles, "optimum": cycles["optimum"] if proven else None}
     lines = block[0].span.line, block[-1].span.line
-    return orders, BlockCycles(*lines, int(simulator.lengths.sum()), cycles)
+    return orders, BlockCycles(*lines, int(simulator.lengths.sum()), reported)
 
 
-def _repeated(written: Pipeline, source: str) -> Pipeline:
+def _verified_run(written: Pipeline, source: str) -> Pipeline:
     """Run the reordered source on the same input, and check it against the original."""
     name, input = written.program.name, bytes(written.system.consumed)
     run = Pipeline(assemble(source, name), forwarding=written.forwarding, input=input)

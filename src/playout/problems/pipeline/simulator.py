@@ -1,7 +1,6 @@
 """The scheduling of one basic block, as a batched `Simulator` for the planners."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -25,16 +24,16 @@ class BlockSimulator:
 
     def __init__(self, block: Block, forwarding: bool = True) -> None:
         self.block, self.size = block, len(block)
-        self.action_space: Any = spaces.Discrete(self.size)
+        self.action_space: spaces.Space[np.int64] = spaces.Discrete(self.size)
         self.needs = np.array(dependences(block), np.uint64)
         self.bits = np.uint64(1) << np.arange(self.size, dtype=np.uint64)
         self._everything = np.bitwise_or.reduce(self.bits)
-        self.lengths = np.array([len(piece.instructions) for piece in block])
+        self.lengths = np.array([len(unit.instructions) for unit in block])
         # For the k-th machine instruction of each: what it waits for, and what it makes others
         # wait for, for two cycles and for one.
         self.timing = np.zeros((self.lengths.max(), 3, self.size), np.uint64)
-        for index, piece in enumerate(block):
-            for k, instruction in enumerate(piece.instructions):
+        for index, unit in enumerate(block):
+            for k, instruction in enumerate(unit.instructions):
                 self.timing[k, :, index] = _timing(instruction, forwarding)
         alone = self.issue(np.zeros((self.size, 3), np.uint64), np.arange(self.size))
         self.own_stalls = alone[1]  # Those inside a pseudo-instruction, which no order avoids.

@@ -1,4 +1,4 @@
-"""Source text as people save it, cut into statements of tokens, with MARS's macros expanded."""
+"""Reading source text, splitting it into statements of tokens, and expanding MARS's macros."""
 
 import contextlib
 import itertools
@@ -17,7 +17,7 @@ _MAX_DEPTH = 32
 _MAX_DEFINITION = 64
 
 # Text from slides and web pages comes with curly quotes, long dashes and invisible characters.
-_PLAIN = str.maketrans("−–‐‑", "----", "\ufeff\u200b\u00ad")
+_TO_ASCII = str.maketrans("−–‐‑", "----", "\ufeff\u200b\u00ad")
 _TOKEN = re.compile(
     r"""(?P<comment>\#.*|//.*)
       | "(?:\\.|[^"\\])*" | “(?:\\.|[^”\\])*”
@@ -79,10 +79,10 @@ def quoted(text: str) -> str:
 
 
 def statements_of(text: str, name: str, instructions: Container[str]) -> list[Statement]:
-    return _Macros(name, instructions).expand(_written(text, name))
+    return _MacroExpander(name, instructions).expand(_tokenize(text, name))
 
 
-def _written(text: str, name: str) -> Iterator[Statement]:
+def _tokenize(text: str, name: str) -> Iterator[Statement]:
     for number, line in enumerate(lines_of(text), 1):
         found: list[re.Match[str]] = []
         for match in _TOKEN.finditer(line.rstrip("\r\n")):
@@ -107,7 +107,7 @@ def _statements(line: int, found: list[re.Match[str]]) -> Iterator[Statement]:
     if all(HEX_WORD.fullmatch(match[0]) for match in words):
         yield from (Statement(Span(line, *match.span()), [match[0]]) for match in words)
         return
-    tokens = [match[0] if len(match[0]) > 1 else match[0].translate(_PLAIN) for match in found]
+    tokens = [match[0] if len(match[0]) > 1 else match[0].translate(_TO_ASCII) for match in found]
     # Where commas are left out, `1 -2`, `R1 +2` and `R1 (R2)` are two operands each, whereas
     # `1 - 2` and `1-2` are one. Data may leave out some commas and not others.
     commas = "," in tokens and tokens[0][:1].isalpha()
@@ -123,7 +123,7 @@ def _statements(line: int, found: list[re.Match[str]]) -> Iterator[Statement]:
     yield Statement(Span(line, found[0].start(), found[-1].end()), list(filter(None, tokens)))
 
 
-class _Macros:
+class _MacroExpander:
     """`.eqv` replaces a name by tokens, and `.macro` a statement by statements."""
 
     def __init__(self, name: str, instructions: Container[str]) -> None:

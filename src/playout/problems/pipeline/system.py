@@ -11,8 +11,6 @@ from playout.problems.pipeline.memory import MAX_MEMORY, Memory
 
 MAX_OUTPUT = 16 * 2**20
 _MAX_LINE = 2**20
-RETURNING = (5, 9, 12)
-"""The calls that write `$v0`."""
 
 _FORMATS: dict[int, Callable[[int], bytes]] = {
     1: lambda value: b"%d" % value,
