@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from playout.problems.toric.lattice import X, Z, lattice_of, sample_errors
-from playout.problems.toric.matching import lightest_join, likeliest_corrections, settle
+from playout.problems.toric.matching import minimum_t_join, likeliest_corrections, descend
 
 EVEN = (1 / 3, 1 / 3, 1 / 3)
 
@@ -19,7 +19,7 @@ def test_the_join_is_as_light_as_pymatching_finds(d, seed):
     incidence = lattice.syndromes(Z * np.eye(2 * sites, dtype=np.uint8))[:, :sites].T
     fired = incidence @ rng.integers(2, size=2 * sites, dtype=np.uint8) % 2
     weights = rng.normal(1, 2, 2 * sites)
-    flips = lightest_join(fired, weights, lattice.checks[:, :2].copy(), lattice.support[:sites])
+    flips = minimum_t_join(fired, weights, lattice.checks[:, :2].copy(), lattice.support[:sites])
     np.testing.assert_array_equal(incidence @ flips % 2, fired)
     best = pymatching.Matching(incidence, weights=weights).decode(fired)
     assert weights @ flips == pytest.approx(weights @ best, abs=1e-4)
@@ -39,7 +39,7 @@ def test_settling_goes_the_short_way_round_and_counts_what_is_near():
     lattice, r = lattice_of(5), 0.1
     paulis = np.zeros(50, np.uint8)
     paulis[lattice.support[0, :3]] = X
-    score = settle(paulis, np.array([1, r, r, r]), lattice.support)
+    score = descend(paulis, np.array([1, r, r, r]), lattice.support)
     assert np.flatnonzero(paulis).tolist() == [lattice.support[0, 3]]
     # Its two vertices add two errors each, its two plaquettes three, and the other checks four.
     assert score == pytest.approx(np.log(r * (1 + r**2) ** 2 * (1 + r**3) ** 2 * (1 + r**4) ** 46))

@@ -10,7 +10,7 @@ from playout import PlayoutError
 from playout.problems.toric import Decoder, baselines
 from playout.problems.toric.circuit import circuit_text
 from playout.problems.toric.config import CodeConfig
-from playout.problems.toric.error_model import wiring_of
+from playout.problems.toric.error_model import layout_of
 from playout.problems.toric.lattice import join, lattice_of, sample_errors
 
 stim = pytest.importorskip("stim")
@@ -136,7 +136,7 @@ def surface_code():
 )
 def test_foreign_models_are_refused(make, message):
     with pytest.raises(PlayoutError, match=message):
-        wiring_of(stim.DetectorErrorModel(make()))
+        layout_of(stim.DetectorErrorModel(make()))
 
 
 def test_odd_parity_and_untrained_distances_are_refused():

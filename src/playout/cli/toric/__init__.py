@@ -1,7 +1,6 @@
 """`playout toric`: finds the subcommand."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from playout.cli.group import run_subcommand
 
@@ -14,7 +13,7 @@ _COMMANDS = {
 }
 
 
-def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
+def main(arguments: Sequence[str]) -> tuple[dict[str, object], str]:
     closing = (
         "Measurements are taken to be perfect: there is no circuit noise.\n\n"
         "example:\n  playout toric bench --distance 5"

@@ -23,7 +23,7 @@ _SHOTS = 10_000
 _MAX_SHOTS = 10**9
 
 
-def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
+def main(arguments: Sequence[str]) -> tuple[dict[str, object], str]:
     values = _parser().parse(arguments)
     rates = [check_argument("p", number(p), float, 0, MAX_P) for p in _items(values, "p", _RATES)]
     shots = check_argument("shots", values.get("shots", _SHOTS), int, 1, _MAX_SHOTS)
@@ -93,7 +93,7 @@ def _parser() -> Parser:
     return parser
 
 
-def _items(values: dict[str, Any], name: str, default: Sequence[Any]) -> list[str]:
+def _items(values: dict[str, Any], name: str, default: Sequence[object]) -> list[str]:
     """A flag's values, each once. They may be set apart by spaces or by commas."""
     items = " ".join(map(str, values.get(name, default))).replace(",", " ").split()
     if name in values and not items:

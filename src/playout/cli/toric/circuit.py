@@ -1,7 +1,6 @@
 """`playout toric circuit`."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from playout.cli.parser import Parser, number
 from playout.problems.toric.circuit import circuit_text
@@ -9,7 +8,7 @@ from playout.problems.toric.config import CodeConfig
 from playout.runs.output import whole_file
 
 
-def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
+def main(arguments: Sequence[str]) -> tuple[dict[str, object], str]:
     parser = Parser(
         "toric circuit",
         "Write the toric code as a Stim circuit, with perfect measurements and four observables.",

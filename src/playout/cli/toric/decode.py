@@ -11,19 +11,19 @@ from typing import Any, cast
 from playout.cli.parser import Parser
 from playout.cli.toric.flags import add_decoder_flags
 from playout.errors import PlayoutError
-from playout.problems.toric.error_model import Wiring, read_wiring, standard_wiring
+from playout.problems.toric.error_model import Layout, read_layout, standard_layout
 from playout.problems.toric.shots import FORMATS, ShotReader, format_of
 from playout.problems.toric.stored import Model, chosen_model
 from playout.runs.output import whole_file
 from playout.runs.progress import Progress, duration
 
 
-def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
+def main(arguments: Sequence[str]) -> tuple[dict[str, object], str]:
     values = _parser().parse(arguments)
     source, out = values["source"], values.get("out", "-")
     if out == "-" and sys.stdout is sys.stderr:  # As --json arranges.
         raise PlayoutError("With --json, standard output is taken. Give --out FILE.")
-    model, wiring = _model_and_wiring(values)
+    model, layout = _model_and_layout(values)
     with _opened(source, out) as file, whole_file(out) as to:
         from playout.problems.toric.decoder import Decoder
         from playout.problems.toric.streaming import FileDecoding
@@ -31,13 +31,13 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
         reader = ShotReader(
             file,
             values.get("in_format") or format_of(source),
-            len(wiring.detectors),
-            wiring.readout.shape[1],
+            len(layout.detectors),
+            layout.readout.shape[1],
             values.get("appended_observables", False),
         )
         job = FileDecoding(
             Decoder(model),
-            wiring,
+            layout,
             observables=values.get("write") == "observables",
             format=values.get("out_format") or format_of(out) or "01",
             stepwise=values.get("stepwise", False),
@@ -58,7 +58,7 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
     if failures is not None and job.shots:
         message += f" {failures:,} failed: the success rate is {1 - failures / job.shots:.5f}."
     counts = {"shots": job.shots, "fallbacks": job.fallbacks, "failures": failures}
-    result = {"out": out, "distance": wiring.distance, **counts, "seconds": seconds}
+    result = {"out": out, "distance": layout.distance, **counts, "seconds": seconds}
     if out != "-":
         return result, f"{message} Wrote {out}."
     if not values.get("quiet"):
@@ -101,17 +101,17 @@ def _parser() -> Parser:
     return parser
 
 
-def _model_and_wiring(values: dict[str, Any]) -> tuple[Model, Wiring]:
+def _model_and_layout(values: dict[str, Any]) -> tuple[Model, Layout]:
     distance, run = values.get("distance"), values.get("run")
     if "dem" not in values:
         model = chosen_model(distance, run)
-        return model, standard_wiring(model.architecture.distance)
-    wiring = read_wiring(values["dem"])
-    if distance not in (None, wiring.distance):
+        return model, standard_layout(model.architecture.distance)
+    layout = read_layout(values["dem"])
+    if distance not in (None, layout.distance):
         raise PlayoutError(
-            f"{values['dem']} has distance {wiring.distance}, not {distance}. Leave --distance out."
+            f"{values['dem']} has distance {layout.distance}, not {distance}. Leave --distance out."
         )
-    return chosen_model(wiring.distance, run), wiring
+    return chosen_model(layout.distance, run), layout
 
 
 def _opened(source: str, out: str) -> contextlib.AbstractContextManager[io.BufferedReader]:

@@ -23,7 +23,7 @@ def add_bias_flag(parser: Parser) -> None:
 
 
 def shares(values: dict[str, Any], trained_for: tuple[float, ...]) -> tuple[float, ...]:
-    """The noise of `--bias`, or else that which the decoder was trained for."""
+    """The noise of `--bias`, or else the noise that the decoder was trained for."""
     if "bias" not in values:
         return trained_for
     rates = [number(text) for text in " ".join(values["bias"]).replace(",", " ").split()]

@@ -1,7 +1,6 @@
 """`playout toric show`."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -17,10 +16,10 @@ from playout.runs.pictures import picture_format
 from playout.runs.settings import check_argument
 
 
-def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
+def main(arguments: Sequence[str]) -> tuple[dict[str, object], str]:
     parser = Parser(
         "toric show",
-        "Draw a random error, and each step by which the decoder answers it.",
+        "Draw a random error, and each step of its decoding.",
         "playout toric show --distance 5 --p 0.15 --seed 3 --out decoding.png",
     )
     add_decoder_flags(parser)

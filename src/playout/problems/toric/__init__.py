@@ -1,7 +1,7 @@
 """Learned decoders of the toric code. docs/toric.md is the manual."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import gymnasium
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 __all__ = ["Decoder", "Decoding", "SinterDecoder", "sinter_decoders"]
 
 # Imported on first use, so that the settings and the files do not wait for JAX, Numba or sinter.
-_HOMES = {
+_MODULES = {
     "Decoder": "decoder",
     "Decoding": "decoder",
     "SinterDecoder": "sinter_decoder",
@@ -22,7 +22,7 @@ _HOMES = {
 gymnasium.register("playout/ToricCode-v0", "playout.problems.toric.gym_env:ToricCodeEnv")
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -1,7 +1,5 @@
 """The two ways to train the network. Both run in the library's own loop, from its replay."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -51,7 +49,7 @@ class Hindsight:
     """The `Agent` that trains the DQN's second head alone.
 
     It needs no target network and no pass to act, so a sample costs half as much. In training it
-    follows the guide; what it has learned is put to work by `Decoder`.
+    takes the environment's `guide` action. `Decoder` decodes with the trained head.
     """
 
     action = DQN.action
@@ -109,7 +107,7 @@ class Hindsight:
             losses = self._losses(network, batch)
             return jnp.mean(losses * batch.get("weight", 1.0)), losses
 
-        def one_update(state: State, batch: Batch) -> tuple[State, Any]:
+        def one_update(state: State, batch: Batch) -> tuple[State, jax.Array]:
             network = {name: state.weights[name] for name in self._skeleton.initial}
             gradients, losses = jax.grad(loss, has_aux=True)(network, batch)
             step, optimizer = self._optimizer.update(gradients, state.optimizer, network)

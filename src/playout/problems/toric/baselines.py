@@ -1,4 +1,4 @@
-"""The decoders to compare with: PyMatching, and ldpc's BP+OSD. Each is told the true noise."""
+"""The decoders to compare with: PyMatching, and ldpc's BP+OSD. Each gets the true noise."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ from playout.problems.toric.lattice import Lattice
 Predictor = Callable[[np.ndarray], np.ndarray]
 """From syndromes `[shots, checks]` to observable flips `[shots, 4]`."""
 
-_RAREST = 1e-12  # Neither library takes an error that cannot happen.
+_MIN_PROBABILITY = 1e-12  # Neither library accepts a probability of 0.
 
 
 def matching(lattice: Lattice, p: float, shares: tuple[float, ...], correlated: bool) -> Predictor:
@@ -46,4 +46,4 @@ def bp_osd(lattice: Lattice, p: float, shares: tuple[float, ...]) -> Predictor:
 
 
 def _rates(p: float, shares: tuple[float, ...]) -> list[float]:
-    return [max(p * share, _RAREST) for share in shares]
+    return [max(p * share, _MIN_PROBABILITY) for share in shares]

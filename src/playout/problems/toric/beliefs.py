@@ -1,8 +1,8 @@
 """Belief propagation over I, X, Y and Z (Poulin and Chung, 2008), as input for the network.
 
-It is a poor decoder here, because equivalent errors split its beliefs and make them swing. But a
-round costs a few operations a qubit and carries news one step, which a learned layer does at a
-hundred times the price. The network learns to read how the beliefs moved.
+Alone it decodes this code poorly, because degenerate errors make its marginals oscillate. But a
+round moves information one step for a few operations a qubit, where a learned layer costs a
+hundred times as much. The network gets the marginals' means over several windows of rounds.
 """
 
 import jax
@@ -20,7 +20,7 @@ _FLOOR = 1e-4  # Keeps every message finite.
 def mean_beliefs(
     lattice: Lattice, syndromes: jax.Array, shares: tuple[float, ...], rounds: int
 ) -> jax.Array:
-    """From `[B, checks]` to the chances of X, Y and Z, `[WINDOWS, 3, qubits, B]`.
+    """From `[B, checks]` to the probabilities of X, Y and Z, `[WINDOWS, 3, qubits, B]`.
 
     They are averaged over the first eighth of the rounds, the second eighth, the second quarter
     and the second half. A window has one round at least.
@@ -33,24 +33,24 @@ def mean_beliefs(
     x, y, z = pauli_odds(shares)
 
     def one_round(carry: tuple[jax.Array, jax.Array], _: None) -> tuple[tuple, None]:
-        heard, total = carry  # From each of its checks, the odds that a qubit flips that check.
-        vertices, plaquettes = heard[0] * heard[1], heard[2] * heard[3]
+        incoming, total = carry  # From each check, the odds that a qubit flips that check.
+        vertices, plaquettes = incoming[0] * incoming[1], incoming[2] * incoming[3]
         z_part = (z + y * plaquettes) / (1 + x * plaquettes)
         x_part = (x + y * vertices) / (1 + z * vertices)
-        told = jnp.stack(
-            [z_part * heard[1], z_part * heard[0], x_part * heard[3], x_part * heard[2]]
+        outgoing = jnp.stack(
+            [z_part * incoming[1], z_part * incoming[0], x_part * incoming[3], x_part * incoming[2]]
         )
-        a, b, c, d = _swap(told).reshape(-1, batch)[by_check]
+        a, b, c, d = _odds_to_sign(outgoing).reshape(-1, batch)[by_check]
         others = jnp.stack([b * c * d, a * c * d, a * b * d, a * b * c]) * signs
-        heard = _swap(others).reshape(-1, batch)[by_qubit].reshape(4, qubits, batch)
-        vertices, plaquettes = heard[0] * heard[1], heard[2] * heard[3]
+        incoming = _odds_to_sign(others).reshape(-1, batch)[by_qubit].reshape(4, qubits, batch)
+        vertices, plaquettes = incoming[0] * incoming[1], incoming[2] * incoming[3]
         odds = jnp.stack([x * plaquettes, y * vertices * plaquettes, z * vertices])
-        return (heard, total + odds / (1 + odds[0] + odds[1] + odds[2])), None
+        return (incoming, total + odds / (1 + odds[0] + odds[1] + odds[2])), None
 
-    heard, means = jnp.ones((4, qubits, batch)), []
+    incoming, means = jnp.ones((4, qubits, batch)), []
     for length in np.maximum(np.diff([0, rounds // 8, rounds // 4, rounds // 2, rounds]), 1):
-        start = heard, jnp.zeros((3, qubits, batch))
-        (heard, total), _ = jax.lax.scan(one_round, start, length=int(length))
+        start = incoming, jnp.zeros((3, qubits, batch))
+        (incoming, total), _ = jax.lax.scan(one_round, start, length=int(length))
         means.append(total / length)
     return jnp.stack(means)
 
@@ -64,6 +64,6 @@ def belief_features(
     return jnp.concatenate([3 * beliefs, 1 + jnp.log(beliefs + _FLOOR) / 4], axis=-1)
 
 
-def _swap(value: jax.Array) -> jax.Array:
+def _odds_to_sign(value: jax.Array) -> jax.Array:
     """Turns a bit's odds into the mean of its sign, and back."""
     return (1 - value) / (1 + value)

@@ -21,8 +21,8 @@ PACKAGES = {"matching": "pymatching", "correlated": "pymatching", "bposd": "ldpc
 
 _QUBITS_PER_BLOCK = 2**18
 
-_Contestant = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray | None]]
-"""From syndromes to observable flips, and to fallbacks if it has such a thing."""
+_DecodeFunction = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray | None]]
+"""From syndromes to observable flips, and which shots fell back, if the decoder can."""
 
 
 class Row(NamedTuple):
@@ -36,7 +36,7 @@ class Row(NamedTuple):
     stderr: float
     fallback: float | None  # The share of shots that needed it.
     success_without_fallback: float | None  # Those shots count as failures here.
-    microseconds: float  # For a shot, on the clock.
+    microseconds: float  # For a shot, in wall-clock time.
 
 
 def measure(
@@ -48,24 +48,24 @@ def measure(
     seed: int,
     report: Callable[[int], None] = lambda done: None,
 ) -> list[Row]:
-    """The shots depend only on the seed, the distance and the noise. `report` hears their count."""
+    """The shots depend only on the seed, the distance and the noise. `report` gets each count."""
     lattice = lattice_of(decoder.distance)
-    contestants = {name: _contestant(name, decoder, lattice, p, shares) for name in names}
+    functions = {name: _decode_function(name, decoder, lattice, p, shares) for name in names}
     warm_up = lattice.syndromes(
         sample_errors(np.random.default_rng(0), 32, lattice.qubits, 0.3, shares)
     )
     totals = {name: np.zeros(4) for name in names}  # Successes, fallbacks, unaided, seconds.
     for name in {"playout", "stepwise"} & set(names):
-        contestants[name](warm_up)  # Compiling is no part of a shot's cost.
+        functions[name](warm_up)  # Compiling is no part of a shot's cost.
     for errors in _blocks(lattice, p, shares, shots, seed):
         syndromes, truth = lattice.syndromes(errors), lattice.observables(errors)
-        for name, contestant in contestants.items():
+        for name, function in functions.items():
             began = time.perf_counter()
-            flips, fallback = contestant(syndromes)
+            flips, fallback = function(syndromes)
             seconds = time.perf_counter() - began
             right = (flips == truth).all(axis=1)
-            helped = np.full(len(right), np.nan) if fallback is None else fallback
-            totals[name] += right.sum(), helped.sum(), (right * (1 - helped)).sum(), seconds
+            fell_back = np.full(len(right), np.nan) if fallback is None else fallback
+            totals[name] += right.sum(), fell_back.sum(), (right * (1 - fell_back)).sum(), seconds
         report(len(errors))
     return [_row(name, lattice.distance, p, shots, totals[name] / shots) for name in names]
 
@@ -79,9 +79,9 @@ def _blocks(
         yield sample_errors(rng, min(size, shots - start), lattice.qubits, p, shares)
 
 
-def _contestant(
+def _decode_function(
     name: str, decoder: "Decoder", lattice: Lattice, p: float, shares: tuple[float, ...]
-) -> _Contestant:
+) -> _DecodeFunction:
     def learned(syndromes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         x, z, fallback = decoder.decode(syndromes, stepwise=name == "stepwise")
         corrections = join(x, z)
@@ -119,14 +119,14 @@ def as_table(rows: Sequence[Row]) -> str:
     for previous, row in zip([None, *rows], rows, strict=False):
         if previous and (previous.distance, previous.p) != (row.distance, row.p):
             lines.append("")
-        aided = (
+        fallbacks = (
             ""
             if row.fallback is None
             else f"{row.fallback:.5f}   {row.success_without_fallback:.5f}"
         )
         lines.append(
             f"{row.distance:2}  {row.p:<6g}  {row.decoder:10}  {row.success:.5f} ± {row.stderr:.5f}"
-            f"  {aided:20}{row.microseconds:12,.1f}"
+            f"  {fallbacks:20}{row.microseconds:12,.1f}"
         )
     return "\n".join(lines)
 

@@ -4,7 +4,7 @@ from playout.problems.toric.config import CodeConfig
 from playout.problems.toric.lattice import lattice_of
 from playout.runs.settings import check_argument
 
-MAX_P = 0.75  # Here depolarizing noise leaves nothing of the state.
+MAX_P = 0.75  # At this rate, depolarizing noise gives the maximally mixed state.
 
 
 def circuit_text(code: CodeConfig, p: float) -> str:

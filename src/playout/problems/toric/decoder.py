@@ -2,11 +2,12 @@
 
 import functools
 from collections.abc import Iterator
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from numpy.typing import ArrayLike
 
 from playout.nets.runtime import cache_compilations
 from playout.nets.weights import Skeleton, Weights, check_shapes
@@ -32,7 +33,7 @@ class Decoding(NamedTuple):
 
 
 class Round(NamedTuple):
-    """What one pass of the network, or the matching at the end, does to the shots still open."""
+    """What one pass of the network, or the matching at the end, does to the unfinished shots."""
 
     shots: np.ndarray  # Their indices.
     moves: np.ndarray  # Paulis [len(shots), qubits]
@@ -65,19 +66,18 @@ class Decoder:
     def __repr__(self) -> str:
         return f"<toric Decoder: {self.algo}, distance {self.distance}>"
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type[Self], tuple[Model]]:
         return type(self), (self._model,)
 
-    def correct(self, syndromes: Any) -> tuple[np.ndarray, np.ndarray]:
+    def correct(self, syndromes: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """From bits `(shots, 2d²)` to the X part and the Z part, each `(shots, 2d²)`."""
-        x, z, _ = self.decode(syndromes)
-        return x, z
+        return self.decode(syndromes)[:2]
 
-    def decode(self, syndromes: Any, *, stepwise: bool = False) -> Decoding:
+    def decode(self, syndromes: ArrayLike, *, stepwise: bool = False) -> Decoding:
         """The same corrections, and which of them needed the fallback.
 
         A hindsight decoder takes one pass. With `stepwise` it applies its confident moves and
-        looks again, which is slower and seldom needs matching. A deep-Q decoder always steps.
+        runs again, which is slower and seldom needs matching. A deep-Q decoder always steps.
         """
         shots = as_shots(syndromes, self.distance)
         size = max(1, _QUBITS_PER_CHUNK // self._lattice.qubits)
@@ -98,79 +98,74 @@ class Decoder:
         return Decoding(x, z, fallback)
 
     def rounds(self, syndromes: np.ndarray, stepwise: bool) -> Iterator[Round]:
-        """The decoding of checked uint8 syndromes, as it unfolds."""
+        """The decoding of checked uint8 syndromes, a round at a time."""
         shots = np.flatnonzero(syndromes.any(axis=1))
         if stepwise or self.algo == "dqn":
-            return self._walk(shots, syndromes[shots])
-        return self._guess(shots, syndromes[shots])
+            return self._stepwise(shots, syndromes[shots])
+        return self._one_pass(shots, syndromes[shots])
 
-    def _guess(self, shots: np.ndarray, syndromes: np.ndarray) -> Iterator[Round]:
-        """Each qubit's likeliest error, mended by matching where that leaves defects."""
-        moves, plain = _lone_errors(self._lattice, syndromes)
-        if plain.any():
-            yield Round(shots[plain], moves[plain], False)
-        if plain.all():
+    def _one_pass(self, shots: np.ndarray, syndromes: np.ndarray) -> Iterator[Round]:
+        """Each qubit's likeliest error, completed by matching where that leaves defects."""
+        moves, solved = _isolated_errors(self._lattice, syndromes)
+        if solved.any():
+            yield Round(shots[solved], moves[solved], False)
+        if solved.all():
             return
-        shots, syndromes = shots[~plain], syndromes[~plain]
-        _, logs = self._look(syndromes)
-        moves = logs.argmax(axis=2).astype(np.uint8)
+        shots, syndromes = shots[~solved], syndromes[~solved]
+        _, logp = self._predict(syndromes)
+        moves = logp.argmax(axis=2).astype(np.uint8)
         yield Round(shots, moves, False)
         left = (self._lattice.syndromes(moves) != syndromes).any(axis=1)
         if left.any():
-            whole = self._match(syndromes[left], logs[left])
+            whole = self._match(syndromes[left], logp[left])
             yield Round(shots[left], whole ^ moves[left], True)
 
-    def _walk(self, shots: np.ndarray, syndromes: np.ndarray) -> Iterator[Round]:
-        """Play greedily. Matching takes over at the step cap, or where play goes in a circle."""
+    def _stepwise(self, shots: np.ndarray, syndromes: np.ndarray) -> Iterator[Round]:
+        """Act greedily. Matching takes over at the step cap, or when a syndrome repeats."""
         lattice, cap = self._lattice, default_step_cap(self.distance)
-        salt = np.random.default_rng(0).integers(2**63, size=lattice.qubits, dtype=np.uint64)
+        keys = np.random.default_rng(0).integers(2**63, size=lattice.qubits, dtype=np.uint64)
         seen = np.zeros((len(shots), 0), np.uint64)
         while len(shots):
-            values, logs = self._look(syndromes)
-            hashes = (syndromes @ salt)[:, None]
+            values, logp = self._predict(syndromes)
+            hashes = (syndromes @ keys)[:, None]
             stuck = (seen == hashes).any(axis=1) | (seen.shape[1] == cap)
             if stuck.any():
-                yield Round(shots[stuck], self._match(syndromes[stuck], logs[stuck]), True)
-            moves = self._moves(syndromes, values, logs)
+                yield Round(shots[stuck], self._match(syndromes[stuck], logp[stuck]), True)
+            moves = self._moves(syndromes, values, logp)
             if not stuck.all():
                 yield Round(shots[~stuck], moves[~stuck], False)
             syndromes = syndromes ^ lattice.syndromes(moves)
             going = ~stuck & syndromes.any(axis=1)
-            shots, syndromes, seen = (
-                shots[going],
-                syndromes[going],
-                np.hstack([seen, hashes])[going],
-            )
+            shots, syndromes = shots[going], syndromes[going]
+            seen = np.hstack([seen, hashes])[going]
 
-    def _match(self, syndromes: np.ndarray, logs: np.ndarray) -> np.ndarray:
+    def _match(self, syndromes: np.ndarray, logp: np.ndarray) -> np.ndarray:
         shares = self._model.architecture.shares
-        return likeliest_corrections(self._lattice, syndromes, logs, shares)
+        return likeliest_corrections(self._lattice, syndromes, logp, shares)
 
-    def _moves(self, syndromes: np.ndarray, values: np.ndarray, logs: np.ndarray) -> np.ndarray:
+    def _moves(self, syndromes: np.ndarray, values: np.ndarray, logp: np.ndarray) -> np.ndarray:
         """The best legal action, and for hindsight every confident one as well."""
         moves = np.zeros_like(syndromes)
         if self.algo == "hindsight":
-            values = logs[..., 1:]
+            values = logp[..., 1:]
             for pauli in (1, 2, 3):
-                moves[logs[..., pauli] > np.log(_CONFIDENT)] = pauli
+                moves[logp[..., pauli] > np.log(_CONFIDENT)] = pauli
         legal = np.bitwise_or.reduce([syndromes.take(c, axis=1) for c in self._lattice.checks.T])
         scores = np.where(legal[..., None], values.reshape(*legal.shape, 3), -np.inf)
         qubit, pauli = np.divmod(scores.reshape(len(legal), -1).argmax(axis=1), 3)
         moves[np.arange(len(moves)), qubit] = pauli + 1
         return moves
 
-    def _look(self, syndromes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Action values and log-chances, in passes of one size so that nothing recompiles."""
+    def _predict(self, syndromes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Action values and log-probabilities, in passes of one size so that nothing recompiles."""
         size = max(1, _SITES_PER_PASS // self.distance**2 // 8 * 8)
         padded = np.pad(syndromes, ((0, -len(syndromes) % size), (0, 0)))
-        passes = [
-            _pass(self._model.architecture, self.algo == "dqn", self._weights, padded[i : i + size])
-            for i in range(0, len(padded), size)
-        ]
-        values, logs = (
+        network = self._model.architecture, self.algo == "dqn", self._weights
+        passes = [_forward(*network, padded[i : i + size]) for i in range(0, len(padded), size)]
+        values, logp = (
             np.concatenate(part)[: len(syndromes)] for part in zip(*passes, strict=True)
         )
-        return values, logs
+        return values, logp
 
 
 @functools.lru_cache(maxsize=16)
@@ -179,23 +174,23 @@ def _skeleton(architecture: Architecture) -> Skeleton:
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
-def _pass(
+def _forward(
     architecture: Architecture, with_values: bool, weights: Weights, syndromes: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
     values, logits = _skeleton(architecture).fill(weights)(syndromes)
     return values if with_values else jnp.zeros((len(values), 0)), jax.nn.log_softmax(logits)
 
 
-def _lone_errors(lattice: Lattice, syndromes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """An error between each two adjacent defects, and where that settles a shot with no network.
+def _isolated_errors(lattice: Lattice, syndromes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """An error between each two adjacent defects, and which shots that decodes with no network.
 
     It does if it clears the syndrome with weight below d/2: every other class is heavier.
     """
     v0, v1, p0, p1 = (syndromes.take(checks, axis=1) for checks in lattice.checks.T)
     paulis = join(p0 & p1, v0 & v1)
-    plain = 2 * np.count_nonzero(paulis, axis=1) < lattice.distance
-    plain[plain] = (lattice.syndromes(paulis[plain]) == syndromes[plain]).all(axis=1)
-    return paulis, plain
+    solved = 2 * np.count_nonzero(paulis, axis=1) < lattice.distance
+    solved[solved] = (lattice.syndromes(paulis[solved]) == syndromes[solved]).all(axis=1)
+    return paulis, solved
 
 
 def _distinct(bits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

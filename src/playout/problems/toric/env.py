@@ -4,7 +4,7 @@ The state is the syndrome. Action `3·qubit + k` applies X, Y or Z for k = 0, 1 
 ones are on qubits that touch a defect. An episode ends when no defect is left.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -18,7 +18,7 @@ CLEARING_REWARD = 100.0
 _MAX_QUBITS = 2**26  # Over all environments.
 
 
-class _Games(NamedTuple):
+class _EnvState(NamedTuple):  # Checkpoints store these names.
     errors: np.ndarray  # uint8 [E, qubits]: the true error, times the actions so far
     syndromes: np.ndarray  # uint8 [E, checks]
     masks: np.ndarray  # bool [E, qubits, 3]
@@ -40,10 +40,10 @@ class ToricEnv:
             raise PlayoutError(
                 f"envs must be at most {_MAX_QUBITS // qubits:,} at this distance, not {size:,}."
             )
-        # Unsigned indices spare the compiled loops a test for negative ones at every access.
+        # Unsigned indices let the compiled loops skip the test for a negative index.
         self._tables = self.lattice.checks.astype(np.uint32), self.lattice.support.astype(np.uint32)
         self._bounds = np.cumsum(config.shares)
-        self._games = _Games(
+        self._envs = _EnvState(
             np.zeros((size, qubits), np.uint8),
             np.zeros((size, qubits), np.uint8),
             np.zeros((size, qubits, 3), np.bool_),
@@ -60,7 +60,7 @@ class ToricEnv:
         self._rates = (config.p_start if config.curriculum == "random" else ceiling, ceiling)
 
     def reset(self, seed: int) -> View:
-        self._games.streams[:] = np.random.SeedSequence(seed).generate_state(self.size, np.uint64)
+        self._envs.streams[:] = np.random.SeedSequence(seed).generate_state(self.size, np.uint64)
         self._restart(np.arange(self.size))
         return self._view()
 
@@ -84,24 +84,24 @@ class ToricEnv:
             wrong = actions[(actions < 0) | (actions >= count)][0]
             raise PlayoutError(f"An action must be from 0 to {count - 1}, not {wrong}.")
         removed, terminated = _advance(
-            *self._games, self._guides, *self._tables, actions.astype(np.int64)
+            *self._envs, self._guides, *self._tables, actions.astype(np.int64)
         )
         if self.config.reward == "paper":
             reward = np.where(terminated, CLEARING_REWARD, removed)
         else:
             reward = np.full(self.size, -1.0)
-        return reward, terminated, ~terminated & (self._games.clocks >= self.config.step_cap)
+        return reward, terminated, ~terminated & (self._envs.clocks >= self.config.step_cap)
 
     def columns(self) -> View:
-        """The present view, as the very arrays that the next step will change."""
-        errors, syndromes, masks, *_ = self._games
+        """The present view, not copied: the next step changes these arrays."""
+        errors, syndromes, masks, *_ = self._envs
         masks = masks.reshape(self.size, -1)
         return {"observation": syndromes, "mask": masks, "label": errors, "guide": self._guides}
 
-    def save(self) -> dict[str, Any]:
+    def save(self) -> dict[str, np.ndarray]:
         return {name: array.copy() for name, array in self._state().items()}
 
-    def restore(self, state: dict[str, Any]) -> View:
+    def restore(self, state: dict[str, np.ndarray]) -> View:
         for name, array in self._state().items():
             array[:] = state[name]
         return self._view()
@@ -110,7 +110,7 @@ class ToricEnv:
         """There is nothing to release."""
 
     def _state(self) -> dict[str, np.ndarray]:
-        return self._games._asdict() | {"guides": self._guides}
+        return self._envs._asdict() | {"guides": self._guides}
 
     def _view(self) -> View:
         return {name: column.copy() for name, column in self.columns().items()}
@@ -118,7 +118,7 @@ class ToricEnv:
     def _restart(self, which: np.ndarray) -> None:
         (lowest, highest), fewest = self._rates, self.config.min_errors
         _restart(
-            *self._games, self._guides, *self._tables, which, lowest, highest, self._bounds, fewest
+            *self._envs, self._guides, *self._tables, which, lowest, highest, self._bounds, fewest
         )
 
 
@@ -147,7 +147,7 @@ def _apply(
 
 
 @numba.njit(cache=True, inline="always")
-def _mark(masks: np.ndarray, syndromes: np.ndarray, checks: np.ndarray, e: int, qubit: int) -> None:
+def _mask(masks: np.ndarray, syndromes: np.ndarray, checks: np.ndarray, e: int, qubit: int) -> None:
     touched = 0
     for k in range(4):
         touched |= syndromes[e, checks[qubit, k]]
@@ -157,7 +157,7 @@ def _mark(masks: np.ndarray, syndromes: np.ndarray, checks: np.ndarray, e: int, 
 
 @numba.njit(cache=True, inline="always")
 def _guide(errors: np.ndarray, masks: np.ndarray, streams: np.ndarray, e: int) -> int:
-    """A legal action that undoes a true error. Every defect has one, so -1 means a clear board."""
+    """A legal action that undoes a true error. Every defect has one, so -1 means no defects."""
     qubits = errors.shape[1]
     start = int(_uniform(streams, e) * qubits)
     for first, stop in ((start, qubits), (0, start)):
@@ -186,7 +186,7 @@ def _advance(
         removed[e] = _apply(errors, syndromes, checks, e, qubit, actions[e] % 3 + 1)
         for k in range(4):
             for j in range(4):
-                _mark(masks, syndromes, checks, e, support[checks[qubit, k], j])
+                _mask(masks, syndromes, checks, e, support[checks[qubit, k], j])
         clocks[e] += 1
         guide = _guide(errors, masks, streams, e)
         guides[e], cleared[e] = max(guide, 0), guide < 0
@@ -224,12 +224,11 @@ def _restart(
             while count < min_errors:
                 qubit = int(_uniform(streams, e) * qubits)
                 if not errors[e, qubit]:
-                    _apply(
-                        errors, syndromes, checks, e, qubit, _pauli(_uniform(streams, e), bounds)
-                    )
+                    pauli = _pauli(_uniform(streams, e), bounds)
+                    _apply(errors, syndromes, checks, e, qubit, pauli)
                     count += 1
             for qubit in range(qubits):
-                _mark(masks, syndromes, checks, e, qubit)
+                _mask(masks, syndromes, checks, e, qubit)
             guides[e] = _guide(errors, masks, streams, e)
 
 

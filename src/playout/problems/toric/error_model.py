@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from playout.problems.toric.extras import require
 from playout.problems.toric.lattice import MAX_DISTANCE, MIN_DISTANCE, OBSERVABLES, lattice_of
 from playout.runs.reading import encoding_of, read_whole
 
+if TYPE_CHECKING:
+    import stim
+
 MAX_MECHANISMS = 10**6
 MAX_OBSERVABLES = 64
 MAX_BYTES = 2**26
@@ -19,7 +22,7 @@ MAX_BYTES = 2**26
 _Mechanism = tuple[frozenset[int], int]  # Its detectors, and its observables as a bit mask.
 
 
-class Wiring(NamedTuple):
+class Layout(NamedTuple):
     """How a model's detectors and observables lie on the lattice."""
 
     distance: int
@@ -33,25 +36,25 @@ class Wiring(NamedTuple):
         return (bits[:, used] @ self.readout[used]) & 1  # uint8 wraps round, which keeps parity.
 
 
-def standard_wiring(distance: int) -> Wiring:
-    """That of `circuit_text`."""
+def standard_layout(distance: int) -> Layout:
+    """The layout of the circuit that `circuit_text` writes."""
     checks = lattice_of(distance).qubits
     readout = np.eye(OBSERVABLES + checks, OBSERVABLES, dtype=np.uint8)
-    return Wiring(distance, np.arange(checks), readout)
+    return Layout(distance, np.arange(checks), readout)
 
 
-def read_wiring(name: str) -> Wiring:
-    """The wiring of a file that holds a detector error model or a circuit."""
+def read_layout(name: str) -> Layout:
+    """The layout of a file that holds a detector error model or a circuit."""
     stim = require("stim", "Reading an error model")
     data = read_whole(name, MAX_BYTES, "error model")
     try:
         text = "\n".join(data.decode(encoding_of(data)).splitlines())
         try:
-            return wiring_of(stim.DetectorErrorModel(text))
+            return layout_of(stim.DetectorErrorModel(text))
         except IndexError:  # How Stim says that a word is none of a model's.
             circuit = stim.Circuit(text)
-        _distance(circuit.num_detectors)  # Analysing a large foreign circuit would take long.
-        return wiring_of(circuit.detector_error_model(approximate_disjoint_errors=True))
+        _distance(circuit.num_detectors)  # Refuse another code before the slow analysis.
+        return layout_of(circuit.detector_error_model(approximate_disjoint_errors=True))
     except PlayoutError:
         raise
     except (ValueError, IndexError) as error:
@@ -61,34 +64,34 @@ def read_wiring(name: str) -> Wiring:
         ) from None
 
 
-def wiring_of(model: Any) -> Wiring:
+def layout_of(model: "stim.DetectorErrorModel") -> Layout:
     """The lattice comes from the detectors' coordinates, and the rest from the mechanisms."""
     distance = _distance(model.num_detectors)
     if model.num_errors > MAX_MECHANISMS or model.num_observables > MAX_OBSERVABLES:
-        raise _foreign(
+        raise _not_toric(
             f"it is over the limit of {MAX_MECHANISMS:,} mechanisms and {MAX_OBSERVABLES} "
             "observables"
         )
     mechanisms = sorted(set(_mechanisms(model)) - {(frozenset(), 0)}, key=lambda m: sorted(m[0]))
-    strangers = []
+    mismatches = []
     for detectors in _placements(model.get_detector_coordinates(), distance):
         known = _single_errors(distance, detectors)
         unknown = [fired for fired, _ in mechanisms if fired not in known]
         if not unknown:
             equations = [(known[fired], flipped) for fired, flipped in mechanisms]
             readout = _solve(equations, OBSERVABLES + len(detectors), model.num_observables)
-            return Wiring(distance, detectors, readout)
-        strangers.append(unknown)
-    if not strangers:
-        raise _foreign(
+            return Layout(distance, detectors, readout)
+        mismatches.append(unknown)
+    if not mismatches:
+        raise _not_toric(
             "its detectors' coordinates are no square grid of vertices and plaquettes, either as "
             "a checkerboard (x, y) or as (row, column, kind)"
         )
-    fired = " ".join(f"D{index}" for index in sorted(min(strangers, key=len)[0])[:8])
-    raise _foreign(f"an error fires {fired or 'no detector'}, which no error on one qubit does")
+    fired = " ".join(f"D{index}" for index in sorted(min(mismatches, key=len)[0])[:8])
+    raise _not_toric(f"an error fires {fired or 'no detector'}, which no error on one qubit does")
 
 
-def _foreign(reason: str) -> PlayoutError:
+def _not_toric(reason: str) -> PlayoutError:
     return PlayoutError(
         f"The error model is not a toric code with perfect measurements: {reason}. "
         "`playout toric circuit` writes a circuit that fits."
@@ -98,14 +101,14 @@ def _foreign(reason: str) -> PlayoutError:
 def _distance(detectors: int) -> int:
     distance = math.isqrt(detectors // 2)
     if 2 * distance**2 != detectors or not MIN_DISTANCE <= distance <= MAX_DISTANCE:
-        raise _foreign(
+        raise _not_toric(
             f"it has {detectors:,} detectors, not 2d² for a distance d from {MIN_DISTANCE} "
             f"to {MAX_DISTANCE}"
         )
     return distance
 
 
-def _mechanisms(model: Any) -> Iterator[_Mechanism]:
+def _mechanisms(model: "stim.DetectorErrorModel") -> Iterator[_Mechanism]:
     """Each error's whole effect, which a decomposition with `^` does not change."""
     for instruction in model.flattened():
         if instruction.type == "error" and instruction.args_copy()[0] > 0:
@@ -165,7 +168,7 @@ def _solve(equations: list[tuple[int, int]], unknowns: int, observables: int) ->
         if mask:
             pivots[top] = mask, flipped
         elif flipped:
-            raise _foreign(f"L{flipped.bit_length() - 1} is not a logical operator of the code")
+            raise _not_toric(f"L{flipped.bit_length() - 1} is not a logical operator of the code")
     readout = np.zeros((unknowns, observables), np.uint8)
     for observable in range(observables):
         chosen = 0

@@ -1,9 +1,9 @@
-"""The packages of the `qec` extra, which decoding itself does without."""
+"""The packages of the `qec` extra, which the toric decoder itself does not need."""
 
-from typing import Any
+from types import ModuleType
 
 from playout import errors
 
 
-def require(module: str, purpose: str) -> Any:
+def require(module: str, purpose: str) -> ModuleType:
     return errors.require(module, purpose, "qec")

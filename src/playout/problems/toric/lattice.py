@@ -18,7 +18,7 @@ OBSERVABLES = 4
 X, Y, Z = 1, 2, 3
 
 _ASSUMED_P = 0.12  # Near the threshold, where decoding is hard.
-_RAREST = 1e-4
+_MIN_ODDS = 1e-4
 
 
 def split(paulis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -96,7 +96,7 @@ def _parities(paulis: np.ndarray, groups: np.ndarray, z_first: bool) -> np.ndarr
 
 def pauli_odds(shares: tuple[float, ...]) -> list[float]:
     """The odds of X, Y and Z against no error that a decoder assumes, whatever the true rate."""
-    return [max(share * _ASSUMED_P / (1 - _ASSUMED_P), _RAREST) for share in shares]
+    return [max(share * _ASSUMED_P / (1 - _ASSUMED_P), _MIN_ODDS) for share in shares]
 
 
 def sample_errors(

@@ -1,10 +1,10 @@
-"""Completes the network's guess into a correction, by matching on its predicted weights.
+"""Completes the network's prediction into a correction, by matching on its predicted weights.
 
 As in belief-matching (Higgott et al., 2023), a qubit's weight is its log-odds against an error.
 Flipping the qubits of negative weight leaves only a few defects, which are paired exactly.
 
-Even exact chances for single qubits do not say which logical class is likeliest. So matching runs
-several times on shaken weights, and each result is scored by how much probability lies near it.
+Even exact marginals of single qubits do not say which logical class is likeliest. So matching runs
+several times on perturbed weights, and each result is scored by its class's estimated probability.
 """
 
 import functools
@@ -19,32 +19,32 @@ EXACT_DEFECTS = 16
 
 _CANDIDATES = 16
 _QUORUM = 4  # If the first few candidates are of one class, no more are drawn.
-_SHAKE = 0.5
+_NOISE_SCALE = 0.5
 
 
 def likeliest_corrections(
-    lattice: Lattice, syndromes: np.ndarray, logs: np.ndarray, shares: tuple[float, ...]
+    lattice: Lattice, syndromes: np.ndarray, logp: np.ndarray, shares: tuple[float, ...]
 ) -> np.ndarray:
-    """Paulis `[B, qubits]` that clear the syndromes, given log-chances `[B, qubits, 4]`."""
-    logs = np.clip(np.nan_to_num(logs.astype(np.float64)), -100.0, 0.0)
+    """Paulis `[B, qubits]` that clear the syndromes, given log-probabilities `[B, qubits, 4]`."""
+    logp = np.clip(np.nan_to_num(logp.astype(np.float64)), -100.0, 0.0)
     tables = lattice.checks, lattice.support, lattice.loops
-    odds = np.array([1.0, *pauli_odds(shares)])
-    return _search(np.ascontiguousarray(syndromes), logs, _shakes(lattice.qubits), odds, *tables)
+    odds, noise = np.array([1.0, *pauli_odds(shares)]), _gumbel_noise(lattice.qubits)
+    return _search(np.ascontiguousarray(syndromes), logp, noise, odds, *tables)
 
 
 @functools.cache
-def _shakes(qubits: int) -> np.ndarray:
+def _gumbel_noise(qubits: int) -> np.ndarray:
     """The same for every shot, so that a correction depends on its syndrome alone."""
-    shakes = np.random.default_rng(0).gumbel(0.0, _SHAKE, (_CANDIDATES, qubits, 4))
-    shakes[:2] = 0.0
-    return shakes
+    noise = np.random.default_rng(0).gumbel(0.0, _NOISE_SCALE, (_CANDIDATES, qubits, 4))
+    noise[:2] = 0.0
+    return noise
 
 
 @numba.njit(cache=True)
 def _search(
     syndromes: np.ndarray,
-    logs: np.ndarray,
-    shakes: np.ndarray,
+    logp: np.ndarray,
+    noise: np.ndarray,
     odds: np.ndarray,
     checks: np.ndarray,
     support: np.ndarray,
@@ -54,13 +54,13 @@ def _search(
     ends = (checks[:, :2].copy(), checks[:, 2:] - len(checks) // 2)
     for shot in range(len(syndromes)):
         best, classes = -np.inf, 0
-        for index in range(len(shakes)):
+        for index in range(len(noise)):
             if index == _QUORUM and classes & (classes - 1) == 0:
                 break
-            shaken = logs[shot] + shakes[index]
-            paulis = _match_in_turn(syndromes[shot], shaken, index % 2, ends, support)
+            perturbed = logp[shot] + noise[index]
+            paulis = _match_in_turn(syndromes[shot], perturbed, index % 2, ends, support)
             classes |= 1 << _logical_class(paulis, loops)
-            score = settle(paulis, odds, support)
+            score = descend(paulis, odds, support)
             if score > best:
                 best = score
                 corrections[shot] = paulis
@@ -70,16 +70,16 @@ def _search(
 @numba.njit(cache=True)
 def _match_in_turn(
     syndrome: np.ndarray,
-    logs: np.ndarray,
+    logp: np.ndarray,
     first: int,
     ends: tuple[np.ndarray, np.ndarray],
     support: np.ndarray,
 ) -> np.ndarray:
-    """Y ties the parts together, so match one, then the other given it, and the first again.
+    """Y errors correlate the parts, so match one, then the other given it, and the first again.
 
-    Part 0 is Z (Pauli 3), which vertices see, and part 1 is X (Pauli 1), which plaquettes see.
+    Part 0 is Z (Pauli 3), which fires vertices. Part 1 is X (Pauli 1), which fires plaquettes.
     """
-    qubits, sites = len(logs), len(logs) // 2
+    qubits, sites = len(logp), len(logp) // 2
     paulis, weights = np.zeros(qubits, np.uint8), np.empty(qubits)
     for turn in range(3):
         part = (first + turn) % 2
@@ -87,11 +87,11 @@ def _match_in_turn(
         for q in range(qubits):
             if turn:
                 paulis[q] = other if paulis[q] == other or paulis[q] == 2 else 0
-                weights[q] = logs[q, paulis[q]] - logs[q, paulis[q] ^ own]
+                weights[q] = logp[q, paulis[q]] - logp[q, paulis[q] ^ own]
             else:
-                weights[q] = max(logs[q, 0], logs[q, other]) - max(logs[q, own], logs[q, 2])
+                weights[q] = max(logp[q, 0], logp[q, other]) - max(logp[q, own], logp[q, 2])
         nodes = slice(part * sites, (part + 1) * sites)
-        flips = lightest_join(syndrome[nodes], weights, ends[part], support[nodes])
+        flips = minimum_t_join(syndrome[nodes], weights, ends[part], support[nodes])
         for q in range(qubits):
             paulis[q] ^= own * flips[q]
     return paulis
@@ -107,7 +107,7 @@ def _logical_class(paulis: np.ndarray, loops: np.ndarray) -> int:
 
 
 @numba.njit(cache=True)
-def settle(paulis: np.ndarray, odds: np.ndarray, support: np.ndarray) -> float:
+def descend(paulis: np.ndarray, odds: np.ndarray, support: np.ndarray) -> float:
     """Apply every stabilizer that makes `paulis` likelier, and estimate their class's log-odds.
 
     The estimate sums over products of stabilizers, as if each changed the odds independently.
@@ -117,25 +117,25 @@ def settle(paulis: np.ndarray, odds: np.ndarray, support: np.ndarray) -> float:
         for pauli in range(4):
             gains[by, pauli] = odds[pauli ^ by] / odds[pauli]
     while True:
-        settled, score, product = True, 0.0, 1.0
+        converged, score, product = True, 0.0, 1.0
         for check in range(len(support)):
             by = 1 if 2 * check < len(support) else 3
             gain = 1.0
             for k in range(4):
                 gain *= gains[by, paulis[support[check, k]]]
             if gain > 1.0 + 1e-9:
-                settled = False
+                converged = False
                 for k in range(4):
                     paulis[support[check, k]] ^= by
             product *= (1.0 + gain) * odds[paulis[check]]  # There is a qubit for each check.
             if check % 16 == 15:  # Before the product leaves the range of a float.
                 score, product = score + np.log(product), 1.0
-        if settled:
+        if converged:
             return score + np.log(product)
 
 
 @numba.njit(cache=True)
-def lightest_join(
+def minimum_t_join(
     fired: np.ndarray, weights: np.ndarray, ends: np.ndarray, edges_at: np.ndarray
 ) -> np.ndarray:
     """The edges of least total weight that meet just the fired nodes an odd number of times."""
@@ -150,13 +150,13 @@ def lightest_join(
     count = len(defects)
     if count == 0:
         return flips
-    gaps = np.zeros((count, count))
+    distances = np.zeros((count, count))
     arrivals = np.empty((count, len(fired)), np.int32)
     for i in range(count - 1):
         lengths = _shortest_paths(defects[i], weights, ends, edges_at, arrivals[i])
         for j in range(i + 1, count):
-            gaps[i, j] = lengths[defects[j]]
-    partners = _pair(gaps)
+            distances[i, j] = lengths[defects[j]]
+    partners = _pair(distances)
     for i in range(count):
         if partners[i] > i:
             node = defects[partners[i]]
@@ -171,7 +171,7 @@ def lightest_join(
 def _shortest_paths(
     source: int, weights: np.ndarray, ends: np.ndarray, edges_at: np.ndarray, arrivals: np.ndarray
 ) -> np.ndarray:
-    """Lengths under the weights' sizes. `arrivals` gets the last edge of the path to each node."""
+    """Lengths under absolute weights. `arrivals` gets the last edge of the path to each node."""
     nodes = len(edges_at)
     lengths = np.full(nodes, np.inf)
     queued = np.zeros(nodes, np.bool_)
@@ -195,20 +195,20 @@ def _shortest_paths(
 
 
 @numba.njit(cache=True)
-def _pair(gaps: np.ndarray) -> np.ndarray:
-    """Each defect's partner, from the gaps above the diagonal."""
-    count = len(gaps)
+def _pair(distances: np.ndarray) -> np.ndarray:
+    """Each defect's partner, from the distances above the diagonal."""
+    count = len(distances)
     partners = np.full(count, -1)
     if count > EXACT_DEFECTS:
-        for flat in np.argsort(gaps.ravel()):
-            i, j = divmod(flat, len(gaps))
+        for flat in np.argsort(distances.ravel()):
+            i, j = divmod(flat, len(distances))
             if i < j and partners[i] < 0 and partners[j] < 0:
                 partners[i], partners[j] = j, i
                 count -= 2
                 if count <= EXACT_DEFECTS:
                     break
     free = np.flatnonzero(partners < 0)
-    # Dynamic programming over the sets that are paired, always extended by their first outsider.
+    # Dynamic programming over the sets that are paired, each extended by its first free defect.
     costs = np.full(1 << count, np.inf)
     latest = np.empty(1 << count, np.int32)
     costs[0] = 0.0
@@ -219,7 +219,7 @@ def _pair(gaps: np.ndarray) -> np.ndarray:
         while paired >> i & 1:
             i += 1
         for j in range(i + 1, count):
-            grown, cost = paired | 1 << i | 1 << j, costs[paired] + gaps[free[i], free[j]]
+            grown, cost = paired | 1 << i | 1 << j, costs[paired] + distances[free[i], free[j]]
             if not paired >> j & 1 and cost < costs[grown]:
                 costs[grown], latest[grown] = cost, i * count + j
     paired = (1 << count) - 1

@@ -7,7 +7,6 @@ depends on the distance, which lets a network that was trained at one start at a
 
 import functools
 import math
-from typing import Any
 
 import equinox as eqx
 import jax
@@ -18,6 +17,9 @@ from playout.problems.toric.beliefs import FEATURES, belief_features
 from playout.problems.toric.lattice import lattice_of
 from playout.problems.toric.stored import Architecture
 
+_Array = jax.Array | np.ndarray  # NumPy when new, and JAX once trained.
+_Pair = tuple[jax.Array, jax.Array]
+
 _CORNERS = ((0, 0), (0, 1), (1, 0), (1, 1))
 _VALUE_SCALE = 10.0  # A state's value spans about ten times the gaps between its actions.
 
@@ -26,22 +28,22 @@ class ToricNetwork(eqx.Module):
     """From syndromes `[B, checks]` to action values `[B, 3·qubits]` and logits `[B, qubits, 4]`.
 
     The logits are of each qubit's true error: I, X, Y or Z. A site holds a vertex, a plaquette and
-    two qubits. A block is a gated 2×2 convolution, and blocks look opposite ways in turn.
+    two qubits. A block is a gated 2×2 convolution, and their directions alternate.
     """
 
     architecture: Architecture = eqx.field(static=True)
-    embed: Any
-    embed_bias: Any
-    convolve: Any  # [depth, 4·width, 2·width]
-    convolve_bias: Any
-    mix: Any  # [depth, width, width]
-    logits: Any
-    logits_bias: Any
-    advantages: Any
-    pool: Any
-    value_hidden: Any
-    value_hidden_bias: Any
-    value: Any
+    embed: _Array
+    embed_bias: _Array
+    convolve: _Array  # [depth, 4·width, 2·width]
+    convolve_bias: _Array
+    mix: _Array  # [depth, width, width]
+    logits: _Array
+    logits_bias: _Array
+    advantages: _Array
+    pool: _Array
+    value_hidden: _Array
+    value_hidden_bias: _Array
+    value: _Array
 
     def __init__(self, architecture: Architecture, rng: np.random.Generator) -> None:
         def normal(*shape: int, gain: float = 1.0) -> np.ndarray:
@@ -62,7 +64,7 @@ class ToricNetwork(eqx.Module):
         self.value_hidden_bias = np.zeros(width, np.float32)
         self.value = normal(width, 1, gain=0.1)
 
-    def __call__(self, syndromes: jax.Array, key: Any = None) -> tuple[jax.Array, jax.Array]:
+    def __call__(self, syndromes: jax.Array, key: object = None) -> tuple[jax.Array, jax.Array]:
         hidden = self._trunk(syndromes.astype(jnp.float32))
         batch, sites = len(syndromes), self.architecture.distance**2
 
@@ -103,16 +105,16 @@ def _patches(rows: jax.Array, d: int, way: int) -> jax.Array:
 # On a CPU, a gather and one product beat `lax.conv` several times over. The gather's own gradient
 # would be a slow scatter, so the backward pass is written out as the convolution the other way.
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
-def convolve(rows: jax.Array, kernel: jax.Array, d: int, way: int) -> jax.Array:
+def convolve(rows: jax.Array, kernel: _Array, d: int, way: int) -> jax.Array:
     """A 2×2 convolution round a d×d torus, of `[sites·B, C]` with `[4·C, out]`."""
     return _patches(rows, d, way) @ kernel
 
 
-def _forward(rows: jax.Array, kernel: jax.Array, d: int, way: int) -> tuple[jax.Array, Any]:
+def _forward(rows: jax.Array, kernel: jax.Array, d: int, way: int) -> tuple[jax.Array, _Pair]:
     return convolve(rows, kernel, d, way), (rows, kernel)
 
 
-def _backward(d: int, way: int, saved: Any, gradient: jax.Array) -> tuple[jax.Array, jax.Array]:
+def _backward(d: int, way: int, saved: _Pair, gradient: jax.Array) -> _Pair:
     rows, kernel = saved
     channels = rows.shape[1]
     patches = _patches(gradient, d, -way)

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,15 +12,18 @@ from playout.problems.toric.lattice import Lattice, lattice_of
 from playout.runs.pictures import new_figure
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
     from playout.problems.toric.decoder import Decoder
 
 _MAX_PANELS = 16
-# Okabe and Ito's colours, which stay apart for colour-blind readers.
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
 _PAULI_COLOURS = {1: "#D55E00", 2: "#009E73", 3: "#0072B2"}
 _DECODER_COLOURS = ("#D55E00", "#E69F00", "#888888", "#009E73", "#0072B2")
 
 
-def plot_comparison(rows: Sequence[Row]) -> Any:
+def plot_comparison(rows: Sequence[Row]) -> "Figure":
     """A column for each distance: success above, and failure on a logarithmic scale below."""
     distances = sorted({row.distance for row in rows})
     figure = new_figure(max(5.5, 3.2 * len(distances)), 6.4, "qec")
@@ -50,7 +53,9 @@ def plot_comparison(rows: Sequence[Row]) -> Any:
     return figure
 
 
-def draw_decoding(decoder: "Decoder", error: np.ndarray, stepwise: bool) -> tuple[Any, int, bool]:
+def draw_decoding(
+    decoder: "Decoder", error: np.ndarray, stepwise: bool
+) -> tuple["Figure", int, bool]:
     """The figure for one error `[qubits]`, the number of its steps, and whether it succeeded."""
     lattice = lattice_of(decoder.distance)
     rounds = list(decoder.rounds(lattice.syndromes(error[None]), stepwise))
@@ -60,9 +65,8 @@ def draw_decoding(decoder: "Decoder", error: np.ndarray, stepwise: bool) -> tupl
     for start in range(0, len(rounds), together):
         group = rounds[start : start + together]
         moves = np.bitwise_xor.reduce([step.moves[0] for step in group])
-        title = (
-            f"Step {start + 1}" if len(group) == 1 else f"Steps {start + 1}-{start + len(group)}"
-        )
+        first, last = start + 1, start + len(group)
+        title = f"Step {first}" if first == last else f"Steps {first}-{last}"
         panels.append((title + (", by matching" if group[-1].matched else ""), moves, left))
         left = left ^ moves
     success = bool(lattice.succeeded(left, np.zeros_like(left)))
@@ -82,7 +86,7 @@ def draw_decoding(decoder: "Decoder", error: np.ndarray, stepwise: bool) -> tupl
     return figure, len(rounds), success
 
 
-def _draw_lattice(axes: Any, lattice: Lattice, paulis: np.ndarray, syndrome: np.ndarray) -> None:
+def _draw_lattice(axes: "Axes", lattice: Lattice, paulis: np.ndarray, syndrome: np.ndarray) -> None:
     """Z lies along its edge, between vertices. X lies across it, between plaquettes."""
     d = lattice.distance
     layer, row, col = np.unravel_index(np.arange(lattice.qubits), (2, d, d))
@@ -95,7 +99,7 @@ def _draw_lattice(axes: Any, lattice: Lattice, paulis: np.ndarray, syndrome: np.
         for along in {1: [False], 2: [False, True], 3: [True]}[pauli]:
             dx = np.where(layer[hit] == along, 0.5, 0.0)
             xs, ys = x[hit] + np.array([-dx, dx]), y[hit] + np.array([dx - 0.5, 0.5 - dx])
-            for right, down in ((0, 0), (-d, 0), (d, 0), (0, -d), (0, d)):  # Out, and in again.
+            for right, down in ((0, 0), (-d, 0), (d, 0), (0, -d), (0, d)):  # It wraps round.
                 axes.plot(xs + right, ys + down, color=colour, linewidth=size / 3)
         axes.plot([], [], color=colour, linewidth=2.5, label=" XYZ"[pauli])
     for kind, (name, marker, fill) in enumerate([("vertex", "o", "k"), ("plaquette", "s", "w")]):

@@ -17,7 +17,7 @@ from playout.runs.reading import encoding_of
 FORMATS = ("01", "b8", "dets")
 
 _BITS_PER_BLOCK = 2**20
-_TELLING_DEFECTS = 40
+_MIN_DEFECTS = 40
 _MAX_LINE = 2**17  # Twice the longest shot, which is every detector of the largest lattice.
 
 
@@ -54,20 +54,20 @@ class ShotReader:
     def _binary(self) -> Iterator[np.ndarray]:
         width = self._detectors + self._observables * self.appended
         size, first = -(-width // 8), 0
-        suspects = "the distance, the format and --appended-observables"
+        causes = "the distance, the format and --appended-observables"
         while data := self._file.read(self._block * size):
             count, extra = divmod(len(data), size)
             if extra:
                 raise PlayoutError(
                     f"{shot_name(first + count)} is cut off: it has {extra} of {size} bytes. "
-                    f"If the file is whole, check {suspects}."
+                    f"If the file is whole, check {causes}."
                 )
             packed = np.frombuffer(data, np.uint8).reshape(count, size)
             bits = np.unpackbits(packed, axis=1, bitorder="little")
-            if (strays := bits[:, width:].any(axis=1)).any():
+            if (excess := bits[:, width:].any(axis=1)).any():
                 raise PlayoutError(
-                    f"{shot_name(first + int(strays.argmax()))} has bits set beyond its {width}. "
-                    f"Check {suspects}."
+                    f"{shot_name(first + int(excess.argmax()))} has bits set beyond its {width}. "
+                    f"Check {causes}."
                 )
             yield bits[:, :width]
             first += count
@@ -82,7 +82,7 @@ class ShotReader:
             self.appended = True
         parse = self._parse_01 if format == "01" else self._parse_dets
         lines, first = itertools.chain([opening], lines), 0
-        smaller = _SmallerLattices(self._detectors if format == "dets" else 0)
+        smaller = _SmallerDistanceCheck(self._detectors if format == "dets" else 0)
         while block := list(self._take(lines)):
             bits = parse(block, first)
             smaller.observe(bits)
@@ -113,7 +113,7 @@ class ShotReader:
                     yield number, line
         finally:
             if not self._file.closed:
-                text.detach()  # The file is its opener's to close.
+                text.detach()  # The caller closes the file.
 
     def _parse_01(self, block: list[tuple[int, str]], first: int) -> np.ndarray:
         width = self._detectors + self._observables * self.appended
@@ -122,9 +122,9 @@ class ShotReader:
             if len(row) == width and not row.strip("01"):
                 continue
             where = _place(first + index, block[index][0])
-            if stray := row.lstrip("01")[:1]:
+            if wrong := row.lstrip("01")[:1]:
                 raise PlayoutError(
-                    f"{where} has {stray!r} at position {row.index(stray)}, which is not a bit. "
+                    f"{where} has {wrong!r} at position {row.index(wrong)}, which is not a bit. "
                     "A line of a 01 file holds only 0 and 1; for other files, give --in-format."
                 )
             fits = other_distance(len(row)) or other_distance(len(row) - self._observables)
@@ -165,8 +165,8 @@ class ShotReader:
         return bits
 
 
-class _SmallerLattices:
-    """A `dets` line has no length, so the shots of a smaller distance can pass for this one's."""
+class _SmallerDistanceCheck:
+    """A `dets` line has no length, so the shots of a smaller distance can parse as this one."""
 
     def __init__(self, detectors: int) -> None:
         self._detectors = detectors
@@ -183,9 +183,9 @@ class _SmallerLattices:
         ]
 
     def refuse(self) -> None:
-        """Speak only where there are too many defects, too widely spread, for a coincidence."""
+        """Raise an error only if the defects are too many and too widely spread for chance."""
         for d in self._fitting:
-            if self._counts.sum() >= _TELLING_DEFECTS and np.count_nonzero(self._counts) > d * d:
+            if self._counts.sum() >= _MIN_DEFECTS and np.count_nonzero(self._counts) > d * d:
                 raise PlayoutError(
                     f"The shots look like those of distance {d}: each has even parity there, and "
                     f"none fires a detector past D{2 * d * d - 1}. Check the distance; if it is "

@@ -1,12 +1,12 @@
 """The decoder as a plug-in for sinter."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from playout.errors import PlayoutError
-from playout.problems.toric.error_model import Wiring, wiring_of
+from playout.problems.toric.error_model import Layout, layout_of
 from playout.problems.toric.extras import require
 from playout.problems.toric.lattice import join
 from playout.problems.toric.stored import open_run
@@ -14,6 +14,7 @@ from playout.runs.folder import RunPath
 
 if TYPE_CHECKING:
     import sinter
+    import stim
 
     from playout.problems.toric.decoder import Decoder
 else:
@@ -31,24 +32,24 @@ class SinterDecoder(sinter.Decoder):
         for run in reversed(runs):
             self._runs[open_run(run).spec["distance"]] = Path(run).expanduser().resolve()
 
-    def compile_decoder_for_dem(self, *, dem: Any) -> "CompiledDecoder":
-        wiring = wiring_of(dem)
+    def compile_decoder_for_dem(self, *, dem: "stim.DetectorErrorModel") -> "CompiledDecoder":
+        layout = layout_of(dem)
 
         from playout.problems.toric.decoder import Decoder
 
-        run = self._runs.get(wiring.distance)
-        decoder = Decoder.pretrained(wiring.distance) if run is None else Decoder.load(run)
-        return CompiledDecoder(decoder, wiring)
+        run = self._runs.get(layout.distance)
+        decoder = Decoder.pretrained(layout.distance) if run is None else Decoder.load(run)
+        return CompiledDecoder(decoder, layout)
 
 
 class CompiledDecoder(sinter.CompiledDecoder):
-    """A decoder, with the wiring of one error model."""
+    """A decoder, with the layout of one error model."""
 
-    def __init__(self, decoder: "Decoder", wiring: Wiring) -> None:
-        self._decoder, self._wiring = decoder, wiring
+    def __init__(self, decoder: "Decoder", layout: Layout) -> None:
+        self._decoder, self._layout = decoder, layout
 
     def decode_shots_bit_packed(self, *, bit_packed_detection_event_data: np.ndarray) -> np.ndarray:
-        packed, detectors = np.asarray(bit_packed_detection_event_data), self._wiring.detectors
+        packed, detectors = np.asarray(bit_packed_detection_event_data), self._layout.detectors
         size = -(-len(detectors) // 8)
         if packed.dtype != np.uint8 or packed.shape[1:] != (size,):
             raise PlayoutError(
@@ -56,7 +57,7 @@ class CompiledDecoder(sinter.CompiledDecoder):
                 f"not {packed.dtype} of shape {packed.shape}."
             )
         syndromes = np.unpackbits(packed, axis=1, bitorder="little")[:, detectors]
-        flips = self._wiring.flips(syndromes, join(*self._decoder.correct(syndromes)))
+        flips = self._layout.flips(syndromes, join(*self._decoder.correct(syndromes)))
         return np.packbits(flips, axis=1, bitorder="little")
 
 

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from playout.errors import PlayoutError
 from playout.problems.toric.config import PRETRAINED, ToricConfig
 from playout.problems.toric.lattice import lattice_of
@@ -11,6 +13,7 @@ from playout.runs.folder import RunFolder, RunPath
 
 KIND = "toric"
 _OWNER = "pretrained"
+_Weights = dict[str, np.ndarray]
 
 
 class Architecture(NamedTuple):
@@ -24,12 +27,12 @@ class Architecture(NamedTuple):
 
 
 class Model(NamedTuple):
-    """A network's shape and weights, and which of its heads has been taught to decode."""
+    """A network's shape and weights, and which of its heads was trained to decode."""
 
     architecture: Architecture
     algo: str
-    weights: dict[str, Any]
-    command: str | None = None  # What trained a shipped one.
+    weights: _Weights
+    command: str | None = None  # The command that trained a pretrained model.
 
 
 def architecture_of(config: ToricConfig) -> Architecture:
@@ -42,7 +45,7 @@ def spec_of(architecture: Architecture, algo: str) -> dict[str, Any]:
     return architecture._asdict() | {"shares": list(architecture.shares), "algo": algo}
 
 
-def model_of(spec: dict[str, Any], weights: dict[str, Any], command: str | None = None) -> Model:
+def model_of(spec: dict[str, Any], weights: _Weights, command: str | None = None) -> Model:
     fields = {name: spec[name] for name in Architecture._fields}
     architecture = Architecture(**fields)._replace(shares=tuple(spec["shares"]))
     network = {name: array for name, array in weights.items() if name.startswith("network/")}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from playout.problems.toric.decoder import Decoder
-from playout.problems.toric.error_model import Wiring
+from playout.problems.toric.error_model import Layout
 from playout.problems.toric.lattice import join
 from playout.problems.toric.shots import ShotReader, encode
 from playout.problems.toric.syndromes import checked_bits
@@ -17,7 +17,7 @@ class FileDecoding:
     """Turns blocks of shots into blocks of output, and keeps count."""
 
     decoder: Decoder
-    wiring: Wiring
+    layout: Layout
     observables: bool  # Write observable flips, and not the X part followed by the Z part.
     format: str
     stepwise: bool = False
@@ -27,9 +27,9 @@ class FileDecoding:
 
     def blocks(self, reader: ShotReader) -> Iterator[bytes]:
         for detections, truth in reader:
-            syndromes = checked_bits(detections[:, self.wiring.detectors], self.shots)
+            syndromes = checked_bits(detections[:, self.layout.detectors], self.shots)
             x, z, fallback = self.decoder.decode(syndromes, stepwise=self.stepwise)
-            flips = self.wiring.flips(syndromes, join(x, z))
+            flips = self.layout.flips(syndromes, join(x, z))
             self.shots += len(syndromes)
             self.fallbacks += int(fallback.sum())
             if truth.size:

@@ -1,15 +1,15 @@
-"""What counts as a syndrome."""
+"""Checks the shape, the values and the parity of syndromes."""
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from playout.errors import PlayoutError
 from playout.problems.toric.lattice import MIN_DISTANCE
 
 
-def as_shots(syndromes: Any, distance: int) -> np.ndarray:
+def as_shots(syndromes: ArrayLike, distance: int) -> np.ndarray:
     """The input as an array `[shots, checks]`, without a copy if it is one already."""
     checks = 2 * distance**2
     wanted = f"Distance {distance} takes syndromes of shape (shots, {checks})"
@@ -41,10 +41,10 @@ def other_distance(checks: int) -> str:
 
 
 def checked_bits(shots: np.ndarray, first: int = 0) -> np.ndarray:
-    """The shots as uint8, once each is known to have a cause. They are numbered from `first`."""
-    strays = (shots != 0) & (shots != 1)
-    if strays.any():
-        shot, bit = np.argwhere(strays)[0]
+    """The shots as uint8, if each has only bits and even parity. They are numbered from `first`."""
+    invalid = (shots != 0) & (shots != 1)
+    if invalid.any():
+        shot, bit = np.argwhere(invalid)[0]
         raise PlayoutError(
             f"{shot_name(first + shot)} has {shots[shot, bit]} at position {bit}, "
             "which is not a bit. Give only 0 and 1."
