@@ -83,9 +83,9 @@ def test_a_useless_network_falls_back_and_says_so(algo):
     assert fallback[syndromes.sum(axis=1) > 4].mean() > 0.9
 
 
-def test_a_few_lone_errors_need_no_network(monkeypatch):
+def test_a_few_isolated_errors_need_no_network(monkeypatch):
     decoder, errors = Decoder.pretrained(7), np.zeros((1, 98), np.uint8)
-    monkeypatch.setattr(decoder, "_look", None)
+    monkeypatch.setattr(decoder, "_predict", None)
     errors[0, [0, 24, 89]] = 1, 2, 3
     np.testing.assert_array_equal(join(*decoder.correct(lattice_of(7).syndromes(errors))), errors)
 
