@@ -12,10 +12,10 @@ from playout.api.config import TrainConfig
 from playout.api.gym_runs import _agent, _network_spec
 from playout.envs.contract import Step, View
 from playout.learning.apex_actor import Recipe
-from playout.learning.budget import Moment
 from playout.learning.sitting import open_source
 from playout.nets.threads import allow_process_settings, fit_threads
 from playout.replay.blocks import Recorder
+from playout.runs.budget import ScheduleState
 
 ENVS = 64
 
@@ -63,7 +63,7 @@ def measure(width: int, block: int, ray: str | None, seconds: float) -> list[Any
     recipe = Recipe(functools.partial(_agent, config, spec), functools.partial(Noise, width))
     scaled = np.ones(width, bool)
     with open_source(recipe.agent(), recipe.envs(), recipe, config, ray, print, scaled) as source:
-        events = source.events(lambda: Moment(source.steps, 0.0, 0.0))
+        events = source.events(lambda: ScheduleState(source.steps, 0.0, 0.0))
         while source.steps < 50 * block:
             next(events)
         steps, wall, cpu = source.steps, time.perf_counter(), time.process_time()

@@ -17,11 +17,12 @@ if TYPE_CHECKING:
     from playout.api.training import train
     from playout.learning.coach.results import CoachResult
     from playout.learning.policy import Policy
-    from playout.learning.results import Evaluation, SeedsResult, TrainResult
+    from playout.learning.results import SeedsResult, TrainResult
     from playout.planning.contract import Outcome, Simulator
     from playout.planning.function import BatchSimulator
     from playout.planning.results import Plan, PlanResult
     from playout.problems.folding.results import Fold, FoldResult
+    from playout.runs.results import Evaluation
     from playout.runs.signals import Interrupted
     from playout.solving.game import Game
     from playout.solving.policy import GamePolicy
@@ -67,7 +68,7 @@ __all__ = [
 _HOMES = {
     "BatchSimulator": "planning.function",
     "CoachResult": "learning.coach.results",
-    "Evaluation": "learning.results",
+    "Evaluation": "runs.results",
     "Fold": "problems.folding.results",
     "FoldResult": "problems.folding.results",
     "Game": "solving.game",

@@ -8,12 +8,12 @@ import pytest
 from scipy import signal, stats
 
 from playout.learning.actor_critic import ActorCritic
-from playout.learning.budget import Moment
 from playout.learning.config import ActorCriticConfig
 from playout.learning.noise import PinkNoise
 from playout.learning.sac import SAC, squashed_gaussian
 from playout.learning.td3 import TD3
 from playout.nets.actor_critic import ActorCriticNetwork
+from playout.runs.budget import ScheduleState
 
 
 def test_the_squashed_density_is_the_slope_of_its_distribution():
@@ -53,7 +53,7 @@ def test_the_actor_waits_and_targets_follow():
     batch |= dict.fromkeys(["return", "discount"], np.ones((1, 2), "f"))
     states = [agent.init({})]
     for _ in range(4):
-        states.append(agent.update(states[-1], batch, Moment(0, 0, 0), rng)[0])
+        states.append(agent.update(states[-1], batch, ScheduleState(0, 0, 0), rng)[0])
     actor, critic = "network/actor.head.bias", "network/critics.1.head.bias"
     moves = {name: np.diff([s.weights[name][0] for s in states]) != 0 for name in (actor, critic)}
     assert moves[actor].tolist() == [False, False, True, False] and moves[critic].all()

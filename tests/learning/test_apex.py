@@ -15,9 +15,9 @@ from playout.api.gym_setup import build_agent, spec_of, traits_of
 from playout.envs.adapter import GymBatch
 from playout.learning.apex import ApeX, hire_actors
 from playout.learning.apex_actor import ApeXActor, Recipe, rungs
-from playout.learning.budget import Moment
 from playout.learning.loop import learner_for
 from playout.replay.blocks import transitions
+from playout.runs.budget import ScheduleState
 
 
 class InlinePool:
@@ -62,7 +62,7 @@ def apex(pool, **settings):
     config, recipe, learner = parts(Counter, **{"max_restarts": 99} | settings)
     with contextlib.closing(hire_actors(pool, recipe, config, lambda text: None)) as crew:
         source = ApeX(learner, pool, crew, config)
-        yield source, source.events(lambda: Moment(source.steps, 0.0, 0.0))
+        yield source, source.events(lambda: ScheduleState(source.steps, 0.0, 0.0))
 
 
 def test_the_ladder():
@@ -84,7 +84,7 @@ def test_each_environment_explores_at_its_own_rate(settings, steps, epsilons):
     ticket = InlinePool().publish((0, weights | {"scaling/reward": np.float32(1)}))
     actor = ApeXActor(recipe, config)
     actor.begin(0, [0], ticket)
-    blocks = [actor.collect(ticket, Moment(steps, 0.1, 0.1), 400).block for _ in range(10)]
+    blocks = [actor.collect(ticket, ScheduleState(steps, 0.1, 0.1), 400).block for _ in range(10)]
     shares = np.hstack([block.action.reshape(2, -1) for block in blocks]).mean(axis=1)
     np.testing.assert_allclose(2 * shares, epsilons, atol=0.07)
 
@@ -94,7 +94,7 @@ def test_first_priorities_are_the_learners_td_errors():
     weights = learner.state.weights | {"scaling/reward": np.float32(50)}
     ticket, actor = InlinePool().publish((7, weights)), ApeXActor(recipe, config)
     actor.begin(0, [0], ticket)
-    delivery = actor.collect(ticket, Moment(0, 0, 0), 40)
+    delivery = actor.collect(ticket, ScheduleState(0, 0, 0), 40)
     batch = transitions(delivery.block, np.arange(40))
     q = recipe.agent().q.values(weights, np.uint8([[0], [1]]))
     first = batch["observation"][:, 0] == 0

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from playout.learning.agent import Exploration
-from playout.learning.budget import Moment
 from playout.learning.config import DQNConfig
 from playout.learning.dqn import DQN
+from playout.runs.budget import ScheduleState
 
-START = Moment(0, 0.0, 0.0)
+START = ScheduleState(0, 0.0, 0.0)
 BATCH = {
     "observation": np.array([0]),
     "action": np.array([1]),

@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from playout.envs.contract import Step
-from playout.learning.budget import Moment
 from playout.learning.config import DQNConfig, LoopConfig
 from playout.learning.loop import Loop
 from playout.learning.mean_field import (
@@ -20,6 +19,7 @@ from playout.learning.mean_field import (
 )
 from playout.nets.heads import QHead, QNetwork
 from playout.nets.mlp import MLP
+from playout.runs.budget import ScheduleState
 
 
 def test_the_mean_action_leaves_out_empty_places_and_those_yet_to_act():
@@ -84,7 +84,7 @@ def test_agents_learn_the_values_of_their_own_policy():
     agent = MeanFieldDQN(DQNConfig(learning_rate=0.01), network, 2, Cooling(3, heat, 0.2))
     config = LoopConfig(envs=Ring.size, gamma=gamma, n_step=1, updates=4, normalize_rewards=False)
     loop = Loop(agent, Ring(), config)
-    events = loop.events(lambda: Moment(loop.steps, *[loop.steps / steps] * 2))
+    events = loop.events(lambda: ScheduleState(loop.steps, *[loop.steps / steps] * 2))
     while loop.steps < steps:
         next(events)
     seen, weights = np.array([[1, 0], [0.5, 0.5], [0, 1]], np.float32), loop.learner.state.weights

@@ -22,11 +22,11 @@ from playout.learning.coach.config import resolved
 from playout.learning.coach.lesson import Classroom, Lesson
 from playout.learning.coach.results import CoachResult
 from playout.learning.coach.shapes import checked_size, network_spec
-from playout.learning.results import Evaluation
 from playout.nets.threads import fit_threads
 from playout.runs.files import Tree
 from playout.runs.folder import RunFolder, RunPath
 from playout.runs.progress import Progress
+from playout.runs.results import Evaluation
 from playout.runs.signals import StopRequest
 
 if TYPE_CHECKING:

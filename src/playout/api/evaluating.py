@@ -9,8 +9,8 @@ import numpy as np
 
 from playout.envs.adapter import GymBatch
 from playout.envs.contract import View
-from playout.learning.results import Evaluation
 from playout.runs.folder import RunFolder
+from playout.runs.results import Evaluation
 from playout.runs.video import render_frame, stride, write_video
 
 if TYPE_CHECKING:

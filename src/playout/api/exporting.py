@@ -27,13 +27,19 @@ def export(
     if path.name == "run.json" and (path.parent / "config.toml").exists():
         raise PlayoutError(f"{path} belongs to a run. Choose another --out.")
 
-    from playout.api import stored
+    import importlib
+
+    from playout import kinds
+    from playout.api import legacy, stored
 
     with whole_file(str(path)) as file:
-        if suffix == ".json":
+        if kind := getattr(importlib.import_module(kinds.KINDS[folder.kind]), "KIND", None):
+            options = {"env": env, "network": network, "average": average}
+            file.write(kind.export(folder, **kinds.accepted(folder, "export", options)))
+        elif suffix == ".json":
             from playout.api import game_policies
 
-            options = stored.taken_by(folder, average=average, network=network)
+            options = legacy.taken_by(folder, average=average, network=network)
             file.write(game_policies.export(folder, env, options.get("average")))
         else:
             require("onnx", "Exporting to ONNX", "onnx")

@@ -9,11 +9,11 @@ from playout.api.fold_files import Entry, entries_of, fold_of
 from playout.api.fold_sitting import FoldSitting
 from playout.errors import PlayoutError
 from playout.learning.budget import new_limits
-from playout.learning.results import Evaluation
 from playout.problems.folding.config import ADJUSTABLE, FoldConfig
 from playout.problems.folding.results import Fold, FoldResult
 from playout.runs.files import Tree
 from playout.runs.folder import RunFolder
+from playout.runs.results import Evaluation
 from playout.runs.signals import StopRequest
 
 

@@ -24,9 +24,10 @@ from playout.envs.make import EnvSource, is_registered, with_render_mode
 from playout.envs.spaces import Spec, name_of, same_shapes
 from playout.errors import PlayoutError
 from playout.learning.budget import ADJUSTABLE, NOT_STARTED, extended, with_budget
-from playout.learning.results import Evaluation, TrainResult
+from playout.learning.results import TrainResult
 from playout.runs.folder import RunFolder, RunPath
 from playout.runs.progress import Progress
+from playout.runs.results import Evaluation
 from playout.runs.signals import StopRequest
 from playout.workers.pool import check_ray
 

@@ -15,7 +15,6 @@ from playout.api.plan_config import ADJUSTABLE, PlanConfig
 from playout.envs.make import is_registered
 from playout.envs.spaces import describe
 from playout.errors import PlayoutError
-from playout.learning.results import Evaluation
 from playout.planning.actions import Actions
 from playout.planning.config import Hooks
 from playout.planning.conformance import ROUNDING, Proof, prove
@@ -31,6 +30,7 @@ from playout.planning.tree import Tree
 from playout.runs.episodes import Episode, episode_path, episode_paths, read_episode
 from playout.runs.folder import RunFolder, RunPath
 from playout.runs.progress import Progress
+from playout.runs.results import Evaluation
 from playout.runs.signals import Interrupted, StopRequest
 from playout.runs.video import check_video, render_frame, stride, write_video
 from playout.runs.window import Window

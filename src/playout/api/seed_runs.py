@@ -21,10 +21,11 @@ from playout.api.config import TrainConfig
 from playout.envs.make import EnvSource, Registry
 from playout.errors import PlayoutError, WorkerError
 from playout.learning.budget import ADJUSTABLE, NOT_STARTED, extended
-from playout.learning.results import Evaluation, SeedsResult, TrainResult
+from playout.learning.results import SeedsResult, TrainResult
 from playout.runs.config import MAX_SEED
 from playout.runs.folder import RunFolder, RunPath
 from playout.runs.progress import Progress
+from playout.runs.results import Evaluation
 from playout.runs.settings import check_argument
 from playout.runs.signals import Interrupted, StopRequest
 from playout.runs.statistics import bootstrap_interval, iqm

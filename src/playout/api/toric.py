@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 from playout.errors import PlayoutError
 from playout.learning.budget import ADJUSTABLE, NOT_STARTED, extended, with_budget
-from playout.learning.results import Evaluation, TrainResult
+from playout.learning.results import TrainResult
 from playout.problems.toric.config import DEFAULT_STEPS, ToricConfig
 from playout.runs.config import merge_config
 from playout.runs.folder import RunFolder, RunPath, check_unused
+from playout.runs.results import Evaluation
 from playout.runs.signals import StopRequest
 from playout.workers.pool import check_ray
 

@@ -16,13 +16,13 @@ from playout.envs.contract import View, network_input
 from playout.learning import losses, schedules
 from playout.learning.actor_function import ActorFunction
 from playout.learning.agent import Batch, Exploration, State
-from playout.learning.budget import Moment
 from playout.learning.config import ActorCriticConfig
 from playout.learning.optimizers import clipped, direction, stepped
 from playout.learning.pruning import prunable, unpruned
 from playout.learning.scaling import reward_unit
 from playout.nets.actor_critic import ActorCriticNetwork, Value
 from playout.nets.weights import Weights
+from playout.runs.budget import ScheduleState
 
 _TEMPERATURE = "network/log_temperature"
 _TEMPERATURE_PACE = 5.0  # One number has further to go than any weight.
@@ -78,7 +78,7 @@ class ActorCritic:
         target = dict(network) if self._rule.deterministic else parts["critic"]
         return jax.device_put(State(network | scaling, target, optimizer, np.int32(0)))
 
-    def exploration(self, moment: Moment) -> Exploration:
+    def exploration(self, moment: ScheduleState) -> Exploration:
         config = self.config
         scale = schedules.linear(
             config.noise_start, config.noise_end, moment.furthest, config.noise_fraction
@@ -125,7 +125,7 @@ class ActorCritic:
         return np.asarray(self._errors(weights, batch))
 
     def update(
-        self, state: State, batches: Batch, moment: Moment, rng: np.random.Generator
+        self, state: State, batches: Batch, moment: ScheduleState, rng: np.random.Generator
     ) -> tuple[State, np.ndarray, dict[str, float]]:
         rate = schedules.learning_rate(self.config, moment.fraction)
         updates, *shape = batches["action"].shape

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from playout.envs.contract import View
-from playout.learning.budget import Moment
 from playout.nets.weights import Weights
+from playout.runs.budget import ScheduleState
 
 Batch = dict[str, Any]
 """Transitions, with the keys that `Replay.sample` gives."""
@@ -38,7 +38,7 @@ class Agent(Protocol):
     def init(self, scaling: Weights) -> State:
         """The first state, with `scaling` among its weights."""
 
-    def exploration(self, moment: Moment) -> Exploration:
+    def exploration(self, moment: ScheduleState) -> Exploration:
         """How much to explore now."""
 
     def act(
@@ -54,7 +54,7 @@ class Agent(Protocol):
         """The `[B]` errors that `update` would give, with these weights as the target too."""
 
     def update(
-        self, state: State, batches: Batch, moment: Moment, rng: np.random.Generator
+        self, state: State, batches: Batch, moment: ScheduleState, rng: np.random.Generator
     ) -> tuple[State, np.ndarray, dict[str, float]]:
         """One update per batch of a `[K, B, ...]` stack.
 

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from playout.learning.apex_actor import ApeXActor, Delivery, Played, Recipe
-from playout.learning.budget import Moment
 from playout.learning.config import LoopConfig
 from playout.learning.learner import Learner
 from playout.learning.loop import Event
 from playout.nets.weights import Weights
+from playout.runs.budget import ScheduleState
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
 from playout.workers.contract import Pool, ValueRef
@@ -60,7 +60,7 @@ class ApeX:
         self._published: tuple[int, ValueRef] | None = None
         self._next_publication = 0.0
 
-    def events(self, now: Callable[[], Moment]) -> Iterator[Event]:
+    def events(self, now: Callable[[], ScheduleState]) -> Iterator[Event]:
         config, learner = self._config, self.learner
         while True:
             self._mend()
@@ -127,7 +127,7 @@ class ApeX:
             self._crew.call(place, "begin", place, seed, self._ticket())
         return places
 
-    def _order(self, moment: Moment) -> None:
+    def _order(self, moment: ScheduleState) -> None:
         """Fill every actor's queue, in turn, but order no steps beyond the budget."""
         config = self._config
         for depth in range(_QUEUE):

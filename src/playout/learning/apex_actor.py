@@ -11,10 +11,10 @@ from playout.envs.contract import BatchedEnv, View
 from playout.learning import schedules
 from playout.learning.actor import Actor
 from playout.learning.agent import Agent
-from playout.learning.budget import Moment
 from playout.learning.config import ExplorationConfig, LoopConfig
 from playout.nets.weights import Weights
 from playout.replay.blocks import Block, Recorder, frames_of, transitions
+from playout.runs.budget import ScheduleState
 from playout.workers.contract import ValueRef
 
 _ANSWER_SECONDS = 1.0  # Every call answers about this soon, so that silence means a hang.
@@ -84,7 +84,7 @@ class ApeXActor:
         )
         self._priorities(weights, recorder.take())
 
-    def collect(self, ticket: ValueRef, moment: Moment, steps: int) -> Delivery:
+    def collect(self, ticket: ValueRef, moment: ScheduleState, steps: int) -> Delivery:
         """Take up to `steps` steps with the newest weights."""
         config, actor = self._config, self._actor
         version, weights = ticket.fetch()

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from playout.errors import PlayoutError
 from playout.learning.config import DEFAULT_STEPS, LoopConfig
+from playout.runs.budget import ScheduleState
 
 C = TypeVar("C", bound=LoopConfig)
 
@@ -23,14 +24,6 @@ ADJUSTABLE = (
 
 NOT_STARTED: dict[str, Any] = {"steps": 0, "seconds": 0.0, "furthest": 0.0, "stop_reason": None}
 """Stands in for the checkpoint of a run that has none."""
-
-
-class Moment(NamedTuple):
-    """Where a run stands, for schedules."""
-
-    steps: int
-    fraction: float  # Of the budget. It falls back when a run is extended.
-    furthest: float  # The highest fraction so far: exploration never starts over.
 
 
 def with_budget(config: C, default_steps: int = DEFAULT_STEPS) -> C:
@@ -106,10 +99,10 @@ class Budget:
         """Time spent training, over every sitting."""
         return time.monotonic() - self._origin
 
-    def moment(self, steps: int) -> Moment:
+    def moment(self, steps: int) -> ScheduleState:
         fraction = min(1.0, steps / self._steps if self._steps else self.seconds / self._limit)
         self.furthest = max(self.furthest, fraction)
-        return Moment(steps, fraction, self.furthest)
+        return ScheduleState(steps, fraction, self.furthest)
 
     def used(self, steps: int) -> float:
         """The share that is gone of whichever limit is nearer."""

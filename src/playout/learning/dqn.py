@@ -16,13 +16,13 @@ import optax
 from playout.envs.contract import View, network_input
 from playout.learning import losses, schedules
 from playout.learning.agent import Batch, Exploration, State
-from playout.learning.budget import Moment
 from playout.learning.config import DQNConfig
 from playout.learning.optimizers import clipped, direction, stepped
 from playout.learning.pruning import prunable, unpruned
 from playout.learning.qfunction import QFunction
 from playout.learning.scaling import reward_unit
 from playout.nets.weights import Weights
+from playout.runs.budget import ScheduleState
 
 TargetRule = Callable[[jax.Array, jax.Array, Batch], jax.Array]
 """From the online and target networks' values at the next observation, to that state's value."""
@@ -69,7 +69,7 @@ class DQN:
         optimizer = jax.jit(self._optimizer.init)(network)
         return jax.device_put(State(network | scaling, dict(network), optimizer, np.int32(0)))
 
-    def exploration(self, moment: Moment) -> Exploration:
+    def exploration(self, moment: ScheduleState) -> Exploration:
         share, span = self._guided
         return Exploration(
             schedules.epsilon(self.config, moment.steps, moment.furthest),
@@ -156,7 +156,7 @@ class DQN:
         return State(state.weights | network, target, optimizer, updates)
 
     def update(
-        self, state: State, batches: Batch, moment: Moment, rng: np.random.Generator
+        self, state: State, batches: Batch, moment: ScheduleState, rng: np.random.Generator
     ) -> tuple[State, np.ndarray, dict[str, float]]:
         rate = schedules.learning_rate(self.config, moment.fraction)
         keys = self._keys(rng, len(batches["action"]), 3)

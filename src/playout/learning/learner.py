@@ -10,7 +10,6 @@ import numpy as np
 from playout.errors import PlayoutError
 from playout.learning import pruning, schedules
 from playout.learning.agent import Agent, Batch
-from playout.learning.budget import Moment
 from playout.learning.config import DEFAULT_BUFFER, DemoConfig, LoopConfig, PruningConfig
 from playout.learning.demonstrations import Demonstrations
 from playout.learning.scaling import Statistics
@@ -18,6 +17,7 @@ from playout.nets.weights import check_shapes
 from playout.replay.blocks import Block
 from playout.replay.buffer import Replay
 from playout.replay.columns import Layout, row_bytes
+from playout.runs.budget import ScheduleState
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
 
@@ -71,7 +71,7 @@ class Learner:
         batches = self._demos.sample(self._rng, shape, config.prioritized)
         share = self.pretrained / self.pretraining
         _, metrics = self._update(
-            batches, Moment(0, share, 0.0), 0.0 if config.steps != 0 else share
+            batches, ScheduleState(0, share, 0.0), 0.0 if config.steps != 0 else share
         )
         self.pretrained += shape[0]
         return metrics
@@ -86,7 +86,7 @@ class Learner:
         every = self._config.learn_every
         return steps // every - self._config.warmup // every if self.replay.transitions else 0
 
-    def learn(self, moment: Moment) -> dict[str, float]:
+    def learn(self, moment: ScheduleState) -> dict[str, float]:
         """One burst of updates, and its metrics."""
         config = self._config
         beta = schedules.linear(config.beta, config.beta_end, moment.fraction)
@@ -127,7 +127,7 @@ class Learner:
         self._statistics.observe(block.views["observation"][rows], block.reward)
 
     def _update(
-        self, batches: Batch, moment: Moment, progress: float
+        self, batches: Batch, moment: ScheduleState, progress: float
     ) -> tuple[np.ndarray, dict[str, float]]:
         """`progress` is how far pruning's schedule has come."""
         state = self.state._replace(weights=self.state.weights | self._statistics.weights())

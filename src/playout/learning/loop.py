@@ -8,11 +8,11 @@ import numpy as np
 from playout.envs.contract import BatchedEnv, View
 from playout.learning.actor import Actor
 from playout.learning.agent import Agent
-from playout.learning.budget import Moment
 from playout.learning.config import LoopConfig
 from playout.learning.learner import Learner
 from playout.replay.blocks import frames_of
 from playout.replay.buffer import layout_for
+from playout.runs.budget import ScheduleState
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
 
@@ -30,7 +30,7 @@ class Source(Protocol):
     steps: int
     learner: Learner
 
-    def events(self, now: Callable[[], Moment]) -> Iterator[Event]:
+    def events(self, now: Callable[[], ScheduleState]) -> Iterator[Event]:
         """Train for as long as events are taken."""
 
     def save(self) -> tuple[Tree, Parts]:
@@ -69,7 +69,7 @@ class Loop:
         self.learner = learner_for(agent, self._actor.view, config, continuous)
         self.steps = 0
 
-    def events(self, now: Callable[[], Moment]) -> Iterator[Event]:
+    def events(self, now: Callable[[], ScheduleState]) -> Iterator[Event]:
         agent, actor, learner, config = self._agent, self._actor, self.learner, self._config
         while True:
             moment = now()

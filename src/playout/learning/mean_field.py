@@ -14,10 +14,10 @@ import numpy as np
 from playout.envs.contract import View
 from playout.learning import losses
 from playout.learning.agent import Batch, Exploration, State
-from playout.learning.budget import Moment
 from playout.learning.config import DQNConfig
 from playout.learning.dqn import DQN
 from playout.nets.weights import Weights
+from playout.runs.budget import ScheduleState
 
 NOBODY = -1
 
@@ -90,7 +90,7 @@ class MeanFieldDQN(DQN):
         self.cooling = cooling
         self._policy = jax.jit(self._chances)
 
-    def exploration(self, moment: Moment) -> Exploration:
+    def exploration(self, moment: ScheduleState) -> Exploration:
         return Exploration(0.0, scale=self.cooling(moment.furthest))
 
     def act(
@@ -122,7 +122,7 @@ class MeanFieldDQN(DQN):
         return super().errors(weights, {"temperature": np.float32(self.cooling.end)} | batch)
 
     def update(
-        self, state: State, batches: Batch, moment: Moment, rng: np.random.Generator
+        self, state: State, batches: Batch, moment: ScheduleState, rng: np.random.Generator
     ) -> tuple[State, np.ndarray, dict[str, float]]:
         temperature = self.cooling(moment.furthest)
         each = np.full(len(batches["action"]), temperature, np.float32)

@@ -125,8 +125,8 @@ class RunFolder:
     def write_config(self, config: Settings) -> None:
         write_atomically(self.path / "config.toml", format_config(config).encode())
 
-    def log(self, row: Mapping[str, Any]) -> None:
-        """Append a row to the metrics. JSON has no NaN or infinity, so those become null."""
+    def log(self, row: Tree) -> Tree:
+        """Append a row to the metrics, and give it as written: NaN and infinity become None."""
         finite = {
             name: None if isinstance(value, float) and not math.isfinite(value) else value
             for name, value in row.items()
@@ -135,6 +135,7 @@ class RunFolder:
             file.write(json.dumps(finite).encode() + b"\n")
         if self._events is not None:
             self._events.append(finite)
+        return finite
 
     def save_checkpoint(self, state: Tree, parts: Parts | None = None) -> None:
         """Write the new parts, commit with one rename, and only then delete the old ones."""

@@ -1,8 +1,15 @@
 """Progress on standard error: a live bar on a terminal, and plain lines anywhere else."""
 
+import contextlib
+import io
+import os
 import sys
 import time
-from typing import Any, Self
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Self, TextIO, cast
+
+if TYPE_CHECKING:
+    from rich.progress import Progress as Bar
 
 _BAR_SECONDS = 0.2
 _LINE_SECONDS = 3.0
@@ -19,47 +26,59 @@ def duration(seconds: float) -> str:
 
 
 class Progress:
-    """Shows how far a run is. Ask `due` first, so that no text is made for nothing."""
+    """Shows how far a run is. Ask `due` first, so that no text is made for nothing.
+
+    While it is open, whatever is printed to a closed pipe or terminal is dropped.
+    """
 
     def __init__(self, quiet: bool = False) -> None:
         self._quiet = quiet
-        self._bar: Any = None
+        self._bar: Bar | None = None
         self._next = 0.0
+        self._first: tuple[float, float] | None = None  # The time and fraction that set the pace.
 
     def __enter__(self) -> Self:
+        self._stack = contextlib.ExitStack()
+        self._stack.enter_context(contextlib.redirect_stdout(unfailing(sys.stdout)))
+        self._stack.enter_context(contextlib.redirect_stderr(unfailing(sys.stderr)))
         if not self._quiet and sys.stderr.isatty():
+            from rich import progress
             from rich.console import Console
-            from rich.progress import BarColumn, TaskProgressColumn, TextColumn
-            from rich.progress import Progress as Bar
 
             console = Console(stderr=True, highlight=False, markup=False, emoji=False)
             if console.is_interactive:
-                self._bar = Bar(
-                    BarColumn(bar_width=12),
-                    TaskProgressColumn(),
-                    TextColumn("{task.description}", markup=False),
+                self._bar = progress.Progress(
+                    progress.BarColumn(bar_width=12),
+                    progress.TaskProgressColumn(),
+                    progress.TextColumn("{task.description}", markup=False),
                     console=console,
-                    auto_refresh=False,  # A drawing thread would fight the loop for the GIL.
+                    auto_refresh=False,  # A drawing thread would compete for the GIL.
                     transient=True,
                 )
                 self._task = self._bar.add_task("starting", total=1.0)
-                self._bar.start()
+                self._stack.enter_context(self._bar)
         self._next = time.monotonic() + (0.0 if self._bar else 1.0)
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._bar:
-            self._bar.stop()
+        self._stack.close()
 
     def due(self) -> bool:
         return not self._quiet and time.monotonic() >= self._next
 
     def show(self, fraction: float, status: str) -> None:
-        self._next = time.monotonic() + (_BAR_SECONDS if self._bar else _LINE_SECONDS)
+        """Show the status, with the time left once there is a pace that start-up has no part in."""
+        now = time.monotonic()
+        self._next = now + (_BAR_SECONDS if self._bar else _LINE_SECONDS)
+        if self._first is None and fraction > 0:
+            self._first = now, fraction
+        if self._first is not None and fraction > self._first[1] + 0.002:
+            pace = (now - self._first[0]) / (fraction - self._first[1])
+            status += f"  {duration(pace * (1 - fraction))} left"
         if self._bar:
             self._bar.update(self._task, completed=fraction, description=status, refresh=True)
-        elif not self._quiet:
-            print(f"{fraction:4.0%}  {status}", file=sys.stderr, flush=True)
+        else:
+            self.say(f"{fraction:4.0%}  {status}")
 
     def say(self, text: str) -> None:
         """A line that stays."""
@@ -67,3 +86,30 @@ class Progress:
             self._bar.console.print(text, soft_wrap=True)
         elif not self._quiet:
             print(text, file=sys.stderr, flush=True)
+
+
+def unfailing(stream: TextIO | None) -> TextIO:
+    """The stream, but for this: once a write fails, that and all later ones are dropped."""
+    return cast(TextIO, _Unfailing(stream or io.StringIO()))
+
+
+class _Unfailing:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        self._attempt(lambda: self._stream.write(text))
+        return len(text)
+
+    def flush(self) -> None:
+        self._attempt(self._stream.flush)
+
+    def _attempt(self, action: Callable[[], object]) -> None:
+        try:
+            action()
+        except OSError:  # Redirect the descriptor too, or Python's last flush would fail.
+            with contextlib.suppress(OSError), open(os.devnull, "wb") as sink:  # noqa: PTH123
+                os.dup2(sink.fileno(), self._stream.fileno())

@@ -70,6 +70,10 @@ class Settings:
                 raise PlayoutError(f"There is no setting named {name!r}.{remedy}")
         return cls(**values)
 
+    def replace(self, changes: Mapping[str, object]) -> Self:
+        """A checked copy with some settings changed."""
+        return self.build(self.values() | dict(changes))
+
     def values(self) -> dict[str, Any]:
         """The settings as JSON values."""
         pairs = ((field.name, getattr(self, field.name)) for field in self.fields())

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from playout.envs.contract import View
-from playout.learning.budget import Moment
 from playout.learning.config import DQNConfig, LoopConfig
 from playout.learning.loop import Event, Loop, streams
 from playout.learning.mean_field import Cooling, MeanFieldDQN
@@ -18,6 +17,7 @@ from playout.problems.folding.network import ResidueNetwork
 from playout.problems.folding.protein import Protein
 from playout.problems.folding.residues import Residues, action_count
 from playout.problems.folding.solver import Best
+from playout.runs.budget import ScheduleState
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
 
@@ -65,7 +65,9 @@ class AgentSolver:
     def weights(self) -> Weights:
         return self._loop.learner.state.weights
 
-    def advance(self, _allowance: float, moment: Callable[[], Moment]) -> dict[str, Any] | None:
+    def advance(
+        self, _allowance: float, moment: Callable[[], ScheduleState]
+    ) -> dict[str, Any] | None:
         self._events = self._events or self._loop.events(moment)
         if (metrics := next(self._events).metrics) is None:
             return None

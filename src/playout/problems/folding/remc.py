@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playout.learning.budget import Moment
 from playout.problems.folding import moves
 from playout.problems.folding.chain import Chain, bonds_of, lay_out, new_chains
 from playout.problems.folding.config import FoldConfig
 from playout.problems.folding.protein import Protein
 from playout.problems.folding.solver import Best
+from playout.runs.budget import ScheduleState
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
 from playout.workers.pool import cores
@@ -53,7 +53,7 @@ class ReplicaExchange:
         self._helpers = min(config.workers or cores(), config.replicas) - 1
         self._threads = ThreadPoolExecutor(max(self._helpers, 1))
 
-    def advance(self, allowance: float, _moment: Callable[[], Moment]) -> dict[str, int]:
+    def advance(self, allowance: float, _moment: Callable[[], ScheduleState]) -> dict[str, int]:
         replicas, count = self._replicas, len(self._replicas)
         rng = np.random.default_rng([self._seed, 1, self.steps])
         total = int(min(allowance, count * _SWEEP))

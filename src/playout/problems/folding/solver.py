@@ -6,9 +6,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from playout.learning.budget import Moment
 from playout.problems.folding.config import FoldConfig
 from playout.problems.folding.protein import Protein
+from playout.runs.budget import ScheduleState
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
 
@@ -36,7 +36,9 @@ class Solver(Protocol):
 
     steps: int
 
-    def advance(self, allowance: float, moment: Callable[[], Moment]) -> dict[str, Any] | None:
+    def advance(
+        self, allowance: float, moment: Callable[[], ScheduleState]
+    ) -> dict[str, Any] | None:
         """Search for a few milliseconds, with `allowance` steps left. It may give metrics."""
 
     def close(self) -> None:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from playout.learning.budget import Moment
 from playout.planning.config import SearchConfig
 from playout.planning.search import Search
 from playout.problems.folding.config import FoldConfig
@@ -14,6 +13,7 @@ from playout.problems.folding.lattice import Lattice
 from playout.problems.folding.protein import Protein
 from playout.problems.folding.simulator import FoldSimulator
 from playout.problems.folding.solver import Best
+from playout.runs.budget import ScheduleState
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
 
@@ -35,7 +35,7 @@ class SwarmSolver:
         self._search: Search | None = None
         self._backwards, self._collected = False, -math.inf
 
-    def advance(self, _allowance: float, _moment: Callable[[], Moment]) -> None:
+    def advance(self, _allowance: float, _moment: Callable[[], ScheduleState]) -> None:
         search = self._search = self._search or self._begin()
         before = search.samples
         search.planner.advance(math.inf)

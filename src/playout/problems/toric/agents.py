@@ -8,7 +8,6 @@ import optax
 from playout.envs.contract import View
 from playout.learning import schedules
 from playout.learning.agent import Agent, Batch, Exploration, State
-from playout.learning.budget import Moment
 from playout.learning.dqn import DQN
 from playout.learning.optimizers import clipped, direction
 from playout.nets.runtime import cache_compilations
@@ -16,6 +15,7 @@ from playout.nets.weights import Skeleton, Weights
 from playout.problems.toric.config import ToricConfig
 from playout.problems.toric.muon import muon
 from playout.problems.toric.network import ToricNetwork
+from playout.runs.budget import ScheduleState
 
 _QUBITS_PER_TD_ERROR = 10.0  # At weight 1, a TD error counts as much as this many qubits' labels.
 
@@ -68,7 +68,7 @@ class Hindsight:
         optimizer = jax.jit(self._optimizer.init)(network)
         return jax.device_put(State(network | scaling, {}, optimizer, np.int32(0)))
 
-    def exploration(self, moment: Moment) -> Exploration:
+    def exploration(self, moment: ScheduleState) -> Exploration:
         return Exploration(epsilon=0.0, guided=1.0)
 
     def act(
@@ -88,7 +88,7 @@ class Hindsight:
         return np.asarray(self._errors(weights, batch))
 
     def update(
-        self, state: State, batches: Batch, moment: Moment, rng: np.random.Generator
+        self, state: State, batches: Batch, moment: ScheduleState, rng: np.random.Generator
     ) -> tuple[State, np.ndarray, dict[str, float]]:
         rate = schedules.learning_rate(self._config, moment.fraction)
         used = {

@@ -1,0 +1,58 @@
+"""The one table of the kinds of run. A kind's module is imported when such a run is opened."""
+
+import importlib
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from typing import TypeVar
+
+from playout.errors import PlayoutError
+from playout.runs.folder import RunFolder
+from playout.runs.task import Kind
+
+T = TypeVar("T")
+
+# From the `kind` in run.json to the module that has its `KIND`.
+KINDS = {
+    "train": "playout.api.gym_runs",
+    "seeds": "playout.api.seed_runs",
+    "toric": "playout.api.toric",
+
+    "plan": "playout.api.plan_runs",
+
+    "solve": "playout.api.game_runs",
+
+    "coach": "playout.api.coach_runs",
+
+    "fold": "playout.api.fold_runs",
+}  # fmt: skip
+
+
+def kind_of(folder: RunFolder) -> Kind:
+    if folder.kind not in KINDS:
+        raise PlayoutError(
+            f"{folder.path} is a run of kind {folder.kind!r}, which this Playout does not know. "
+            "Upgrade Playout."
+        )
+    return importlib.import_module(KINDS[folder.kind]).KIND
+
+
+def accepted(folder: RunFolder, action: str, options: Mapping[str, T | None]) -> dict[str, T]:
+    """The options that were given, once the kind's function `action` is known to take them."""
+    given = {name: value for name, value in options.items() if value is not None}
+    kind = kind_of(folder)
+    for name in given.keys() - options_of(kind, action):
+        modules = map(importlib.import_module, KINDS.values())
+        kinds = [module.KIND for module in modules if hasattr(module, "KIND")]
+        nouns = dict.fromkeys(other.noun for other in kinds if name in options_of(other, action))
+        raise PlayoutError(
+            f"--{name.replace('_', '-')} is for {' or '.join(nouns)}, and {folder.path} is "
+            f"{kind.noun}. Leave it out."
+        )
+    return given
+
+
+def options_of(kind: Kind, action: str) -> Collection[str]:
+    function: Callable[..., object] | None = getattr(kind, action)
+    parameters = inspect.signature(function).parameters.values() if function else ()
+    names = {p.name for p in parameters if p.kind is p.KEYWORD_ONLY}
+    return names | set(kind.adjustable if action == "resume" else ())
