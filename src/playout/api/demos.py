@@ -15,8 +15,14 @@ from playout.envs.adapter import GymBatch
 from playout.envs.make import classes_of, env_factory
 from playout.envs.snapshots import is_atari
 from playout.errors import PlayoutError
-from playout.planning.replays import same_score
-from playout.runs.episodes import Episode, episode_path, episode_paths, read_episode, write_episode
+from playout.runs.episodes import (
+    Episode,
+    episode_path,
+    episode_paths,
+    read_episode,
+    same_score,
+    write_episode,
+)
 from playout.runs.folder import RunFolder, RunPath
 
 if TYPE_CHECKING:

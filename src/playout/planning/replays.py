@@ -45,11 +45,6 @@ def judge(simulator: Any, seed: int, actions: Iterable[Any]) -> Replayed:
     return Replayed(score, steps, ended)
 
 
-def same_score(first: float, second: float) -> bool:
-    """But for the order of a sum, and for actions that were read as floats of another width."""
-    return abs(first - second) <= 1e-5 * max(1.0, abs(first))
-
-
 def _stepped(simulator: Any, seed: int, actions: Iterable[Any], _drawn: bool) -> Iterator[Frame]:
     holding, once = holder(simulator), np.ones(1, np.int64)
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from playout.errors import PlayoutError, WorkerError
 from playout.planning.conformance import ROUNDING, Proof, refusal
-from playout.planning.replays import judge, same_score
+from playout.planning.replays import judge
 from playout.planning.results import PlanResult
 from playout.planning.search import Search
-from playout.runs.episodes import Episode, episode_path, read_episode, write_episode
+from playout.runs.episodes import Episode, episode_path, read_episode, same_score, write_episode
 from playout.runs.files import Tree
 from playout.runs.folder import RunFolder
 from playout.runs.progress import Progress

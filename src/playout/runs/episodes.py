@@ -27,6 +27,11 @@ class Episode(NamedTuple):
     classes: list[str] | None = None  # Those of the environment, which tell it from others.
 
 
+def same_score(first: float, second: float) -> bool:
+    """Equal up to rounding: the order of a sum, or actions read as floats of another width."""
+    return abs(first - second) <= 1e-5 * max(1.0, abs(first))
+
+
 def episode_path(folder: Path, index: int) -> Path:
     return folder / ("episode.json" if index == 0 else f"episode-{index + 1}.json")
 
