@@ -35,7 +35,7 @@ def own_energies(sequence, coordinates, lattice="square", energy="hp"):
     return own
 
 
-def judge(sequence, coordinates, lattice="square", energy="hp"):
+def naive_energy(sequence, coordinates, lattice="square", energy="hp"):
     return sum(own_energies(sequence, coordinates, lattice, energy)) // 2
 
 
@@ -52,4 +52,6 @@ def every_fold(length, lattice):
 
 
 def optimum(sequence, lattice, energy):
-    return min(judge(sequence, w, lattice, energy) for w in every_fold(len(sequence), lattice))
+    return min(
+        naive_energy(sequence, w, lattice, energy) for w in every_fold(len(sequence), lattice)
+    )

@@ -13,10 +13,19 @@ from typing import Any
 import numpy as np
 
 from benchmarks import common
-from playout.api.fold_files import entries_of
 from playout.api.folding import fold
-from playout.problems.folding.agents import Choose, Played, make_agent, play, trained
+from playout.envs.contract import View
+from playout.problems.folding.agents import (
+    ResiduePolicy,
+    Rollout,
+    make_agent,
+    rollout,
+    trained_policy,
+)
 from playout.problems.folding.config import FoldConfig
+from playout.problems.folding.protein import Protein
+from playout.problems.folding.residues import ResidueEnv
+from playout.problems.folding.state import sequence_states
 from playout.runs.folder import RunFolder
 
 CRAMBIN = "TTCCPSIVARSNFNVCRLPGTPEAICATYTGCIIIPGATCPGDYAN"
@@ -28,35 +37,35 @@ STARTS, FRESH_SEED, T_95 = 20, 1_000_000, 2.093  # Student's t for 19 degrees of
 EXTRA_ROUNDS = 3  # How many times the rounds a policy may take to make as many moves.
 
 
-def by_gain(temperature: float) -> Choose:
+def by_gain(temperature: float) -> ResiduePolicy:
     """π ∝ exp(gain / T). Near 0 it is greedy, and takes level moves as readily as it stays."""
 
-    def choose(envs: Any, view: Any, rng: np.random.Generator) -> np.ndarray:
+    def policy(envs: ResidueEnv, view: View, rng: np.random.Generator) -> np.ndarray:
         scores = envs.gains / temperature + rng.gumbel(size=envs.gains.shape)
         return np.where(view["mask"], scores, -np.inf).argmax(axis=1)
 
-    return choose
+    return policy
 
 
 def interval(values: np.ndarray) -> str:
     return f"{values.mean():.2f} ± {T_95 * values.std(ddof=1) / len(values) ** 0.5:.2f}"
 
 
-def train(task: str, **settings: Any) -> tuple[Any, FoldConfig, Choose]:
+def train(task: str, **settings: Any) -> tuple[Protein, FoldConfig, ResiduePolicy]:
     with tempfile.TemporaryDirectory() as out:
         began = time.process_time()
         result = fold(**TASKS[task], algo="mean-field", out=out, quiet=True, **settings)
         cpu, run = time.process_time() - began, RunFolder(out)
         config = run.config(FoldConfig)
-        (entry,) = entries_of(run, config, run.load_policy())
-    print(f"{settings}: {result.steps:,} steps, {cpu:.0f} CPU s, best {entry.best.energy}")
-    return entry.protein, config, trained(entry.protein, config, entry.weights)
+        (state,) = sequence_states(run, config, run.load_policy())
+    print(f"{settings}: {result.steps:,} steps, {cpu:.0f} CPU s, best {state.best.energy}")
+    return state.protein, config, trained_policy(state.protein, config, state.weights)
 
 
 def compare(task: str, rounds: int, **settings: Any) -> None:
     protein, config, agents = train(task, **settings)
     _, blind_config, blind = train(task, mean_action=False, **settings)
-    untrained = trained(protein, config, make_agent(protein, config).q.skeleton.initial)
+    untrained = trained_policy(protein, config, make_agent(protein, config).q.skeleton.initial)
     policies = {
         "Agents": (config, agents),
         "Agents without ā": (blind_config, blind),
@@ -67,11 +76,11 @@ def compare(task: str, rounds: int, **settings: Any) -> None:
     for heat in (0.15, 0.25, 0.4):
         policies[f"Boltzmann on the gain, T {heat}"] = config, by_gain(heat * protein.unit)
     rows, first = [], None
-    for name, (own, choose) in policies.items():
-        played: Played = play(protein, own, choose, STARTS, rounds, FRESH_SEED)
+    for name, (own, policy) in policies.items():
+        played: Rollout = rollout(protein, own, policy, STARTS, rounds, FRESH_SEED)
         first = first or played
         if (played.moves[-1] < first.moves[-1]).any():
-            played = play(protein, own, choose, STARTS, EXTRA_ROUNDS * rounds, FRESH_SEED)
+            played = rollout(protein, own, policy, STARTS, EXTRA_ROUNDS * rounds, FRESH_SEED)
         lowest = played.energies[: rounds + 1].min(axis=0)
         matched = np.where(played.moves <= first.moves[-1], played.energies, 0).min(axis=0)
         short = int((played.moves[-1] < first.moves[-1]).sum())

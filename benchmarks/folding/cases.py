@@ -28,7 +28,7 @@ def cases() -> list[Case]:
         return [Case(*row[:3], int(row[3])) for row in list(csv.reader(file))[1:]]
 
 
-def judge(sequence: str, lattice: str, coordinates: Sequence[Sequence[int]]) -> int:
+def naive_energy(sequence: str, lattice: str, coordinates: Sequence[Sequence[int]]) -> int:
     """The HP energy of a fold, pair by pair. It shares nothing with the package."""
     bond = 2 if lattice == "fcc" else 1
     assert len(coordinates) == len(sequence), "a residue is missing"
@@ -49,7 +49,7 @@ def folded(case: Case, *flags: Any) -> dict[str, Any]:
             "fold", case.sequence, "--lattice", case.lattice, "--out", out, *flags
         )
     (fold,) = result["folds"]
-    energy = judge(case.sequence, case.lattice, fold["coordinates"])
+    energy = naive_energy(case.sequence, case.lattice, fold["coordinates"])
     assert energy == fold["energy"], f"{case.name}: the judge gives {energy}"
     return result | {"energy": energy, "cpu": _children_cpu() - before}
 

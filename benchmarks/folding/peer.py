@@ -10,7 +10,7 @@ from typing import Any
 import prospr_core
 
 from benchmarks import common
-from benchmarks.folding.cases import Case, cases, judge
+from benchmarks.folding.cases import Case, cases, naive_energy
 
 
 def solve(case: Case, search: Any, *arguments: Any) -> tuple[int, float]:
@@ -22,7 +22,7 @@ def solve(case: Case, search: Any, *arguments: Any) -> tuple[int, float]:
     for move in protein.hash_fold():
         points.append(points[-1].copy())
         points[-1][abs(move) - 1] += 1 if move > 0 else -1
-    return judge(case.sequence, case.lattice, points), seconds
+    return naive_energy(case.sequence, case.lattice, points), seconds
 
 
 def row(case: Case, limit: float) -> list[Any]:

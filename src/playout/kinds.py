@@ -23,7 +23,7 @@ KINDS = {
 
     "coach": "playout.api.coach_runs",
 
-    "fold": "playout.api.fold_runs",
+    "fold": "playout.problems.folding.kind",
 }  # fmt: skip
 
 

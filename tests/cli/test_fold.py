@@ -7,11 +7,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from folds import TWENTY, judge
+from folds import TWENTY, naive_energy
 from helpers import command, start, wait_for_step
 
 from playout.cli.main import main
-from playout.problems.folding.drawing import text_picture
+from playout.problems.folding.text import text_picture
 
 
 def test_the_drawing():
@@ -33,7 +33,7 @@ def test_json_is_alone_on_standard_output_and_needs_neither_jax_nor_matplotlib()
     result = json.loads(done.stdout)
     (fold,) = result["folds"]
     assert (fold["sequence"], fold["energy"], result["stop_reason"]) == (TWENTY, -9, "stop_at")
-    assert judge(TWENTY, fold["coordinates"]) == -9 and result["seconds"] > 0
+    assert naive_energy(TWENTY, fold["coordinates"]) == -9 and result["seconds"] > 0
     assert Path(fold["picture"]).parent == Path(result["run"]) and Path(fold["pdb"]).exists()
     assert "read as HP letters" in done.stderr and "(H)" in done.stderr
 
@@ -72,7 +72,7 @@ def test_ctrl_c_keeps_the_best_fold_and_resume_goes_on():
     result = json.loads(process.communicate(timeout=60)[0])
     first, second = result["folds"]
     assert (process.returncode, result["stop_reason"]) == (0, "interrupted")
-    assert judge(first["sequence"], first["coordinates"]) == first["energy"] < 0
+    assert naive_energy(first["sequence"], first["coordinates"]) == first["energy"] < 0
     assert Path(first["pdb"]).exists() and second["pdb"] is None
 
     resumed = json.loads(command("resume", "a", "--minutes", 0.005, "--json").stdout)["folds"]

@@ -22,7 +22,6 @@ _KINDS = {
     "solve": "playout.api.game_runs",
     "toric": "playout.api.toric",
     "coach": "playout.api.coach_runs",
-    "fold": "playout.api.fold_runs",
 }
 # The options that not every kind takes, apart from those of a solved game.
 _TAKEN_BY = {

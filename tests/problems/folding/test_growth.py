@@ -3,7 +3,7 @@
 import gymnasium
 import numpy as np
 import pytest
-from folds import ACIDS, LATTICES, judge, touch
+from folds import ACIDS, LATTICES, naive_energy, touch
 from gymnasium.utils.env_checker import check_env
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -30,7 +30,7 @@ def test_masks_and_returns_match_the_naive_judge(sequence, lattice, random):
         now = simulator.step(now.states, np.array([action]))
         total, points = total + now.rewards[0], [*points, sites[action]]
     left = len(sequence) - len(points)
-    assert total == (-left if left else -judge(sequence, points, lattice, "hhpnx"))
+    assert total == (-left if left else -naive_energy(sequence, points, lattice, "hhpnx"))
 
 
 def test_a_chain_that_walls_itself_in_loses_its_gains_and_can_still_be_completed():
@@ -42,7 +42,7 @@ def test_a_chain_that_walls_itself_in_loses_its_gains_and_can_still_be_completed
     lattice = FoldSimulator("H12").protein.lattice
     whole = completed(lattice, np.array(SPIRAL), 12)
     assert whole[:7].tolist() == SPIRAL[:7]
-    assert judge("H" * 12, lattice.walk(whole)) == -1
+    assert naive_energy("H" * 12, lattice.walk(whole)) == -1
 
 
 def test_an_illegal_action_is_refused():

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pytest
-from folds import ACIDS, LATTICES, every_fold, judge, optimum
+from folds import ACIDS, LATTICES, every_fold, naive_energy, optimum
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -68,10 +68,10 @@ def test_random_moves_keep_the_chain_valid_and_its_energy_true(sequence, model, 
     protein, rng = Protein.parse(sequence, *model, True), np.random.default_rng(len(sequence))
     (chain,) = new_chains(protein, 1)
     chain = crowded(chain) if small else chain
-    lay_out(chain, protein.lattice.loose_bonds(len(protein), rng))
+    lay_out(chain, protein.lattice.directed_walk(len(protein), rng))
 
     def judged(sites=None):
-        return judge(sequence, protein.lattice.walk(bonds_of(chain, sites)), *model)
+        return naive_energy(sequence, protein.lattice.walk(bonds_of(chain, sites)), *model)
 
     energy, record, best = judged(), 10**6, chain.sites[:-1].copy()
     for seed in range(4):
@@ -108,7 +108,7 @@ def moved(lattice, points, residue, side, step):
     protein, n = Protein.parse("H" * len(points), lattice, "hp", False), len(points)
     chain, actions, steps = chain_at(protein, points), np.zeros(n, np.int64), protein.lattice.steps
     actions[residue] = 1 + steps.tolist().index(list(step)) + len(steps) * (side > 0)
-    moves.settle(chain, actions, 0, np.zeros(n, bool))
+    moves.apply_moves(chain, actions, 0, np.zeros(n, bool))
     after, anchor = protein.lattice.walk(bonds_of(chain)), residue - side
     return list(map(tuple, (after - after[anchor] + points[anchor]).tolist()))
 

@@ -1,21 +1,21 @@
 """The environment of residue agents, against a naive twin."""
 
 import numpy as np
-from folds import ACIDS, LATTICES, judge, own_energies, touch
+from folds import ACIDS, LATTICES, naive_energy, own_energies, touch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from playout.problems.folding.config import AgentsConfig
 from playout.problems.folding.protein import Protein
-from playout.problems.folding.residues import PER_ACTION, REACH, STAY, SURROUNDINGS, Residues
-from playout.problems.folding.solver import Best
+from playout.problems.folding.residues import PER_ACTION, REACH, STAY, SURROUNDINGS, ResidueEnv
+from playout.problems.folding.solver import BestFold
 
 CHAINS = st.text(ACIDS, min_size=1, max_size=24).map("A".__add__)
 
 
 def make(sequence, lattice, chains=2, **settings):
     protein = Protein.parse(sequence, lattice, "hhpnx", False)
-    return protein, Residues(protein, AgentsConfig(**settings), chains, Best(len(protein)))
+    return protein, ResidueEnv(protein, AgentsConfig(**settings), chains, BestFold(len(protein)))
 
 
 def random_actions(view, rng):
@@ -65,7 +65,7 @@ def test_a_lone_move_is_made_if_the_mask_allows_it_and_gains_what_was_shown(sequ
         energy, made = envs.energies[0], envs.moves_made[0]
         view = envs.step(actions).view
         assert envs.moves_made[0] - made == legal
-        assert energy - judge(sequence, folds(protein, envs)[0], lattice, "hhpnx") == gain
+        assert energy - naive_energy(sequence, folds(protein, envs)[0], lattice, "hhpnx") == gain
 
 
 def test_of_two_moves_in_conflict_the_first_in_the_rounds_order_is_made():

@@ -1,8 +1,8 @@
-"""Mean-field residue agents: training them in the library's loop, and letting them fold."""
+"""Mean-field residue agents: their training, and rollouts of their policy."""
 
 import dataclasses
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,8 @@ from playout.nets.weights import Weights, check_shapes
 from playout.problems.folding.config import FoldConfig
 from playout.problems.folding.network import ResidueNetwork
 from playout.problems.folding.protein import Protein
-from playout.problems.folding.residues import Residues, action_count
-from playout.problems.folding.solver import Best
+from playout.problems.folding.residues import ResidueEnv, action_count
+from playout.problems.folding.solver import BestFold
 from playout.runs.budget import ScheduleState
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
@@ -26,7 +26,7 @@ _STEPS_PER_UPDATE = 128
 _BURST = 8
 _BUFFER = 60_000
 
-Choose = Callable[[Residues, View, np.random.Generator], np.ndarray]
+ResiduePolicy = Callable[[ResidueEnv, View, np.random.Generator], np.ndarray]
 """A policy: an action for every residue."""
 
 
@@ -46,8 +46,8 @@ class AgentSolver:
     A step is one residue's choice of a move.
     """
 
-    def __init__(self, protein: Protein, config: FoldConfig, best: Best) -> None:
-        self._envs = envs = Residues(protein, config, max(1, _AGENTS // len(protein)), best)
+    def __init__(self, protein: Protein, config: FoldConfig, best: BestFold) -> None:
+        self._envs = envs = ResidueEnv(protein, config, max(1, _AGENTS // len(protein)), best)
         period = _BURST * _STEPS_PER_UPDATE
         settings = LoopConfig(
             seed=config.seed, envs=envs.size, warmup=2 * period, learn_every=period,
@@ -65,10 +65,8 @@ class AgentSolver:
     def weights(self) -> Weights:
         return self._loop.learner.state.weights
 
-    def advance(
-        self, _allowance: float, moment: Callable[[], ScheduleState]
-    ) -> dict[str, Any] | None:
-        self._events = self._events or self._loop.events(moment)
+    def advance(self, _allowance: float, schedule: Callable[[], ScheduleState]) -> Tree | None:
+        self._events = self._events or self._loop.events(schedule)
         if (metrics := next(self._events).metrics) is None:
             return None
         del metrics["epsilon"]
@@ -86,30 +84,30 @@ class AgentSolver:
         self._loop.restore(state, load)
 
 
-def trained(protein: Protein, config: FoldConfig, weights: Weights) -> Choose:
+def trained_policy(protein: Protein, config: FoldConfig, weights: Weights) -> ResiduePolicy:
     """The agents' policy at the final temperature, with no noise in the network."""
     agent = make_agent(protein, config)
     check_shapes(weights, agent.q.skeleton.initial)
     return lambda _envs, view, rng: agent.draw(weights, view, agent.cooling.end, rng)
 
 
-class Played(NamedTuple):
-    """Chains that were played from fresh starts."""
+class Rollout(NamedTuple):
+    """Chains that a policy moved, from fresh starts."""
 
     energies: np.ndarray  # [rounds + 1, chains]
     moves: np.ndarray  # [rounds + 1, chains]: how many have been made by then.
 
 
-def play(
-    protein: Protein, config: FoldConfig, choose: Choose, chains: int, rounds: int, seed: int
-) -> Played:
+def rollout(
+    protein: Protein, config: FoldConfig, policy: ResiduePolicy, chains: int, rounds: int, seed: int
+) -> Rollout:
     """The same seed gives every policy the same starts."""
     unending, rng = dataclasses.replace(config, rounds=rounds + 1), streams(seed, 3)
-    envs = Residues(protein, unending, chains, Best(len(protein)))
+    envs = ResidueEnv(protein, unending, chains, BestFold(len(protein)))
     view = envs.reset(seed)
     energies, moves = [envs.energies.copy()], [envs.moves_made.copy()]
     for _ in range(rounds):
-        view = envs.step(choose(envs, view, rng)).view
+        view = envs.step(policy(envs, view, rng)).view
         energies.append(envs.energies.copy())
         moves.append(envs.moves_made.copy())
-    return Played(np.array(energies), np.array(moves))
+    return Rollout(np.array(energies), np.array(moves))

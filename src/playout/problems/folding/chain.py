@@ -1,6 +1,6 @@
 """A fold in the form that the compiled moves work on."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ class Chain(NamedTuple):
     """The sites of n residues, and a hash table from a site to the residue on it.
 
     A site is one integer, and its low bits are its slot. The table's size follows the chain's
-    length, and the chain may wander anywhere. Residue number n stands for "none".
+    length, and the chain may lie anywhere. Residue number n stands for "none".
     """
 
     sites: np.ndarray  # int64 [n + 1]
@@ -36,7 +36,7 @@ def new_chains(protein: Protein, count: int) -> list[Chain]:
     """Chains that share whatever never changes. `lay_out` gives each its fold."""
     n, lattice = len(protein), protein.lattice
     slots = 1 << (_SLOTS_PER_RESIDUE * max(n, 16) - 1).bit_length()
-    # The slots wind round a box of this side, so the sites of a compact fold never share one.
+    # The slots wrap around a box of this side, so the sites of a compact fold never share one.
     side = 2 * int(slots ** (1 / lattice.dimensions) / 2)
     side -= 2 * (side.bit_count() == 1)
     axes = PACKING + np.array([0, side, side**2 * (lattice.dimensions > 2)])
@@ -45,10 +45,10 @@ def new_chains(protein: Protein, count: int) -> list[Chain]:
     step_at[steps % slots] = np.arange(len(steps))
     kinds = np.append(protein.kinds, len(protein.pairs)).astype(np.uint8)
     inert = ~protein.pairs[np.ix_(protein.kinds, np.unique(protein.kinds))].any(axis=1)
-    fixed: list[Any] = [kinds, np.pad(protein.pairs, (0, 1)), inert, protein.hydrophobic]
-    fixed += [axes, steps, step_at, not lattice.bipartite]
+    pairs, triangular = np.pad(protein.pairs, (0, 1)), not lattice.bipartite
+    fixed = kinds, pairs, inert, protein.hydrophobic, axes, steps, step_at, triangular
     sizes = [(n + 1, np.int64), (n, np.int64), (slots, np.uint16), (n + 1, np.uint16)]
-    return [Chain._make([*(_apart(*size) for size in sizes), *fixed]) for _ in range(count)]
+    return [Chain._make([*(_padded(*size) for size in sizes), *fixed]) for _ in range(count)]
 
 
 def lay_out(chain: Chain, bonds: np.ndarray) -> None:
@@ -66,7 +66,7 @@ def bonds_of(chain: Chain, sites: np.ndarray | None = None) -> np.ndarray:
     return chain.step_at[np.diff(sites) % len(chain.step_at)]
 
 
-def _apart(size: int, dtype: Any) -> np.ndarray:
+def _padded(size: int, dtype: type) -> np.ndarray:
     """An array that shares no cache line with another, so that threads do not contend for one."""
     margin = _CACHE_LINES // np.dtype(dtype).itemsize
     return np.zeros(size + 2 * margin, dtype)[margin:-margin]

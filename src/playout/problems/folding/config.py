@@ -2,7 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from playout.errors import PlayoutError
 from playout.runs.config import RunConfig
@@ -93,6 +93,13 @@ class AgentsConfig(Settings):
     learning_rate: float = setting(2e-3, "learning rate at the start", above=0)
 
 
+_OWNERS: dict[str, type[Settings]] = {
+    "remc": ReplicaConfig,
+    "swarm": FoldSwarmConfig,
+    "mean-field": AgentsConfig,
+}
+
+
 @dataclass(frozen=True, kw_only=True)
 class FoldConfig(ModelConfig, FoldBudget, ReplicaConfig, FoldSwarmConfig, AgentsConfig):
     """Every setting of a fold. Solvers take one that has been through `resolved`."""
@@ -111,11 +118,11 @@ class FoldConfig(ModelConfig, FoldBudget, ReplicaConfig, FoldSwarmConfig, Agents
 
     def resolved(self, records: int = 1) -> "FoldConfig":
         """With the temperatures and the default budget filled in."""
-        filled: dict[str, Any] = {
+        filled = {
             name: getattr(self, name) or usual[self.lattice]
             for name, usual in _TEMPERATURES.items()
         }
-        config = dataclasses.replace(self, **filled)
+        config = self.replace(filled)
         if self.minutes or self.steps or self.effort:
             return config
         effort = 1.0 if self.stop_at is None else None
@@ -127,6 +134,16 @@ class FoldConfig(ModelConfig, FoldBudget, ReplicaConfig, FoldSwarmConfig, Agents
                 f"walkers times residues must be at most {_MAX_SITES:,}. For {residues:,} "
                 f"residues, give --walkers {_MAX_SITES // residues} or fewer."
             )
+
+    def unused_settings(self) -> list[str]:
+        """A sentence for each setting that was changed, but belongs to another algorithm."""
+        usual = FoldConfig(lattice=self.lattice).resolved()
+        return [
+            f"{field.name} is a setting of {algo}, so it has no effect on {self.algo}."
+            for algo, group in _OWNERS.items()
+            for field in group.fields()
+            if algo != self.algo and getattr(self, field.name) != getattr(usual, field.name)
+        ]
 
     def default_minutes(self, records: int) -> float:
         return round(_MINUTES[self.algo] * records, 6)

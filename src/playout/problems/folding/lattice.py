@@ -32,7 +32,7 @@ class Lattice(NamedTuple):
         origin = np.zeros((1, self.dimensions), np.int64)
         return np.concatenate([origin, self.steps[bonds].cumsum(axis=0)])
 
-    def loose_bonds(self, length: int, rng: np.random.Generator) -> np.ndarray:
+    def directed_walk(self, length: int, rng: np.random.Generator) -> np.ndarray:
         """A random chain that cannot meet itself, as each of its steps leads the same way."""
         return rng.integers(len(self.steps) // 2, size=length - 1)
 

@@ -17,15 +17,15 @@ import numpy as np
 from playout.problems.folding.chain import Chain
 
 NO_MOVE = -1
-PROSPECTS = 5
+EFFECTS = 5
 
 _REBRIDGES = 48  # In 256 moves.
 _LONG_MOVE = 16  # Residues.
 
 # Nothing here allocates, and counting references to the arrays would cost more than the moves.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INLINE: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
-_inlined = numba.njit(**_INLINE, **_OPTIONS)
+_INLINE_OPTIONS: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+_inlined = numba.njit(**_INLINE_OPTIONS)
 _kernel = numba.njit(cache=True, nogil=True, **_OPTIONS)
 _index = numba.uint64  # An unsigned index needs no test for counting from the end.
 
@@ -46,10 +46,10 @@ def _touch(chain: Chain, one: int, other: int) -> bool:
 
 
 @_inlined
-def _field(chain: Chain, residue: int, site: int) -> int:
+def _site_energy(chain: Chain, residue: int, site: int) -> int:
     """A residue's energy with all that surround a site.
 
-    Its bonded neighbours count too, which spares a test and adds only a constant.
+    Its bonded neighbours count too, which saves a test and adds only a constant.
     """
     kind, total = chain.kinds[_index(residue)], 0
     if chain.inert[_index(residue)]:
@@ -93,10 +93,10 @@ def _exchange(chain: Chain, one: int, other: int, scored: bool) -> int:
     for residue in range(low, high + 1):
         _lift(chain, residue)
         if scored:
-            change -= _field(chain, residue, chain.sites[_index(residue)])
+            change -= _site_energy(chain, residue, chain.sites[_index(residue)])
     for residue in range(low, high + 1):
         if scored:
-            change += _field(chain, residue, chain.trial[_index(residue)])
+            change += _site_energy(chain, residue, chain.trial[_index(residue)])
         _place(chain, residue)
     return change
 
@@ -111,7 +111,7 @@ def _propose(chain: Chain, i: int, side: int, step: int, spare: int) -> int:
     sites, trial, n = chain.sites, chain.trial, chain.trial.size
     here, stride = sites[_index(i)], chain.steps[_index(step)]
     end = n - 1 if side > 0 else 0
-    if i == n - 1 - end:  # It has no anchor, and leads the chain away.
+    if i == n - 1 - end:  # An end has no anchor, and the chain follows it.
         via = here + stride
         target = via if chain.triangular else via + chain.steps[_index(spare)]
     else:
@@ -146,7 +146,7 @@ def _propose(chain: Chain, i: int, side: int, step: int, spare: int) -> int:
 def _rebridge(chain: Chain, i: int, side: int, step: int) -> int:
     """As `_propose`, for a site that is taken: the stretch up to its owner runs backwards.
 
-    This is the bond rebridging of Deutsch (1997), which rethreads a fold too dense to be pulled.
+    This is the bond rebridging of Deutsch (1997), which changes a fold too dense for pull moves.
     """
     sites, n = chain.sites, chain.trial.size
     end = n - 1 if side > 0 else 0
@@ -163,7 +163,7 @@ def _rebridge(chain: Chain, i: int, side: int, step: int) -> int:
 
 
 @_inlined
-def _random(state: Any) -> tuple[Any, Any]:
+def _random(state: np.uint64) -> tuple[np.uint64, Any]:
     """SplitMix64 (Steele, Lea and Flood, 2014): the next state, and 63 random bits."""
     state += np.uint64(0x9E3779B97F4A7C15)
     bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -173,11 +173,11 @@ def _random(state: Any) -> tuple[Any, Any]:
 
 @_kernel
 def metropolis(
-    chain: Chain, energy: int, beta: float, count: int, seed: int, record: int, best: np.ndarray
+    chain: Chain, energy: int, beta: float, count: int, seed: int, lowest: int, best: np.ndarray
 ) -> tuple[int, int]:
-    """Try `count` random moves at temperature 1/β. Gives the energy, and the record after them.
+    """Try `count` random moves at temperature 1/β. Gives the energy, and the lowest one so far.
 
-    The sites of a fold whose energy is below `record` go into `best`.
+    The sites of a fold whose energy is below `lowest` go into `best`.
     """
     n, z, state = chain.trial.size, chain.steps.size, np.uint64(seed)
     for _ in range(count):
@@ -188,7 +188,7 @@ def metropolis(
             last = _rebridge(chain, i, side, step)
         else:
             last = _propose(chain, i, side, step, spare)
-        # A long move is dear and seldom accepted, so it is tried in inverse proportion.
+        # A long move is costly and seldom accepted, so it is tried in inverse proportion.
         if last == NO_MOVE or (last - i) * side * (bits >> 49 & 63) > 64 * _LONG_MOVE:
             continue
         change = _exchange(chain, i, last, True)
@@ -198,11 +198,11 @@ def metropolis(
                 _exchange(chain, i, last, False)
                 continue
         energy += change
-        if energy < record:
-            record = energy
+        if energy < lowest:
+            lowest = energy
             for k in range(n):
                 best[k] = chain.sites[k]
-    return energy, record
+    return energy, lowest
 
 
 @_inlined
@@ -233,11 +233,11 @@ def _squared_distance(chain: Chain, site: int, centre: tuple[float, float, float
 
 
 @_kernel
-def survey(chain: Chain, prospects: np.ndarray, around: np.ndarray, radii: np.ndarray) -> None:
+def observe(chain: Chain, effects: np.ndarray, around: np.ndarray, radii: np.ndarray) -> None:
     """What each residue sees. The chain is left as it was.
 
     `around` `[n, z]` gets the residues beside it, and `radii` its distance from the centre of the
-    hydrophobic ones. For each legal action, `prospects` `[n, actions, PROSPECTS]` gets: how many
+    hydrophobic ones. For each legal action, `effects` `[n, actions, EFFECTS]` gets: how many
     residues would move; the fall in the chain's energy, and in the residue's own; the rise in the
     hydrophobic residues' squared distances from that centre; and the rise in its own distance.
     """
@@ -253,8 +253,8 @@ def survey(chain: Chain, prospects: np.ndarray, around: np.ndarray, radii: np.nd
         for k in range(chain.steps.size):
             around[i, k] = _occupant(chain, chain.sites[i] + chain.steps[k])
         radii[i] = radius = math.sqrt(_squared_distance(chain, chain.sites[i], centre))
-        own = _field(chain, i, chain.sites[i])
-        for action in range(1, prospects.shape[1]):
+        own = _site_energy(chain, i, chain.sites[i])
+        for action in range(1, effects.shape[1]):
             last = _propose_action(chain, i, action)
             if last == NO_MOVE:
                 continue
@@ -265,16 +265,18 @@ def survey(chain: Chain, prospects: np.ndarray, around: np.ndarray, radii: np.nd
                     spread += _squared_distance(chain, chain.trial[k], centre)
                     spread -= _squared_distance(chain, chain.sites[k], centre)
             outward = math.sqrt(_squared_distance(chain, chain.trial[i], centre)) - radius
-            prospects[i, action, 0] = high - low + 1
-            prospects[i, action, 1] = -_exchange(chain, i, last, True)
-            prospects[i, action, 2] = own - _field(chain, i, chain.sites[i])
-            prospects[i, action, 3] = spread
-            prospects[i, action, 4] = outward
+            effects[i, action, 0] = high - low + 1
+            effects[i, action, 1] = -_exchange(chain, i, last, True)
+            effects[i, action, 2] = own - _site_energy(chain, i, chain.sites[i])
+            effects[i, action, 3] = spread
+            effects[i, action, 4] = outward
             _exchange(chain, i, last, False)
 
 
 @_kernel
-def settle(chain: Chain, actions: np.ndarray, first: int, moved: np.ndarray) -> tuple[int, int]:
+def apply_moves(
+    chain: Chain, actions: np.ndarray, first: int, moved: np.ndarray
+) -> tuple[int, int]:
     """Make each residue's move, from `first` round the chain, unless an earlier one is in its way.
 
     Gives the change of energy and the number of moves made. `moved` must start all false.

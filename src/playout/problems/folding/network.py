@@ -13,15 +13,15 @@ _SIGMA = 0.2
 
 
 class ResidueNetwork(eqx.Module):
-    """Observations of `Residues` to quantiles `[B, actions, 51]`.
+    """Observations of `ResidueEnv` to quantiles `[B, actions, 51]`.
 
     One small network scores every action from what that move would do, so what is learned of a
     move holds in every direction. The noisy layer brings the residue's surroundings to that
-    scorer, so one draw of its noise colours all of a residue's choices.
+    scorer, so one draw of its noise applies to all of a residue's actions.
     """
 
     context: Linear
-    leaning: NoisyLinear
+    leaning: NoisyLinear  # The noisy layer. Stored weights carry these names.
     move: Linear
     hidden: Linear
     summary: Linear
@@ -37,11 +37,11 @@ class ResidueNetwork(eqx.Module):
 
     def __call__(self, observations: jax.Array, key: jax.Array | None = None) -> jax.Array:
         rows = observations.astype(jnp.float32)
-        prospects = rows[:, SURROUNDINGS:].reshape(len(rows), -1, PER_ACTION)
-        legal = (prospects[..., 0] > 0) | (jnp.arange(prospects.shape[1]) == STAY)
-        seen = jnp.concatenate([rows[:, :SURROUNDINGS], prospects[..., -1]], axis=1)
+        effects = rows[:, SURROUNDINGS:].reshape(len(rows), -1, PER_ACTION)
+        legal = (effects[..., 0] > 0) | (jnp.arange(effects.shape[1]) == STAY)
+        seen = jnp.concatenate([rows[:, :SURROUNDINGS], effects[..., -1]], axis=1)
         context = jax.nn.relu(self.context(seen))
-        features = _each(self.move, prospects) + self.leaning(context, key)[:, None]
+        features = _each(self.move, effects) + self.leaning(context, key)[:, None]
         features = jax.nn.relu(_each(self.hidden, jax.nn.relu(features)))
         typical = jnp.einsum("ba,baw->bw", legal / legal.sum(axis=1, keepdims=True), features)
         summary = jax.nn.relu(self.summary(jnp.concatenate([context, typical], axis=1)))

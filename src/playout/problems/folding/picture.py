@@ -1,11 +1,14 @@
-"""A fold as an SVG and as a PNG. Both draw one list of round-ended strokes, with no library."""
+"""A fold as an SVG and as a PNG. Both draw one list of round-ended strokes."""
 
 import html
 import itertools
+import math
 import struct
 import zlib
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
 from playout.problems.folding.protein import Protein
@@ -15,6 +18,7 @@ _COLOURS = {"h": "e69f00", "H": "d55e00", "P": "56b4e9", "N": "009e73", "X": "cf
 _INK, _BOND, _CONTACT = "222222", "555555", "e8b98f"
 _MARGIN, _TITLE, _LEGEND = 30, 24, 36
 _SPACING, _SMALLEST, _LARGEST = 64.0, 300, 1200  # Pixels: of a bond, and of the drawing's side.
+_SMALL = 360  # The longest side of a small drawing.
 
 # The legend's letters, as lines through points of a grid that is 2 wide and 4 high.
 _LETTERS = {
@@ -29,8 +33,8 @@ _LETTERS = {
 class Stroke(NamedTuple):
     """A line with round ends, in pixels. One of no length is a disc."""
 
-    start: np.ndarray
-    end: np.ndarray
+    start: Sequence[float]
+    end: Sequence[float]
     radius: float
     colour: str
 
@@ -41,18 +45,18 @@ class Scene(NamedTuple):
     strokes: list[Stroke]  # From back to front.
 
 
-def scene_of(protein: Protein, coordinates: np.ndarray) -> Scene:
+def scene_of(protein: Protein, coordinates: np.ndarray, small: bool = False) -> Scene:
     """Residues by class, bonds, and thin lines for attractions. The first residue has a dot."""
     flat = protein.lattice.dimensions == 2
     view = _project(coordinates / np.linalg.norm(protein.lattice.steps[0]))
-    depth, points = view[:, 2], view[:, :2] - view[:, :2].min(axis=0)
+    depth, plane = view[:, 2].tolist(), view[:, :2] - view[:, :2].min(axis=0)
     spacing = _SPACING if flat else 1.6 * _SPACING
-    scale = min(spacing, _LARGEST / max(points.max(), 1))
-    span = points.max(axis=0) * scale
+    scale = min(spacing, (_SMALL if small else _LARGEST) / max(float(plane.max()), 1))
+    span = plane.max(axis=0) * scale
     width, height = max(int(span[0]), _SMALLEST) + 2 * _MARGIN, int(span[1]) + 2 * _MARGIN
-    points = points * scale + ((width - span[0]) / 2, _MARGIN + _TITLE)
+    points = (plane * scale + ((width - span[0]) / 2, _MARGIN + _TITLE)).tolist()
     bead = scale * (0.26 if flat else 0.15)
-    haze = 0.55 * (depth.max() - depth) / max(np.ptp(depth), 1)
+    haze = (0.55 * (max(depth) - view[:, 2]) / max(np.ptp(depth), 1)).tolist()
 
     layers: list[tuple[float, Stroke]] = []
 
@@ -93,21 +97,14 @@ def svg_of(scene: Scene, title: str) -> bytes:
 
 
 def png_of(scene: Scene) -> bytes:
-    canvas = np.full((scene.height, scene.width, 3), 255.0, np.float32)
-    for start, end, radius, colour in scene.strokes:
-        left, top = (np.minimum(start, end) - radius - 1).clip(min=0).astype(int)
-        right, bottom = (np.maximum(start, end) + radius + 2).astype(int)
-        patch = canvas[top:bottom, left:right]
-        x = np.arange(patch.shape[1]) + left + 0.5 - start[0]
-        y = np.arange(patch.shape[0])[:, None] + top + 0.5 - start[1]
-        across, down = end - start
-        along = ((x * across + y * down) / max(across**2 + down**2, 1e-9)).clip(0, 1)
-        cover = (radius + 0.5 - np.hypot(x - along * across, y - along * down)).clip(0, 1)
-        patch += cover[..., None] * (_channels(colour) - patch)
-    rows = canvas.round().astype(np.uint8).reshape(scene.height, -1)
+    rows = np.full((scene.height, 1 + 3 * scene.width), 255, np.uint8)
+    rows[:, 0] = 0  # Each row of a PNG starts with the number of its filter.
+    shapes = np.array([(*start, *end, radius) for start, end, radius, _ in scene.strokes])
+    colours = bytes.fromhex("".join(stroke.colour for stroke in scene.strokes))
+    _paint(rows, shapes, np.frombuffer(colours, np.uint8))
     chunks = [
         b"IHDR" + struct.pack(">2I5B", scene.width, scene.height, 8, 2, 0, 0, 0),
-        b"IDAT" + zlib.compress(np.pad(rows, ((0, 0), (1, 0))).tobytes()),  # A 0 starts each row.
+        b"IDAT" + zlib.compress(rows.data, 1),
         b"IEND",
     ]
     return b"\x89PNG\r\n\x1a\n" + b"".join(
@@ -117,7 +114,7 @@ def png_of(scene: Scene) -> bytes:
 
 
 def _project(points: np.ndarray) -> np.ndarray:
-    """Right, down and towards the eye. Space is seen askew, so that few residues hide others."""
+    """Right, down and towards the eye. The view is oblique, so that few residues hide others."""
     if points.shape[1] == 2:
         return np.column_stack([points * (1, -1), np.zeros(len(points))])
     turn, tilt = 0.36, 0.27
@@ -129,19 +126,32 @@ def _project(points: np.ndarray) -> np.ndarray:
 def _legend(kinds: list[str], top: int) -> list[Stroke]:
     strokes = []
     for place, kind in enumerate(kinds):
-        centre = np.array([22.0 + 52 * place, top + 16])
+        x, y = centre = 22.0 + 52 * place, top + 16
         strokes += [Stroke(centre, centre, 9, _INK), Stroke(centre, centre, 8, _COLOURS[kind])]
         for line in _LETTERS[kind]:
-            corners = np.array([list(map(int, point)) for point in line.split()])
-            corners = corners * (4, 3) + centre + (15, -6)
+            corners = [(x + 15 + 4 * int(p[0]), y - 6 + 3 * int(p[1])) for p in line.split()]
             strokes += [Stroke(*pair, 0.9, _INK) for pair in itertools.pairwise(corners)]
     return strokes
 
 
-def _channels(colour: str) -> np.ndarray:
-    return np.frombuffer(bytes.fromhex(colour), np.uint8).astype(np.float32)
-
-
 def _faded(colour: str, haze: float) -> str:
-    channels = _channels(colour)
-    return (channels + haze * (255 - channels)).round().astype(np.uint8).tobytes().hex()
+    return bytes(round(level + haze * (255 - level)) for level in bytes.fromhex(colour)).hex()
+
+
+@numba.njit(cache=True)
+def _paint(rows: np.ndarray, shapes: np.ndarray, colours: np.ndarray) -> None:
+    """Blend each stroke into the PNG's rows, in order, with a soft edge one pixel wide."""
+    for k in range(len(shapes)):
+        x0, y0, x1, y1, radius = shapes[k]
+        across, down, reach = x1 - x0, y1 - y0, radius + 0.5
+        inverse = 1 / (across * across + down * down + 1e-9)
+        for row in range(max(int(min(y0, y1) - reach), 0), int(max(y0, y1) + reach) + 1):
+            for column in range(max(int(min(x0, x1) - reach), 0), int(max(x0, x1) + reach) + 1):
+                x, y = column + 0.5 - x0, row + 0.5 - y0
+                along = min(max((x * across + y * down) * inverse, 0.0), 1.0)
+                cover = reach - math.sqrt((x - along * across) ** 2 + (y - along * down) ** 2)
+                if cover > 0 and row < rows.shape[0] and 3 * column + 3 < rows.shape[1]:
+                    for channel in range(3):
+                        old = float(rows[row, 3 * column + 1 + channel])
+                        new = old + min(cover, 1.0) * (colours[3 * k + channel] - old)
+                        rows[row, 3 * column + 1 + channel] = int(new + 0.5)

@@ -4,9 +4,9 @@ HP is the model of Lau and Dill (1989), and hHPNX that of Hoque, Chetty and Satt
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from playout.errors import PlayoutError
 from playout.problems.folding.config import ModelConfig
@@ -37,7 +37,7 @@ class Protein:
         return cls(LATTICES[lattice], kinds, pairs)
 
     @classmethod
-    def parse(cls, sequence: Any, lattice: str, energy: str, amino: bool) -> "Protein":
+    def parse(cls, sequence: str, lattice: str, energy: str, amino: bool) -> "Protein":
         """From a user's arguments, which it checks."""
         model = ModelConfig.build({"lattice": lattice, "energy": energy, "amino": amino})
         return cls.of(parse_sequence(sequence, model.amino), model.lattice, model.energy)
@@ -60,7 +60,7 @@ class Protein:
         weights = np.outer(counts, counts) * (self.pairs < 0) * self.pairs**2
         return float(-(weights * self.pairs).sum() / weights.sum()) if weights.any() else 1.0
 
-    def contacts(self, coordinates: Any) -> np.ndarray:
+    def contacts(self, coordinates: ArrayLike) -> np.ndarray:
         """`[k, 2]`: the residues i < j that touch and are not bonded. The fold must be valid."""
         sites = self.lattice.pack(self._checked(coordinates))
         order = sites.argsort()
@@ -70,7 +70,7 @@ class Protein:
         found = np.column_stack([first, nearest[first, step]])
         return found[found[:, 1] > found[:, 0] + 1]
 
-    def energy(self, coordinates: Any) -> int:
+    def energy(self, coordinates: ArrayLike) -> int:
         first, second = self.kinds[self.contacts(coordinates)].T
         return int(self.pairs[first, second].sum())
 
@@ -87,7 +87,7 @@ class Protein:
             return int(max(best[::2].sum(), best[1::2].sum()))
         return -int(-best.sum() // 2)
 
-    def _checked(self, coordinates: Any) -> np.ndarray:
+    def _checked(self, coordinates: ArrayLike) -> np.ndarray:
         points, steps = np.asarray(coordinates), self.lattice.steps
         if points.shape != (len(self), steps.shape[1]) or points.dtype.kind != "i":
             raise PlayoutError(

@@ -33,7 +33,7 @@ def read_records(source: Source, amino: bool = False) -> list[Record]:
 
 
 def parse_records(text: str, amino: bool = False) -> list[Record]:
-    """Blank lines are passed over, and so are comments, which start with # or ;."""
+    """Blank lines are skipped, and so are comments, which start with # or ;."""
     records: list[Record] = []
     for where, name, body in _entries(text):
         if len(records) == MAX_RECORDS:

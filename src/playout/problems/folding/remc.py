@@ -11,7 +11,7 @@ from playout.problems.folding import moves
 from playout.problems.folding.chain import Chain, bonds_of, lay_out, new_chains
 from playout.problems.folding.config import FoldConfig
 from playout.problems.folding.protein import Protein
-from playout.problems.folding.solver import Best
+from playout.problems.folding.solver import BestFold
 from playout.runs.budget import ScheduleState
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
@@ -25,7 +25,7 @@ _EXCHANGE_PASSES = 4
 class _Replica:
     chain: Chain
     energy: int
-    record: int  # The lowest energy of its last sweep, if that was below the best.
+    lowest: int  # The lowest energy of its last sweep, if that was below the best.
     sites: np.ndarray  # Of that fold.
 
 
@@ -37,7 +37,7 @@ class ReplicaExchange:
     far, so the threads never change the result, and there is no random state to save.
     """
 
-    def __init__(self, protein: Protein, config: FoldConfig, best: Best) -> None:
+    def __init__(self, protein: Protein, config: FoldConfig, best: BestFold) -> None:
         assert config.coldest and config.hottest
         self.steps = 0
         self._protein, self._seed, self._best = protein, config.seed, best
@@ -48,27 +48,27 @@ class ReplicaExchange:
             for chain in new_chains(protein, config.replicas)
         ]
         rng = np.random.default_rng([config.seed, 0])
-        self._lay_out([protein.lattice.loose_bonds(len(protein), rng) for _ in ladder])
+        self._lay_out([protein.lattice.directed_walk(len(protein), rng) for _ in ladder])
         self._sweep(deque([(0, 0, 0)]))  # It compiles now, before a sequence's time is set.
-        self._helpers = min(config.workers or cores(), config.replicas) - 1
-        self._threads = ThreadPoolExecutor(max(self._helpers, 1))
+        self._extra_threads = min(config.workers or cores(), config.replicas) - 1
+        self._threads = ThreadPoolExecutor(max(self._extra_threads, 1))
 
-    def advance(self, allowance: float, _moment: Callable[[], ScheduleState]) -> dict[str, int]:
+    def advance(self, allowance: float, _schedule: Callable[[], ScheduleState]) -> dict[str, int]:
         replicas, count = self._replicas, len(self._replicas)
         rng = np.random.default_rng([self._seed, 1, self.steps])
         total = int(min(allowance, count * _SWEEP))
         seeds = rng.integers(2**63, size=count).tolist()
         # They are taken from the hot end, where a sweep takes longest.
         jobs = deque((k, (total + count - 1 - k) // count, seeds[k]) for k in range(count))
-        helping = [self._threads.submit(self._sweep, jobs) for _ in range(self._helpers)]
+        futures = [self._threads.submit(self._sweep, jobs) for _ in range(self._extra_threads)]
         self._sweep(jobs)
-        for future in helping:
+        for future in futures:
             if not future.cancel():
                 future.result()
         self.steps += total
-        leader = min(replicas, key=lambda replica: replica.record)
-        if leader.record < self._best.energy:
-            self._best.offer(leader.record, bonds_of(leader.chain, leader.sites))
+        leader = min(replicas, key=lambda replica: replica.lowest)
+        if leader.lowest < self._best.energy:
+            self._best.offer(leader.lowest, bonds_of(leader.chain, leader.sites))
         self._exchange(rng)
         return {"coldest_energy": replicas[0].energy, "hottest_energy": replicas[-1].energy}
 
@@ -90,21 +90,21 @@ class ReplicaExchange:
             self._best.offer(replica.energy, bonds)
 
     def _sweep(self, jobs: deque[tuple[int, int, int]]) -> None:
-        """Move replicas until none is waiting. The compiled loop lets go of the GIL."""
+        """Move replicas until none is waiting. The compiled loop releases the GIL."""
         while True:
             try:
                 k, count, seed = jobs.pop()
             except IndexError:
                 return
-            replica, record = self._replicas[k], self._best.energy
-            replica.energy, replica.record = moves.metropolis(
-                replica.chain, replica.energy, self._betas[k], count, seed, record, replica.sites
+            replica, lowest = self._replicas[k], self._best.energy
+            replica.energy, replica.lowest = moves.metropolis(
+                replica.chain, replica.energy, self._betas[k], count, seed, lowest, replica.sites
             )
 
     def _exchange(self, rng: np.random.Generator) -> None:
         replicas, betas = self._replicas, self._betas
-        allowances = rng.exponential(size=(_EXCHANGE_PASSES, len(betas))).tolist()
-        for turn, allowed in enumerate(allowances):
+        thresholds = rng.exponential(size=(_EXCHANGE_PASSES, len(betas))).tolist()
+        for turn, allowed in enumerate(thresholds):
             for k in range(turn % 2, len(betas) - 1, 2):
                 cold, hot = replicas[k : k + 2]
                 if (betas[k] - betas[k + 1]) * (hot.energy - cold.energy) < allowed[k]:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from playout.runs.results import RunResult
+
 
 @dataclass(frozen=True)
 class Fold:
@@ -15,14 +17,14 @@ class Fold:
     classes: str  # Each residue's letter in the energy model.
     steps: int
     seconds: float
-    stop_reason: str  # "steps", "minutes", "stop_at", "optimal" or "interrupted"
-    pdb: str | None  # These three are files of the run, or None before the search has begun.
+    stop_reason: str  # "minutes", "steps", "stop_at", "optimal", or "interrupted" until it ends.
+    pdb: str | None  # These three are files of the run, or None until they are written.
     picture: str | None  # A PNG.
     svg: str | None
 
 
 @dataclass(frozen=True)
-class FoldResult:
+class FoldResult(RunResult):
     """A run as it stands. It is path-like, so `playout.resume(result)` works."""
 
     run: str  # The folder.
@@ -30,9 +32,6 @@ class FoldResult:
     lattice: str
     energy_model: str
     algo: str
-    steps: int  # Over every sequence and sitting, as `seconds` is.
+    steps: int  # Over every sequence and resume, as `seconds` is.
     seconds: float
-    stop_reason: str  # The first of "interrupted", "minutes", "steps", "stop_at" and "optimal"
-
-    def __fspath__(self) -> str:
-        return self.run
+    stop_reason: str  # "interrupted", "callback", or else the first that any of its folds has.

@@ -46,7 +46,7 @@ def classes_of(record: Record, energy: str) -> str:
     return record.sequence.translate(str.maketrans(_HP if energy == "hp" else _HHPNX))
 
 
-def reading_of(record: Record, energy: str) -> str:
+def describe_sequence(record: Record, energy: str) -> str:
     """How the sequence was read, in words."""
     classes = classes_of(record, energy)
     counts = ", ".join(f"{classes.count(kind):,} {kind}" for kind in CLASSES if kind in classes)

@@ -1,6 +1,6 @@
 """Folding by chain growth, as a batched `Simulator` for the planners."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from gymnasium import spaces
@@ -40,7 +40,7 @@ class FoldSimulator:
         if len(self.protein) < 2:
             raise PlayoutError("A chain of one residue has no step to take. Give a longer one.")
         self.steps = self.protein.lattice.steps
-        self.action_space: Any = spaces.Discrete(len(self.steps))
+        self.action_space = spaces.Discrete(len(self.steps))
         self._strides = self.protein.lattice.pack(self.steps)
         self._hydrophobic = self.protein.hydrophobic
         self._core_sizes = np.maximum(self._hydrophobic.cumsum(), 1)

@@ -1,8 +1,8 @@
-"""What a run needs from a way of folding, and the table of those ways."""
+"""The interface of a folding algorithm, and the table of algorithms."""
 
 import importlib
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from playout.runs.budget import ScheduleState
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
 
-# Imported on use: only the agents need JAX, and the swarm does not even need Numba.
+# Imported on use: only the agents need JAX.
 _SOLVERS = {
     "remc": ("remc", "ReplicaExchange"),
     "swarm": ("swarm", "SwarmSolver"),
@@ -20,7 +20,7 @@ _SOLVERS = {
 }
 
 
-class Best:
+class BestFold:
     """The lowest fold so far, as step numbers. It starts as a straight chain."""
 
     def __init__(self, length: int) -> None:
@@ -32,24 +32,22 @@ class Best:
 
 
 class Solver(Protocol):
-    """Searches the folds of one protein, and offers them to the `Best` that it was made with."""
+    """Searches the folds of one protein, and offers them to the `BestFold` it was made with."""
 
     steps: int
 
-    def advance(
-        self, allowance: float, moment: Callable[[], ScheduleState]
-    ) -> dict[str, Any] | None:
+    def advance(self, allowance: float, schedule: Callable[[], ScheduleState], /) -> Tree | None:
         """Search for a few milliseconds, with `allowance` steps left. It may give metrics."""
 
     def close(self) -> None:
-        """Offer what is still held, and let go of any threads. It can be saved afterwards."""
+        """Offer any unfinished fold, and stop the threads. It can be saved or closed afterwards."""
 
     def save(self) -> tuple[Tree, Parts]: ...
 
     def restore(self, state: Tree, load: Callable[[str], Tree]) -> None: ...
 
 
-def make_solver(protein: Protein, config: FoldConfig, best: Best) -> Solver:
+def make_solver(protein: Protein, config: FoldConfig, best: BestFold) -> Solver:
     module, name = _SOLVERS[config.algo]
     build = getattr(importlib.import_module(f"playout.problems.folding.{module}"), name)
     return build(protein, config, best)

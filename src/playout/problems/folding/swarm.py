@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from playout.problems.folding.config import FoldConfig
 from playout.problems.folding.lattice import Lattice
 from playout.problems.folding.protein import Protein
 from playout.problems.folding.simulator import FoldSimulator
-from playout.problems.folding.solver import Best
+from playout.problems.folding.solver import BestFold
 from playout.runs.budget import ScheduleState
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
@@ -20,14 +19,14 @@ from playout.runs.folder import Parts
 _SITES = 2**17  # Walkers times residues, by default.
 _PASSES = 2  # Samples of one search, in passes of the swarm along the chain.
 
-# Which end grows first and how hard rewards count both suit some sequences and mislead others.
+# Searches take turns: the better end to start from, and weight of rewards, vary by sequence.
 _VARIANTS = [(back, balance) for balance in (3.0, 5.0, 2.0) for back in (False, True)]
 
 
 class SwarmSolver:
     """A `Solver` that makes one search after another. A step is a residue placed by a walker."""
 
-    def __init__(self, protein: Protein, config: FoldConfig, best: Best) -> None:
+    def __init__(self, protein: Protein, config: FoldConfig, best: BestFold) -> None:
         self.steps = 0
         self._protein, self._seed, self._best = protein, config.seed, best
         self._walkers = config.walkers or min(max(_SITES // len(protein), 32), 4096)
@@ -35,7 +34,7 @@ class SwarmSolver:
         self._search: Search | None = None
         self._backwards, self._collected = False, -math.inf
 
-    def advance(self, _allowance: float, _moment: Callable[[], ScheduleState]) -> None:
+    def advance(self, _allowance: float, _schedule: Callable[[], ScheduleState]) -> None:
         search = self._search = self._search or self._begin()
         before = search.samples
         search.planner.advance(math.inf)
@@ -61,8 +60,10 @@ class SwarmSolver:
     def _begin(self) -> Search:
         self._backwards, balance = _VARIANTS[self._searches % len(_VARIANTS)]
         protein = self._protein.reversed() if self._backwards else self._protein
-        fixed: dict[str, Any] = {"dt_mean": 1, "neighbours": 1, "max_episode_steps": len(protein)}
-        config = SearchConfig(walkers=self._walkers, balance=balance, samples=2**62, **fixed)
+        config = SearchConfig(
+            walkers=self._walkers, balance=balance, samples=2**62, dt_mean=1, neighbours=1,
+            max_episode_steps=len(protein),
+        )  # fmt: skip
         seed = int(np.random.SeedSequence([self._seed, self._searches]).generate_state(1)[0])
         self._searches, self._collected = self._searches + 1, -math.inf
         return Search(FoldSimulator(protein), config, seed=seed)

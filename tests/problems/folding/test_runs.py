@@ -11,13 +11,13 @@ import numpy as np
 import pytest
 from Bio.PDB import PDBParser
 from Bio.SeqUtils import seq1
-from folds import LATTICES, TWENTY, judge, optimum
+from folds import LATTICES, TWENTY, naive_energy, optimum
 from helpers import ROOT, metrics
 from PIL import Image
 
 import playout
 from playout import fold
-from playout.problems.folding.agents import play
+from playout.problems.folding.agents import rollout
 from playout.problems.folding.config import FoldConfig
 from playout.problems.folding.protein import Protein
 
@@ -25,11 +25,11 @@ LONGER = "P2HP2H2P2H2P5H10P6H2P2H2P2HP2H5"
 
 
 def folded(source, **settings):
-    """The result, once the naive judge agrees with each energy."""
+    """The result, once the naive twin agrees with each energy."""
     result = fold(source, quiet=True, **settings)
     for one in result.folds:
         model = result.lattice, result.energy_model
-        assert judge(one.sequence, one.coordinates, *model) == one.energy
+        assert naive_energy(one.sequence, one.coordinates, *model) == one.energy
     return result
 
 
@@ -91,7 +91,7 @@ def test_a_run_can_be_moved_extended_loaded_and_scored():
     assert all(new.steps > old.steps for new, old in zip(result.folds, first.folds, strict=True))
     assert playout.load("b") == result.folds
     assert playout.evaluate("b").returns == [-one.energy for one in result.folds]
-    with pytest.raises(playout.PlayoutError, match="no --actors"):
+    with pytest.raises(playout.PlayoutError, match=r"--actors .* is a fold"):
         playout.resume("b", actors=2)
 
 
@@ -127,17 +127,59 @@ def test_the_files_show_the_fold_and_keep_a_name_as_text(lattice):
     assert len(svg.findall("{*}circle")) == 2 * 8 + 1 + 2 * len(set(one.classes))
 
 
+def test_many_sequences_in_a_short_time_are_all_searched_and_get_small_pictures():
+    Path("many.txt").write_text(f"{LONGER * 3}\n" * 40)
+    result = folded("many.txt", minutes=0.02)
+    assert result.stop_reason == "minutes"
+    assert all(one.steps > 0 and one.energy < 0 for one in result.folds)
+    assert all(max(Image.open(one.picture).size) <= 500 for one in result.folds)
+
+
+def test_work_stops_once_the_time_is_overrun_and_a_resume_does_the_rest(monkeypatch):
+    Path("many.txt").write_text(f"{TWENTY}\n" * 30)
+    with monkeypatch.context() as patch:
+        patch.setattr("playout.problems.folding.task._OVERRUN_SECONDS", 0)
+        cut = folded("many.txt", minutes=1e-6)
+    assert [one.steps > 0 for one in cut.folds] == [True] + [False] * 29
+    assert not any(one.picture for one in cut.folds)
+    assert playout.resume(cut, quiet=True).folds[0].picture
+    assert all(one.picture for one in playout.resume(cut, steps=99_000, quiet=True).folds)
+
+
+def test_a_callback_stops_the_run_and_a_refused_resume_changes_nothing():
+    result = folded(LONGER, steps=640_000, out="a", callbacks=[lambda e: e.name == "best"])
+    assert result.stop_reason == "callback" and 0 < result.steps < 640_000
+
+    def files():
+        return {path: path.read_bytes() for path in Path("a").rglob("*") if path.is_file()}
+
+    before = files()
+    with pytest.raises(playout.PlayoutError, match="is the new total"):
+        playout.resume("a", steps=1)
+    assert files() == before
+    resumed, whole = playout.resume("a", quiet=True), folded(LONGER, steps=640_000)
+    assert resumed.folds[0].coordinates == whole.folds[0].coordinates
+
+
+def test_a_setting_of_another_algorithm_is_named(capsys):
+    fold("HPH", walkers=8, replicas=3, out="a")
+    notices = [line for line in capsys.readouterr().err.splitlines() if "no effect" in line]
+    assert notices == ["walkers is a setting of swarm, so it has no effect on remc."]
+    fold("HPH", config="a/config.toml", algo="swarm")
+    assert capsys.readouterr().err.count("no effect") == 1  # Of replicas, not the temperatures.
+
+
 def test_agents_learn_resume_and_are_evaluated_on_fresh_starts():
     part = folded(TWENTY, algo="mean-field", steps=30_000, width=16)
     result = playout.resume(part, steps=60_000, quiet=True)
-    assert judge(TWENTY, result.folds[0].coordinates) == result.folds[0].energy <= -7
+    assert naive_energy(TWENTY, result.folds[0].coordinates) == result.folds[0].energy <= -7
     trained = playout.evaluate(result, episodes=8)
 
     def at_random(_envs, view, rng):
         return (rng.random(view["mask"].shape) * view["mask"]).argmax(axis=1)
 
     protein, config = Protein.parse(TWENTY, "square", "hp", False), FoldConfig()
-    random = play(protein, config, at_random, 8, config.rounds, 0).energies.min(axis=0)
+    random = rollout(protein, config, at_random, 8, config.rounds, 0).energies.min(axis=0)
     assert len(trained.returns) == 8 and trained.mean_return > -random.mean() + 1.5
 
 
