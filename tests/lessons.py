@@ -56,6 +56,11 @@ def expert(observation, env):
     return wanted(env.unwrapped.number)
 
 
+def brake(observation):
+    """A teacher for Pendulum that pushes against the swing."""
+    return [-float(np.clip(observation[2], -2, 2))]
+
+
 def mistakes(policy, env):
     """The mean distance from the expert in each dimension, as a share of that dimension's range."""
     numbers = np.linspace(-0.8, 0.8, 9)

@@ -4,9 +4,10 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import ROOT
-from lessons import Dial, Stripe, expert
+from helpers import ROOT, metrics
+from lessons import Dial, Stripe, brake, expert
 from probes import Spot
+from released import INTERRUPTED, answer, last_rows
 
 import playout
 
@@ -50,3 +51,29 @@ def test_a_toric_decoder():
     x, z = playout.load(run).correct(syndromes)
     assert (np.flatnonzero(x).tolist(), np.flatnonzero(z).tolist()) == ([], [0])
     assert playout.resume(run, steps=1000, quiet=True).steps >= 1000
+
+
+@pytest.mark.parametrize("name", INTERRUPTED)
+def test_an_interrupted_run_ends_as_it_did_in_its_own_release(name):
+    run = shutil.copytree(ROOT / "tests/data/interrupted" / name, "run")
+    expected, earlier = INTERRUPTED[name], metrics(run)
+    assert answer(expected["command"], run) == pytest.approx(expected["answer"], abs=1e-4)
+
+    seeds = name.startswith("seeds")
+    given = {"workers": 1} if seeds else {"teacher": brake} if name == "coach" else {}
+    result = playout.resume(run, quiet=True, **given)
+    assert metrics(run)[: len(earlier)] == earlier
+    if name == "actors":  # What they collect depends on timing.
+        assert result.stop_reason == "steps" and result.steps >= 400
+        assert result.updates > expected["stopped"]["updates"]
+        return
+    assert {key: getattr(result, key) for key in expected["resumed"]} == expected["resumed"]
+    assert answer(expected["command"], run) == pytest.approx(expected["resumed_answer"], abs=2e-3)
+    rows = last_rows(run)
+    for key, value in expected["last_rows"].items():
+        close = value if isinstance(value, str) else pytest.approx(value, rel=2e-3, abs=2e-3)
+        assert rows[key] == close, key
+    if seeds:
+        assert isinstance(result, playout.SeedsResult) and result.low <= result.high
+        assert result.iqm_return == pytest.approx(np.mean([r.best_return for r in result.runs]))
+        assert {seed.steps for seed in result.runs} == {400}
