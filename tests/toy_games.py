@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from helpers import ROOT
 
-from playout.api.games import open_game
+from playout.solving.sources import open_game
 from playout.solving.tree import flatten
 
 Smuggler = runpy.run_path(str(ROOT / "examples/own_game.py"))["Smuggler"]

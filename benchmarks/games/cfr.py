@@ -6,9 +6,9 @@ import time
 import pyspiel
 
 from benchmarks.common import parser, playout, table
-from benchmarks.games.judging import outside_exploitability
-from playout.api.games import open_game
+from benchmarks.games.measures import outside_exploitability
 from playout.solving.cfr import CFRPlus
+from playout.solving.sources import open_game
 from playout.solving.tree import flatten
 
 GAMES = {"kuhn": "kuhn_poker", "leduc": "leduc_poker", "openspiel:liars_dice": "liars_dice"}

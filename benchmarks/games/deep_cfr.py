@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.common import note, parser, playout, table, timed
-from benchmarks.games.judging import outside_exploitability, seconds_to
+from benchmarks.games.measures import outside_exploitability, seconds_to
 
 HERE = Path(__file__).resolve().parent
 GAME = "openspiel:leduc_poker"  # So that both solvers see the same tensor.

@@ -3,7 +3,7 @@
 import tempfile
 
 from benchmarks.common import note, parser, playout, table
-from benchmarks.games.judging import outside_exploitability, seconds_to
+from benchmarks.games.measures import outside_exploitability, seconds_to
 
 TASKS = {"kuhn": ([0.01], 1), "leduc": ([0.1, 0.06], 45)}  # Targets, and minutes for the last.
 

@@ -19,7 +19,7 @@ KINDS = {
 
     "plan": "playout.api.plan_runs",
 
-    "solve": "playout.api.game_runs",
+    "solve": "playout.solving.kind",
 
     "coach": "playout.api.coach_runs",
 

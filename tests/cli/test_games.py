@@ -13,8 +13,8 @@ from toy_games import DEEP, flags, outside_exploitability
 
 import playout
 from playout.cli.main import main
-from playout.solving.curve import sparkline
-from playout.solving.terminal import understood
+from playout.solving.sparkline import sparkline
+from playout.solving.terminal import matching_moves
 
 pytestmark = pytest.mark.xdist_group("solving")
 
@@ -77,11 +77,11 @@ def test_play_hides_what_is_secret(run):
 
 def test_moves_are_understood_by_name_number_or_beginning():
     names = {0: "fold", 1: "call 4", 2: "half (raise 6)", 3: "pot (raise 12)"}
-    meant = [understood(text, names, ()) for text in ("F", "[3]", "half", "check", "call4", "")]
+    meant = [matching_moves(text, names, ()) for text in ("F", "[3]", "half", "check", "call4", "")]
     assert meant == [[0], [3], [2], [], [1], []]
-    assert [understood(text, names, ()) for text in ("raise", "raise 12")] == [[2, 3], [3]]
-    assert understood("1", {0: "1", 1: "2"}, ()) == [0]
-    assert understood("x", {0: "x(0,0)", 1: "x(0,1)"}, ()) == [0, 1]
+    assert [matching_moves(text, names, ()) for text in ("raise", "raise 12")] == [[2, 3], [3]]
+    assert matching_moves("1", {0: "1", 1: "2"}, ()) == [0]
+    assert matching_moves("x", {0: "x(0,0)", 1: "x(0,1)"}, ()) == [0, 1]
 
 
 def test_the_curve_falls_with_the_exploitability():

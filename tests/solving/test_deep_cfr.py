@@ -5,15 +5,15 @@ import numpy as np
 import pytest
 from toy_games import Matrix, tree_of
 
-from playout.api.games import open_game
 from playout.learning.config import OptimizerConfig
 from playout.nets.weights import Skeleton
 from playout.solving import networks
 from playout.solving.config import SolveConfig
-from playout.solving.exploitability import judge
+from playout.solving.exploitability import evaluate_policy
 from playout.solving.matches import duplicate
-from playout.solving.memories import Merged
+from playout.solving.memories import MergedMemory
 from playout.solving.players import Mixture, Networks, Uniform, forward, regret_matching
+from playout.solving.sources import open_game
 from playout.solving.traversal import Traverser
 from playout.solving.tree_rules import TreeRules
 
@@ -76,7 +76,9 @@ def test_traversals_sample_the_counterfactual_regrets_of_the_networks(seat):
         for action in (0, 1):
             changed = policy.copy()
             changed[6 * seat + own] = np.eye(2)[action]
-            gain = (judge(TREE, changed).value - judge(TREE, policy).value) * (1 - 2 * seat)
+            gain = (evaluate_policy(TREE, changed).value - evaluate_policy(TREE, policy).value) * (
+                1 - 2 * seat
+            )
             assert regrets[own, action] == pytest.approx(gain / reach, abs=0.01)
     for rows in samples.strategies:
         np.testing.assert_allclose(
@@ -88,11 +90,11 @@ def test_merged_rows_give_the_gradient_of_the_whole_memory():
     rng = np.random.default_rng(0)
     rows = {"observation": rng.integers(5, size=300), "mask": np.ones((300, 2), bool)}
     rows |= {"target": rng.normal(size=(300, 2)), "weight": rng.integers(1, 9, 300)}
-    memory = Merged(TREE.legal[:6])
+    memory = MergedMemory(TREE.legal[:6])
     memory.add(rows, rng)
     merged = {name: column[0] for name, column in memory.sample(rng, (1, 64)).items()}
     whole = rows | {"observation": ON_TREE.features(0, rows["observation"])}
-    fit, found = networks.Fit(random_weights(0), None), []
+    fit, found = networks.TrainState(random_weights(0), None), []
     for rules, batch in ((ON_TREE, merged), (KUHN, whole)):
         regression = networks.Regression(network(rules), networks.squared_error, OptimizerConfig())
         found.append(jax.jit(regression.gradients)(fit, batch)[0])
@@ -101,7 +103,7 @@ def test_merged_rows_give_the_gradient_of_the_whole_memory():
 
 
 def test_a_merged_memory_beyond_a_batch_draws_by_weight():
-    memory, rng = Merged(np.ones((3, 1), bool)), np.random.default_rng(0)
+    memory, rng = MergedMemory(np.ones((3, 1), bool)), np.random.default_rng(0)
     rows = {"observation": np.array([0, 2, 2]), "target": np.array([[5.0], [3], [0]])}
     memory.add(rows | {"weight": np.array([1, 1, 2])}, rng)
     drawn = memory.sample(rng, (4000, 2))
@@ -115,7 +117,7 @@ def test_the_exact_average_is_the_same_asked_tabulated_or_played():
 
     def against_uniform(table):
         seated = [np.vstack([table[:6], uniform[6:]]), np.vstack([uniform[:6], table[6:]])]
-        return (judge(TREE, seated[0]).value - judge(TREE, seated[1]).value) / 2
+        return (evaluate_policy(TREE, seated[0]).value - evaluate_policy(TREE, seated[1]).value) / 2
 
     singles = [[{name: w[t] for name, w in stack.items()} for stack in stacks] for t in range(4)]
     values = [against_uniform(Networks(KUHN, one, regret_matching).table(TREE)) for one in singles]

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from toy_games import Matrix, Smuggler, as_dict, outside_exploitability, random_policy, tree_of
 
 from playout import PlayoutError
-from playout.api.games import open_game
 from playout.solving.cfr import CFRPlus
-from playout.solving.exploitability import best_response, judge
-from playout.solving.rules import luck_from, pick
-from playout.solving.survey import count_nodes
+from playout.solving.exploitability import best_response, evaluate_policy
+from playout.solving.rules import pick, seeds_from
+from playout.solving.sources import open_game
+from playout.solving.stats import count_nodes
 from playout.solving.tree import NoTree, flatten
 from playout.solving.tree_rules import TreeRules
 
@@ -39,8 +39,12 @@ def test_cfr_plus_has_openspiels_digits(name):
     assert np.diff(tree.seats).tolist() == [states, states] and len(tree.player) == nodes
     solver = CFRPlus(tree)
     for iterations, figure in zip((0, 10, 100), figures, strict=True):
-        assert judge(tree, solved(solver, iterations)).exploitability == pytest.approx(figure, 5e-6)
-    assert judge(tree, solved(solver, 1000)).value == pytest.approx(VALUES[name], abs=5e-5)
+        assert evaluate_policy(tree, solved(solver, iterations)).exploitability == pytest.approx(
+            figure, 5e-6
+        )
+    assert evaluate_policy(tree, solved(solver, 1000)).value == pytest.approx(
+        VALUES[name], abs=5e-5
+    )
 
 
 @pytest.mark.parametrize("name", ["kuhn", "leduc"])
@@ -67,7 +71,7 @@ def test_the_judge_agrees_with_openspiel(name):
     for seed in range(2):
         table = random_policy(tree, seed)
         outside = outside_exploitability(name, as_dict(tree, table))
-        assert judge(tree, table).exploitability == pytest.approx(outside, abs=1e-9)
+        assert evaluate_policy(tree, table).exploitability == pytest.approx(outside, abs=1e-9)
 
 
 def test_a_best_response_wins_what_it_claims_and_nothing_wins_more():
@@ -75,17 +79,17 @@ def test_a_best_response_wins_what_it_claims_and_nothing_wins_more():
     policy = random_policy(tree, 0)
     for seat, sign in ((0, 1), (1, -1)):
         value, response = best_response(tree, policy, seat)
-        assert sign * judge(tree, response).value == pytest.approx(value)
+        assert sign * evaluate_policy(tree, response).value == pytest.approx(value)
         assert set(response[tree.of(seat)].ravel()) == {0, 1}
         response[tree.of(seat)] += 0.01 * (policy - response)[tree.of(seat)]
-        assert sign * judge(tree, response).value < value
+        assert sign * evaluate_policy(tree, response).value < value
 
 
 def test_a_matrix_game_worked_by_hand():
     tree = tree_of(Matrix())
     table = solved(CFRPlus(tree), 20_000)
     np.testing.assert_allclose(table, [[0.4, 0.6], [0.4, 0.6]], atol=1e-3)
-    assert judge(tree, table).value == pytest.approx(0.2, abs=1e-4)
+    assert evaluate_policy(tree, table).value == pytest.approx(0.2, abs=1e-4)
 
 
 @settings(max_examples=25)
@@ -95,7 +99,7 @@ def test_any_matrix_game_is_judged_by_its_rows_and_columns(rows, columns, seed):
     tree = tree_of(Matrix(payoffs))
     for table, most in ((random_policy(tree, seed), 9), (solved(CFRPlus(tree), 2000), 0.02)):
         gap = (payoffs @ table[1, :columns]).max() - (table[0, :rows] @ payoffs).min()
-        assert judge(tree, table).exploitability == pytest.approx(gap / 2, abs=1e-12)
+        assert evaluate_policy(tree, table).exploitability == pytest.approx(gap / 2, abs=1e-12)
         assert gap < most
 
 
@@ -110,9 +114,12 @@ def test_playing_on_the_tree_is_playing_the_game(game):
         def choose(seat, states, games, one=one, rng=rng):
             return pick(table[[rows[key] for key in one.keys(states)]], rng.random(len(states)))
 
-        returns.append(one.play(3000, choose, luck_from(rng)))
+        returns.append(one.play(3000, choose, seeds_from(rng)))
     np.testing.assert_array_equal(*returns)
-    assert abs(returns[0].mean() - judge(tree, table).value) < 4 * returns[0].std() / 3000**0.5
+    assert (
+        abs(returns[0].mean() - evaluate_policy(tree, table).value)
+        < 4 * returns[0].std() / 3000**0.5
+    )
 
 
 def test_the_size_of_a_tree_is_estimated_and_its_limit_is_exact():
@@ -139,7 +146,7 @@ def test_the_neural_solvers_see_the_right_tensor():
     for name, tensor in (("kuhn_poker", "information_state"), ("tic_tac_toe", "observation")):
         rules = open_game(pyspiel.load_game(name))
         states = rules.initial(1)
-        rules.settle(states, luck_from(np.random.default_rng(0)))
+        rules.resolve_chance(states, seeds_from(np.random.default_rng(0)))
         assert rules.observe(states)[0].tolist() == getattr(states[0], f"{tensor}_tensor")()
     rules = open_game("openspiel:dark_chess")
     with pytest.raises(PlayoutError, match="imperfect information"):

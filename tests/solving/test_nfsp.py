@@ -8,22 +8,22 @@ import pytest
 from toy_games import NFSP, tree_of
 
 from playout.solving.config import SolveConfig
+from playout.solving.executor import open_executor
 from playout.solving.nfsp_agent import Gradient, ParameterServer, averaged
 from playout.solving.players import forward
 from playout.solving.self_play import SelfPlay
-from playout.solving.survey import survey
-from playout.solving.team import open_team
+from playout.solving.stats import game_stats
 from playout.solving.tree_rules import TreeRules
 
 TREE = tree_of("kuhn", features=True)
 RULES = TreeRules(TREE, "kuhn")
-SURVEY = survey(RULES)
+STATS = game_stats(RULES)
 
 
 def parts(**settings):
     """A worker, and a server for each seat with weights that are not zero."""
     config = SolveConfig(algo="nfsp", **NFSP | settings)
-    worker, rng = SelfPlay(config, RULES, SURVEY), np.random.default_rng(0)
+    worker, rng = SelfPlay(config, RULES, STATS), np.random.default_rng(0)
     servers = [ParameterServer(config, agent) for agent in worker.agents]
     for server in servers:
         for weights in (server.state.best.weights, server.state.average.weights):
@@ -42,13 +42,15 @@ def test_both_schedules_are_polynomial():
 
 def test_the_gradient_that_two_workers_average_is_that_of_their_joined_batch():
     config, _, servers = parts(workers=2)
-    served, states = [s.serve() for s in servers], [s.for_gradients() for s in servers]
-    make = functools.partial(SelfPlay, config, RULES, SURVEY)
-    with open_team(make, config, None, print) as team:
-        team.map("play", [(served, [1, place]) for place in (0, 1)])
-        found = team.map("gradients", [(states, [True, True], [2, place]) for place in (0, 1)])
+    params, states = [s.actor_params() for s in servers], [s.for_gradients() for s in servers]
+    make = functools.partial(SelfPlay, config, RULES, STATS)
+    with open_executor(make, config, None, print) as executor:
+        executor.map(SelfPlay.play, [(params, [1, place]) for place in (0, 1)])
+        found = executor.map(
+            SelfPlay.gradients, [(states, [True, True], [2, place]) for place in (0, 1)]
+        )
         rngs = [np.random.default_rng([2, place]) for place in (0, 1)]
-        stacks = team.map("batches", [(0, rng, [1, 1]) for rng in rngs])
+        stacks = executor.map(SelfPlay.batches, [(0, rng, [1, 1]) for rng in rngs])
     joined = jax.tree.map(lambda one, other: np.concatenate([one[0], other[0]]), *stacks)
     assert len(joined[0]["action"]) == config.batch_size
     expected = make().agents[0].gradients(states[0], joined)
@@ -63,7 +65,7 @@ def test_the_server_averages_and_then_clips_each_network_by_its_own_limit():
     sgd = {"optimizer": "sgd", "learning_rate": 0.1, "grad_clip": 1.0}
     sgd |= {"policy_optimizer": "sgd", "policy_learning_rate": 0.5, "policy_grad_clip": 100.0}
     _, _, (server, _) = parts(rate_decay=0, **sgd)
-    before, bias = server.serve(), "network/head.layer.bias"
+    before, bias = server.actor_params(), "network/head.layer.bias"
 
     def gradient(weights, size):
         zeros = {name: np.zeros_like(value) for name, value in weights.items()}
@@ -72,36 +74,36 @@ def test_the_server_averages_and_then_clips_each_network_by_its_own_limit():
 
     server.step([(gradient(before.best, g), gradient(before.average, g)) for g in (10, -4)])
     server.advance()
-    after = server.serve()
+    after = server.actor_params()
     assert before.best[bias][0] - after.best[bias][0] == pytest.approx(0.1 * 1, 1e-4)
     assert before.average[bias][0] - after.average[bias][0] == pytest.approx(0.5 * 3, 1e-4)
 
 
 def test_transitions_lead_to_the_seats_next_decision_and_only_best_responses_teach():
     _, worker, servers = parts(epsilon_start=0.5, eta_start=0.4, buffer=100)
-    served = [server.serve() for server in servers]
-    worker.play(served, [0])
-    replay, taught = worker.batches(0, np.random.default_rng(0), [1, 1])
+    params = [server.actor_params() for server in servers]
+    worker.play(params, [0])
+    replay, supervised = worker.batches(0, np.random.default_rng(0), [1, 1])
     names = "observation", "action", "return", "discount", "next_observation"
     for state, action, reward, discount, following in zip(
         *(replay[n][0] for n in names), strict=True
     ):
-        key, chips = TREE.keys[state], round(reward * SURVEY.unit)
+        key, chips = TREE.keys[state], round(reward * STATS.unit)
         if discount:
             assert (TREE.keys[following], action, chips) == (f"{key}pb", 0, 0)
         elif key.endswith("pb"):
             assert abs(chips) == 2 if action else chips == -1
         assert discount or not key.startswith("2") or chips > 0 or key.endswith("pb")
     assert 0 < replay["discount"].mean() < 1
-    greedy = forward(served[0].best, RULES.all_features(0))[:, 1:].argmax(axis=1)
-    np.testing.assert_array_equal(taught["action"], greedy[taught["observation"]])
+    greedy = forward(params[0].best, RULES.all_features(0))[:, 1:].argmax(axis=1)
+    np.testing.assert_array_equal(supervised["action"], greedy[supervised["observation"]])
     assert 0.3 * 256 < worker.save()[0]["memories"][2]["seen"] < 0.7 * 256
 
 
 def test_replay_looks_back_on_only_the_newest_games():
     _, worker, servers = parts(batch_size=8, epsilon_start=0, eta_start=1, eta_min=1)
-    served = [server.serve() for server in servers]
+    params = [server.actor_params() for server in servers]
     for action in (0, 1):
         bias = {"network/head.layer.bias": 100 * np.eye(3, dtype=np.float32)[1 + action]}
-        worker.play([one._replace(best=one.best | bias) for one in served], [action])
+        worker.play([one._replace(best=one.best | bias) for one in params], [action])
     assert worker.batches(0, np.random.default_rng(0), [50, 0])[0]["action"].all()

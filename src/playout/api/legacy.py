@@ -19,7 +19,6 @@ _KINDS = {
     "train": "playout.api.gym_runs",
     "seeds": "playout.api.seed_runs",
     "plan": "playout.api.plan_runs",
-    "solve": "playout.api.game_runs",
     "toric": "playout.api.toric",
     "coach": "playout.api.coach_runs",
 }

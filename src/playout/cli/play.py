@@ -1,15 +1,15 @@
 """`playout play`."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from playout.cli.parser import Parser, number
 from playout.runs.config import MAX_SEED
+from playout.runs.files import Tree
 from playout.runs.folder import RunFolder
 from playout.runs.settings import check_argument
 
 
-def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
+def main(arguments: Sequence[str]) -> tuple[Tree, str]:
     parser = Parser(
         "play",
         "Play a solved game against its bot. Type a move's name or number, or quit.",
@@ -18,7 +18,7 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
     parser.add_argument("run", metavar="RUN", help="the run folder")
     parser.add_argument("--games", type=number, metavar="N", help="how many (default: until quit)")
     parser.add_argument("--seat", type=number, metavar="0|1", help="yours (default: each in turn)")
-    parser.add_argument("--seed", type=number, metavar="N", help="repeat the same luck")
+    parser.add_argument("--seed", type=number, metavar="N", help="repeat the same random draws")
     parser.add_average()
     parser.add_argument("--env", help="module:Name, for a run on your own game")
     values = parser.parse(arguments)
@@ -27,12 +27,12 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
             values[name] = check_argument(name, values[name], int, low, high)
     run = RunFolder(values["run"])
 
-    from playout.api.game_policies import StoredPolicy
+    from playout.solving.stored import StoredPolicy
     from playout.solving.terminal import Terminal
 
-    held = StoredPolicy(run, values.get("env"), values.get("average"))
-    terminal = Terminal(held.rules, held.player(), values.get("seed"))
-    returns = terminal.session(values.get("games"), values.get("seat"))
+    stored = StoredPolicy(run, values.get("env"), values.get("average"))
+    terminal = Terminal(stored.rules, stored.player(), values.get("seed"))
+    returns = terminal.play(values.get("games"), values.get("seat"))
     count, total = len(returns), sum(returns)
     message = f"You played {count:,} game{'s' * (count != 1)}, for a total of {total:+g}."
     return {"games": count, "total": total, "returns": returns}, message

@@ -3,25 +3,23 @@
 import dataclasses
 import textwrap
 from collections.abc import Sequence
-from typing import Any
 
-from playout.api.games import is_own
 from playout.cli.closing import HEADLINES, hint, outcome, quoted_run, resume_hint
 from playout.cli.parser import Parser
+from playout.games import GAMES
+from playout.runs.files import Tree
 from playout.runs.progress import duration
 from playout.solving.config import DEFAULTS, SolveConfig
 from playout.solving.results import SolveResult
+from playout.solving.sources import is_own
 
-_HEADLINES = HEADLINES | {
-    "iterations": "Finished",
-}
+_HEADLINES = HEADLINES | {"iterations": "Finished"}
 
 
-def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
+def main(arguments: Sequence[str]) -> tuple[Tree, str]:
     parser = Parser("solve", _description(), "playout solve leduc --algo deep-cfr --minutes 1")
-    parser.add_argument(
-        "game", metavar="GAME", nargs="?", help="kuhn, leduc, holdem, openspiel:NAME or module:Name"
-    )
+    games = f"{', '.join(GAMES)}, openspiel:NAME or module:Name"
+    parser.add_argument("game", metavar="GAME", nargs="?", help=games)
     parser.add_run_flags()
     parser.add_ray("workers")
     parser.add_settings(SolveConfig, without=["game"])
@@ -33,14 +31,14 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
     return describe(result, values | {"env": result.game if is_own(result.game) else None})
 
 
-def describe(result: SolveResult, flags: dict[str, Any]) -> tuple[dict[str, Any], str]:
+def describe(result: SolveResult, flags: Tree) -> tuple[Tree, str]:
     """The JSON object and the closing message."""
     lines = [
         f"{_HEADLINES[result.stop_reason]}: {result.iterations:,} "
         f"iteration{'s' * (result.iterations != 1)} of {result.algo} in {duration(result.seconds)}."
     ]
     if result.exploitability is None:
-        lines.append("The game has no exact judge, so check the policy in matches.")
+        lines.append("The game has no exact exploitability, so check the policy in matches.")
     else:
         earlier = result.best_iterations != result.iterations
         which = f"best policy, from iteration {result.best_iterations:,}," if earlier else "policy"

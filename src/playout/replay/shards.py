@@ -83,14 +83,14 @@ class ShardedReservoir:
         return state | {"tail": tail}, parts
 
     def restore(self, state: dict[str, Any], load: Callable[[str], dict[str, Any]]) -> None:
-        """Go back to a checkpoint. Shards from after it go, as their rows will be made again."""
+        """Go back to a checkpoint. Nothing is written: the next `commit` deletes later shards."""
         self._tail.restore(state["tail"], load)
         self._written, self._admitted = state["written"], state["admitted"]
         self._shards = list(state["shards"])
         for shard in self._shards:
             if _checksum(self._open(shard)) != shard["crc32"]:
                 raise self._damaged(shard, "does not match its checksum")
-        self.commit()
+        self._committed = list(self._shards)
 
     def commit(self) -> None:
         """Say that the latest `save` is safely stored, which frees the shards it does not name."""

@@ -1,1 +1,1 @@
-"""Two-player zero-sum games: the contract, exact judges, and CFR+, Deep CFR and NFSP."""
+"""Two-player zero-sum games: the contract, exact exploitability, and CFR+, Deep CFR and NFSP."""

@@ -5,25 +5,24 @@ import numpy as np
 
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
-from playout.solving.solver import Load
+from playout.solving.solver import Load, Solver
 from playout.solving.tree import GameTree
 
-_WORK = 10**7  # Sequences and endings in one call, so that signals are soon heard.
+_WORK = 10**7  # Sequences and terminals in one call, so that a run can stop promptly.
 
 
-class CFRPlus:
-    """A `Solver`. All that it holds is one float64 regret and one sum for each sequence."""
+class CFRPlus(Solver):
+    """Its state is one float64 regret and one sum for each sequence."""
 
     def __init__(self, tree: GameTree) -> None:
         self._tree = tree
         self._regrets, self._sums = np.zeros((2, tree.sequences[-1]))
         self._decisions = int(np.count_nonzero(tree.player >= 0))
-        self.iterations = self.steps = self.updates = 0
 
     def iterate(self, most: int) -> dict[str, float]:
         tree = self._tree
         count = max(1, min(most, _WORK // (len(self._sums) + len(tree.payoffs))))
-        form = tree.seats, tree.sequences, tree.parent, tree.endings, tree.payoffs
+        form = tree.seats, tree.sequences, tree.parent, tree.terminals, tree.payoffs
         _iterate(self._regrets, self._sums, self.iterations, count, *form)
         self.iterations += count
         self.steps += 2 * count * self._decisions
@@ -38,12 +37,6 @@ class CFRPlus:
     def restore(self, state: Tree, load: Load) -> None:
         self._regrets[:], self._sums[:] = state["regrets"], state["sums"]
 
-    def committed(self, load: Load) -> None:
-        pass
-
-    def wants_checkpoint(self) -> bool:
-        return False
-
 
 @numba.njit(cache=True, error_model="numpy")
 def _iterate(
@@ -54,16 +47,16 @@ def _iterate(
     seats: np.ndarray,
     sequences: np.ndarray,
     parent: np.ndarray,
-    endings: np.ndarray,
+    terminals: np.ndarray,
     payoffs: np.ndarray,
 ) -> None:
     policy, plan, values = np.ones(len(sums)), np.ones(len(sums)), np.zeros(len(sums))
-    _match(regrets, policy, plan, sequences, parent, 0, len(parent))
+    _regret_matching(regrets, policy, plan, sequences, parent, 0, len(parent))
     for t in range(done + 1, done + count + 1):
         for seat in range(2):
-            own, other, sign = endings[seat], endings[1 - seat], 1.0 - 2.0 * seat
-            for ending in range(len(payoffs)):
-                values[own[ending]] += sign * payoffs[ending] * plan[other[ending]]
+            own, other, sign = terminals[seat], terminals[1 - seat], 1.0 - 2.0 * seat
+            for terminal in range(len(payoffs)):
+                values[own[terminal]] += sign * payoffs[terminal] * plan[other[terminal]]
             for state in range(seats[seat + 1] - 1, seats[seat] - 1, -1):
                 value = 0.0
                 for s in range(sequences[state], sequences[state + 1]):
@@ -73,11 +66,11 @@ def _iterate(
                     sums[s] += t * plan[s]
                     values[s] = 0.0
                 values[parent[state]] += value
-            _match(regrets, policy, plan, sequences, parent, seats[seat], seats[seat + 1])
+            _regret_matching(regrets, policy, plan, sequences, parent, seats[seat], seats[seat + 1])
 
 
 @numba.njit(cache=True, error_model="numpy")
-def _match(
+def _regret_matching(
     regrets: np.ndarray,
     policy: np.ndarray,
     plan: np.ndarray,

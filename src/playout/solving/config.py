@@ -1,9 +1,10 @@
 """The settings of `solve`. Their declared defaults are Deep CFR's on a game whose tree fits."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from playout.errors import PlayoutError
+from playout.games import GAMES
 from playout.learning.config import MAX_WIDTH, OptimizerConfig
 from playout.runs.config import RunConfig
 from playout.runs.settings import Settings, setting
@@ -13,18 +14,11 @@ DEFAULT_NODES = 3_000_000
 MAX_TRAVERSAL = 200_000  # Nodes in one traversal of Deep CFR.
 _MAX_BURST_ROWS = 2**24
 
-ADJUSTABLE = (
-    "iterations",
-    "minutes",
-    "stop_at",
-    "eval_every",
-    "checkpoint_every",
-    "worker_timeout",
-    "max_restarts",
-)
-"""The settings that may change after a run has started. So may Deep CFR's `workers`."""
+_LIMITS = ("iterations", "minutes", "stop_at", "eval_every", "checkpoint_every")
+ADJUSTABLE = (*_LIMITS, "workers", "worker_timeout", "max_restarts")
+"""The settings that may change after a run has started; `workers` only for Deep CFR."""
 
-DEFAULTS: dict[tuple[str, bool], dict[str, Any]] = {
+DEFAULTS: dict[tuple[str, bool], dict[str, object]] = {
     ("deep-cfr", False): {
         "average": "network",
         "iterations": 150,
@@ -64,15 +58,15 @@ DEFAULTS: dict[tuple[str, bool], dict[str, Any]] = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class TaskConfig(Settings):
+class GameConfig(Settings):
     """The task."""
 
-    game: str = setting("", "kuhn, leduc, holdem, openspiel:NAME or module:Name")
+    game: str = setting("", f"{', '.join(GAMES)}, openspiel:NAME or module:Name")
     algo: Literal["cfr", "deep-cfr", "nfsp"] | None = setting(
         None, "the solver (default: cfr if the tree fits, else deep-cfr, or nfsp for a long game)"
     )
     max_nodes: int = setting(
-        DEFAULT_NODES, "the largest tree to flatten, for exact solving and judging",
+        DEFAULT_NODES, "the largest tree to flatten, for exact solving and evaluation",
         low=0, high=10**8,
     )  # fmt: skip
 
@@ -91,7 +85,7 @@ class BudgetConfig(RunConfig):
     )
     stop_at: float | None = setting(None, "stop at this exact exploitability", low=0)
     eval_every: int | None = setting(
-        None, "iterations between points of the curve (default: ever further apart)", low=1
+        None, "iterations between evaluations (default: ever further apart)", low=1
     )
     checkpoint_every: int | None = setting(
         None,
@@ -105,7 +99,9 @@ class WorkersConfig(Settings):
     """Workers, for deep-cfr and nfsp."""
 
     workers: int = setting(0, "other processes that play; 2 with --ray", low=0, high=1024)
-    worker_timeout: float = setting(120.0, "seconds of silence after which one has hung", low=2)
+    worker_timeout: float = setting(
+        120.0, "seconds without an answer before one is replaced", low=2
+    )
     max_restarts: int = setting(3, "replacements of one worker in ten minutes", low=0)
 
 
@@ -144,7 +140,7 @@ class DeepCFRConfig(Settings):
         4000, "traversals for each seat in an iteration; fewer if they are long", low=1, high=10**7
     )
     average: Literal["exact", "network"] = setting(
-        "exact", "deliver the exact average of all iterations, or the average-policy network"
+        "exact", "keep the exact average of all iterations, or the average-policy network"
     )
     warm_start: bool = setting(True, "fit each advantage network from the last, and not afresh")
     merge: bool = setting(
@@ -178,13 +174,13 @@ class NFSPConfig(Settings):
     epsilon_min: float = setting(0.0, "its limit", low=0, high=1)
     epsilon_c: float = setting(0.01, "its c", low=0, high=1e9)
     epsilon_k: float = setting(0.5, "its k", low=0, high=10)
-    eta_start: float = setting(0.1, "chance that a game is a best response's", above=0, high=1)
+    eta_start: float = setting(0.1, "chance that the best response plays a game", above=0, high=1)
     eta_min: float = setting(0.1, "its limit", low=0, high=1)
     eta_c: float = setting(0.01, "its c", low=0, high=1e9)
     eta_k: float = setting(0.5, "its k", low=0, high=10)
 
 
-_USED_BY = {
+_USED_BY: dict[type[Settings], tuple[str, ...]] = {
     WorkersConfig: ("deep-cfr", "nfsp"),
     NetworksConfig: ("deep-cfr", "nfsp"),
     DeepCFRConfig: ("deep-cfr",),
@@ -194,7 +190,7 @@ _USED_BY = {
 
 @dataclass(frozen=True, kw_only=True)
 class SolveConfig(
-    TaskConfig, BudgetConfig, WorkersConfig, NetworksConfig, DeepCFRConfig, NFSPConfig
+    GameConfig, BudgetConfig, WorkersConfig, NetworksConfig, DeepCFRConfig, NFSPConfig
 ):
     """Every setting of a run that `solve` makes."""
 
@@ -218,7 +214,7 @@ class SolveConfig(
     def eta(self, t: int) -> float:
         return polynomial(self.eta_start, self.eta_min, self.eta_c, self.eta_k, t)
 
-    def rate_share(self, t: int) -> float:
+    def rate_scale(self, t: int) -> float:
         return (1 + self.rate_decay * t) ** -0.5
 
     def optimizer_of(self, policy: bool) -> OptimizerConfig:
@@ -233,6 +229,6 @@ def polynomial(start: float, least: float, c: float, k: float, t: int) -> float:
 def algos_using(name: str) -> tuple[str, ...]:
     """The algorithms on which a setting has an effect."""
     for group, algos in _USED_BY.items():
-        if name in group.__dataclass_fields__:  # type: ignore[attr-defined]
+        if name in group.__dataclass_fields__:
             return algos
     return tuple(DEFAULT_ITERATIONS)

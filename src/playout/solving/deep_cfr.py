@@ -1,6 +1,6 @@
 """Deep CFR (Brown et al., 2019), with the exact average of Single Deep CFR (Steinberger, 2019).
 
-In each iteration, for each seat: traverse with the advantage networks, store what was found with
+In each iteration, for each seat: traverse with the advantage networks, store the samples with
 weight t, and fit that seat's advantage network and the other's average-policy network.
 """
 
@@ -16,14 +16,15 @@ from playout.runs.files import Tree, sync_folder
 from playout.runs.folder import Parts
 from playout.solving import networks
 from playout.solving.config import SolveConfig
+from playout.solving.executor import Executor
 from playout.solving.exploitability import realization
-from playout.solving.memories import Memory, Merged, joined, share_of
+from playout.solving.memories import Memory, MergedMemory, join_saved, part_loader
 from playout.solving.networks import Inputs, Regression
 from playout.solving.players import Networks, Weights, regret_matching
 from playout.solving.rules import Rules
-from playout.solving.solver import Load
-from playout.solving.survey import Survey, observation_layout
-from playout.solving.team import Team
+from playout.solving.solver import Load, Solver
+from playout.solving.stats import GameStats, observation_layout
+from playout.solving.traversal import Traverser
 from playout.solving.tree_rules import TreeRules
 
 _JOB_NODES = 50_000
@@ -43,43 +44,45 @@ class _Learner:
         network = inputs.network(config, np.random.default_rng(seed))
         loss = networks.cross_entropy if policy else networks.squared_error
         self._regression = Regression(network, loss, self._optimizer)
-        self.fit = self._regression.init()
+        self.state = self._regression.init()
 
     @property
     def weights(self) -> Weights:
-        return networks.on_host(self.fit.weights)
+        return networks.on_host(self.state.weights)
 
     def learn(self, t: int, width: int, rng: np.random.Generator) -> tuple[float, int]:
-        """Fit the memory, at a rate that falls to nothing. Gives the loss and the updates."""
+        """Fit the memory, at a rate that falls linearly to 0. Gives the loss and the updates."""
         config, losses = self._config, []
         if not len(self.memory):
             return math.nan, 0
         if self._fresh:
-            self.fit = self._regression.init(self._inputs.network(config, rng))
-        rate = self._optimizer.learning_rate * (1 if self._fresh else config.rate_share(t))
+            self.state = self._regression.init(self._inputs.network(config, rng))
+        rate = self._optimizer.learning_rate * (1 if self._fresh else config.rate_scale(t))
         rates = np.linspace(rate, 0, self._updates, endpoint=False, dtype=np.float32)
         calls = math.ceil(len(rates) / max(1, _STACK_CELLS // (config.batch_size * width)))
         for some in np.array_split(rates, calls):
             batches = self.memory.sample(rng, (len(some), config.batch_size))
-            self.fit, loss = self._regression.burst(self.fit, self._inputs.prepare(batches), some)
+            self.state, loss = self._regression.burst(
+                self.state, self._inputs.prepare(batches), some
+            )
             losses.append(float(loss))
         networks.check_finite(self.weights, sum(losses))
         return sum(losses) / calls, len(rates)
 
 
-class DeepCFR:
-    """A `Solver`. Its results do not depend on how many workers share the traversals."""
+class DeepCFR(Solver):
+    """Its results do not depend on how many workers share the traversals."""
 
     def __init__(
-        self, config: SolveConfig, rules: Rules, survey: Survey, team: Team, shards: Path
+        self, config: SolveConfig, rules: Rules, stats: GameStats, executor: Executor, shards: Path
     ) -> None:
-        self._config, self._rules, self._survey, self._team = config, rules, survey, team
+        self._config, self._rules, self._stats, self._executor = config, rules, stats, executor
         self._shards = shards
         self._tree = rules.tree if isinstance(rules, TreeRules) else None
         self._learners = [  # Each seat's advantages, and then each seat's average policy.
             _Learner(
                 config,
-                Inputs(rules, seat, survey.width, config.batch_size),
+                Inputs(rules, seat, stats.width, config.batch_size),
                 self._memory(seat, shards / f"{name}-{seat}"),
                 bool(policy),
                 [config.seed, 0, seat, policy],
@@ -89,8 +92,7 @@ class DeepCFR:
         ]
         # The exact average. With a tree it is summed as it goes, and no network need be kept.
         self._sums = np.zeros(0 if self._tree is None else self._tree.sequences[-1])
-        self._kept: list[list[Weights]] = [[], []]
-        self.iterations = self.steps = self.updates = 0
+        self._snapshots: list[list[Weights]] = [[], []]
 
     def iterate(self, most: int) -> dict[str, float]:
         t, config = self.iterations + 1, self._config
@@ -101,20 +103,20 @@ class DeepCFR:
             current = [learner.weights for learner in self._learners[:2]]
             jobs = [
                 (seat, current, count, [config.seed, 2, t, seat, job])
-                for job, count in enumerate(self._shares())
+                for job, count in enumerate(self._job_sizes())
             ]
-            for samples in self._team.map("traverse", jobs):
+            for samples in self._executor.map(Traverser.traverse, jobs):
                 self._store(advantages.memory, samples.advantages, t, rng)
                 self._store(strategies.memory, samples.strategies, t, rng)
             for name, learner in (
                 (f"advantage_loss_{seat}", advantages),
                 (f"policy_loss_{1 - seat}", strategies),
             ):
-                metrics[name], updates = learner.learn(t, self._survey.width, rng)
+                metrics[name], updates = learner.learn(t, self._stats.width, rng)
                 self.updates += updates
         current = [learner.weights for learner in self._learners[:2]]
         if self._tree is None:
-            for kept, weights in zip(self._kept, current, strict=True):
+            for kept, weights in zip(self._snapshots, current, strict=True):
                 kept.append(weights)
         else:
             table = Networks(self._rules, current, regret_matching).table(self._tree)
@@ -132,21 +134,17 @@ class DeepCFR:
     def save(self) -> tuple[Tree, Parts]:
         for folder in self._shards.glob("*-[01]"):
             sync_folder(folder)
-        memories, parts = joined([learner.memory.save() for learner in self._learners])
-        fits = [networks.named(learner.fit) for learner in self._learners]
-        return {
-            "memories": memories,
-            "fits": fits,
-            "sums": self._sums,
-            "kept": self._stacks(),
-        }, parts
+        memories, parts = join_saved([learner.memory.save() for learner in self._learners])
+        fits = [networks.to_arrays(learner.state) for learner in self._learners]
+        average = {"sums": self._sums, "kept": self._stacks()}
+        return {"memories": memories, "fits": fits, **average}, parts
 
     def restore(self, state: Tree, load: Load) -> None:
         for number, learner in enumerate(self._learners):
-            learner.fit = networks.refilled(learner.fit, state["fits"][number])
-            learner.memory.restore(state["memories"][number], share_of(load, number))
+            learner.state = networks.from_arrays(learner.state, state["fits"][number])
+            learner.memory.restore(state["memories"][number], part_loader(load, number))
         self._sums[:] = state["sums"]
-        self._kept = [
+        self._snapshots = [
             [dict(zip(stack, arrays, strict=True)) for arrays in zip(*stack.values(), strict=True)]
             for stack in state["kept"]
         ]
@@ -165,17 +163,17 @@ class DeepCFR:
     def _memory(self, seat: int, folder: Path) -> Memory:
         config, actions = self._config, (self._rules.actions,)
         if self._tree is not None and config.merge:
-            return Merged(self._tree.legal[self._tree.of(seat)])
+            return MergedMemory(self._tree.legal[self._tree.of(seat)])
         layout = observation_layout(self._rules)
         layout |= {"target": (actions, np.float32), "weight": ((), np.float32)}
         if config.disk_gb:
             return ShardedReservoir(layout, config.reservoir, folder, int(config.disk_gb * 1e9 / 4))
         return Reservoir(layout, config.reservoir)
 
-    def _shares(self) -> list[int]:
+    def _job_sizes(self) -> list[int]:
         """How many traversals each job makes."""
         total = self._config.traversals
-        jobs = min(total, 2 * math.ceil(total * self._survey.traversal / (2 * _JOB_NODES)))
+        jobs = min(total, 2 * math.ceil(total * self._stats.traversal / (2 * _JOB_NODES)))
         return [total // jobs + (job < total % jobs) for job in range(jobs)]
 
     def _store(
@@ -189,5 +187,5 @@ class DeepCFR:
     def _stacks(self) -> list[Weights]:
         return [
             {name: np.stack([weights[name] for weights in kept]) for name in (kept or [{}])[0]}
-            for kept in self._kept
+            for kept in self._snapshots
         ]

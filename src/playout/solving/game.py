@@ -1,6 +1,6 @@
 """The Game contract: all that a solver sees of a game."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -10,13 +10,16 @@ OVER = -2
 States = np.ndarray
 """A batch of states along the first axis. The other axes and the dtype never change."""
 
+State = Any
+"""One row of `States`: an array, a number or an object, as the game chooses."""
+
 
 class Game(Protocol):
     """A two-player, zero-sum, turn-based game, on batches of states.
 
     A method is given only states that it makes sense for, and never an empty batch.
 
-    A game with chance has one of these as well. Only the first allows exact solving and judging.
+    A game with chance has one of these as well. Only the first allows exact solving and evaluation.
 
     - `chances(states)`: `[B, outcomes]` probabilities. `step` then takes the outcome as its action.
     - `sample(states, seeds)`: the states after chance, each decided by its own uint64 seed.

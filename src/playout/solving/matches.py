@@ -7,7 +7,7 @@ import numpy as np
 from playout.solving.game import States
 from playout.solving.players import Player
 from playout.solving.results import Match
-from playout.solving.rules import Rules, pick, streams
+from playout.solving.rules import Rules, pick, seed_streams
 
 _BATCH = 4096
 _Z_95 = 1.959964
@@ -42,10 +42,10 @@ def summary(opponent: str, returns: np.ndarray) -> Match:
 
 def _play(rules: Rules, seats: tuple[Player, Player], count: int, seeds: list[int]) -> np.ndarray:
     rng = np.random.default_rng(seeds)
-    luck, draws = streams(rng.bit_generator.random_raw(count)), rng.random((2, count))
+    chance, draws = seed_streams(rng.bit_generator.random_raw(count)), rng.random((2, count))
 
     def choose(seat: int, states: States, games: np.ndarray) -> np.ndarray:
-        policy = seats[seat].in_play(seat, states, draws[seat, games])
+        policy = seats[seat].sampling_policy(seat, states, draws[seat, games])
         return pick(policy, rng.random(len(games)))
 
-    return rules.play(count, choose, luck)
+    return rules.play(count, choose, chance)

@@ -1,7 +1,7 @@
 """Deep CFR's memories of weighted rows, and saving several memories in one checkpoint."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from playout.solving.solver import Load
 class Savable(Protocol):
     def save(self) -> Saved: ...
 
-    def restore(self, state: dict[str, Any], load: Load) -> None: ...
+    def restore(self, state: Tree, load: Load) -> None: ...
 
 
 class Memory(Savable, Protocol):
@@ -27,10 +27,10 @@ class Memory(Savable, Protocol):
     def sample(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Columns: ...
 
 
-class Merged:
+class MergedMemory:
     """Every row ever offered, with those of one information state merged into their weighted mean.
 
-    Under a squared error or a cross-entropy, that gives the gradient of the whole, endless memory.
+    Under a squared error or a cross-entropy, that gives the gradient of an unbounded memory.
     """
 
     def __init__(self, legal: np.ndarray) -> None:
@@ -64,11 +64,11 @@ class Merged:
     def save(self) -> Saved:
         return {"weights": self._weights, "sums": self._sums}, {}
 
-    def restore(self, state: dict[str, Any], load: Load) -> None:
+    def restore(self, state: Tree, load: Load) -> None:
         self._weights[:], self._sums[:] = state["weights"], state["sums"]
 
 
-def joined(saved: Sequence[tuple[Tree, Mapping[str, Any]]]) -> tuple[list[Tree], dict[str, Any]]:
+def join_saved(saved: Sequence[Saved]) -> tuple[list[Tree], dict[str, Callable[[], Tree]]]:
     """Several states and their parts, with each one's number added to the names of its parts."""
     parts = {
         f"{name}-{number}": part
@@ -78,6 +78,6 @@ def joined(saved: Sequence[tuple[Tree, Mapping[str, Any]]]) -> tuple[list[Tree],
     return [state for state, _ in saved], parts
 
 
-def share_of(load: Callable[[str], Tree], number: int) -> Load:
-    """Reads the parts that `joined` numbered so."""
+def part_loader(load: Load, number: int) -> Load:
+    """Reads the parts that `join_saved` numbered so."""
     return lambda name: load(f"{name}-{number}")

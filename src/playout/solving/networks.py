@@ -1,11 +1,12 @@
 """The solvers' networks, and fitting one to weighted rows."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 
 from playout.errors import PlayoutError
 from playout.learning.config import OptimizerConfig
@@ -19,6 +20,8 @@ from playout.solving.config import SolveConfig
 from playout.solving.rules import Rules
 from playout.solving.tree_rules import TreeRules
 
+PyTree = TypeVar("PyTree")
+
 Loss = Callable[[jax.Array, Columns], jax.Array]
 """From a network's outputs and a batch, to a loss for each row."""
 
@@ -31,7 +34,7 @@ class _Indexed(QNetwork):
     """
 
     features: Callable[[], tuple[np.ndarray, np.ndarray]]
-    """The distinct rows, and each state's among them. A function is not taken for a weight."""
+    """The distinct rows, and each state's among them. As a function, it is not trained."""
 
     def __call__(self, observations: jax.Array, key: jax.Array | None = None) -> jax.Array:
         rows, places = self.features()
@@ -77,9 +80,9 @@ def cross_entropy(logits: jax.Array, batch: Columns) -> jax.Array:
     return -(batch["target"] * log_policy).sum(axis=1)
 
 
-class Fit(NamedTuple):
+class TrainState(NamedTuple):
     weights: Weights
-    optimizer: Any
+    optimizer: optax.OptState
 
 
 class Regression:
@@ -91,52 +94,57 @@ class Regression:
         self._optimizer = clipped(direction(optimizer), optimizer.grad_clip)
         self.burst = jax.jit(self._scan)
 
-    def init(self, network: QNetwork | None = None) -> Fit:
+    def init(self, network: QNetwork | None = None) -> TrainState:
         weights = (self._skeleton if network is None else Skeleton(network)).initial
-        return jax.device_put(Fit(weights, jax.jit(self._optimizer.init)(weights)))
+        return jax.device_put(TrainState(weights, jax.jit(self._optimizer.init)(weights)))
 
-    def gradients(self, fit: Fit, batch: Columns) -> tuple[Weights, jax.Array]:
+    def gradients(self, state: TrainState, batch: Columns) -> tuple[Weights, jax.Array]:
         """Of the mean loss, or of the weighted mean if the batch has a `weight`."""
 
         def mean_loss(weights: Weights) -> jax.Array:
             losses = self._loss(self._skeleton.fill(weights)(batch["observation"]), batch)
             return jnp.average(losses, weights=batch.get("weight"))
 
-        loss, gradients = jax.value_and_grad(mean_loss)(fit.weights)
+        loss, gradients = jax.value_and_grad(mean_loss)(state.weights)
         return gradients, loss
 
-    def apply(self, fit: Fit, gradients: Weights, rate: jax.Array) -> Fit:
-        step, optimizer = self._optimizer.update(gradients, fit.optimizer, fit.weights)
-        return Fit({name: w - rate * step[name] for name, w in fit.weights.items()}, optimizer)
+    def apply(self, state: TrainState, gradients: Weights, rate: jax.Array) -> TrainState:
+        step, optimizer = self._optimizer.update(gradients, state.optimizer, state.weights)
+        weights = {name: w - rate * step[name] for name, w in state.weights.items()}
+        return TrainState(weights, optimizer)
 
-    def _scan(self, fit: Fit, batches: Columns, rates: jax.Array) -> tuple[Fit, jax.Array]:
+    def _scan(
+        self, state: TrainState, batches: Columns, rates: jax.Array
+    ) -> tuple[TrainState, jax.Array]:
         """An update for each rate, on a `[K, B, ...]` stack. A stack of one serves them all."""
         only = {name: column[0] for name, column in batches.items()}
 
-        def one(fit: Fit, inputs: Any) -> tuple[Fit, jax.Array]:
-            gradients, loss = self.gradients(fit, inputs[1] or only)
-            return self.apply(fit, gradients, inputs[0]), loss
+        def one(
+            state: TrainState, inputs: tuple[jax.Array, Columns | None]
+        ) -> tuple[TrainState, jax.Array]:
+            gradients, loss = self.gradients(state, inputs[1] or only)
+            return self.apply(state, gradients, inputs[0]), loss
 
         stack = batches if len(batches["mask"]) == len(rates) else None
-        fit, losses = jax.lax.scan(one, fit, (rates, stack))
-        return fit, losses.mean()
+        state, losses = jax.lax.scan(one, state, (rates, stack))
+        return state, losses.mean()
 
 
 def on_host(weights: Weights) -> Weights:
     return {name: np.asarray(value) for name, value in weights.items()}
 
 
-def named(state: Any) -> dict[str, np.ndarray]:
-    """Any tree of arrays as a flat dict, for a checkpoint."""
+def to_arrays(state: PyTree) -> dict[str, np.ndarray]:
+    """A tree of arrays as a flat dict, for a checkpoint."""
     return {
         jax.tree_util.keystr(path, simple=True, separator="/"): np.asarray(leaf)
         for path, leaf in jax.tree.leaves_with_path(state)
     }
 
 
-def refilled(state: Any, stored: dict[str, np.ndarray]) -> Any:
-    """A tree like `state`, with the arrays that `named` gave."""
-    check_shapes(stored, fresh := named(state))
+def from_arrays(state: PyTree, stored: dict[str, np.ndarray]) -> PyTree:
+    """A tree like `state`, with the arrays that `to_arrays` gave."""
+    check_shapes(stored, fresh := to_arrays(state))
     leaves = [stored[name] for name in fresh]
     return jax.device_put(jax.tree.unflatten(jax.tree.structure(state), leaves))
 

@@ -1,7 +1,7 @@
 """One seat of NFSP: its two networks, and the parameter server that holds them."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -13,23 +13,25 @@ from playout.replay.blocks import Columns
 from playout.runs.files import Tree
 from playout.solving import networks
 from playout.solving.config import SolveConfig
-from playout.solving.networks import Fit, Inputs, Regression
+from playout.solving.networks import Inputs, Regression, TrainState
 from playout.solving.players import Weights
 from playout.solving.rules import Rules
 
 
 class SeatState(NamedTuple):
     best: State  # The DQN's: the best response.
-    average: Fit
+    average: TrainState
 
 
 class Gradient(NamedTuple):
     weights: Weights
-    loss: Any
+    loss: jax.Array
 
 
-Pair = tuple[Any, Any]
-"""Something of the best response's, and of the average policy's. None where a memory is empty."""
+# Each pair has the best response's and then the average policy's, or None where a memory is empty.
+Batches = tuple[Columns | None, Columns | None]
+Gradients = tuple[Gradient | None, Gradient | None]
+Losses = list[jax.Array | None]
 
 
 class SeatAgent:
@@ -56,7 +58,7 @@ class SeatAgent:
     def init(self) -> SeatState:
         return SeatState(self._dqn.init({}), self._average.init())
 
-    def _gradients(self, state: SeatState, batches: Pair) -> Pair:
+    def _gradients(self, state: SeatState, batches: Batches) -> Gradients:
         best = average = None
         if batches[0] is not None:
             gradients, (loss, _, _) = self._dqn.gradients(state.best, batches[0])
@@ -65,7 +67,7 @@ class SeatAgent:
             average = Gradient(*self._average.gradients(state.average, batches[1]))
         return best, average
 
-    def _apply(self, state: SeatState, gradients: Pair, rates: jax.Array) -> SeatState:
+    def _apply(self, state: SeatState, gradients: Gradients, rates: jax.Array) -> SeatState:
         """Clip each network's gradient, and step its own optimiser."""
         best, average = state
         if gradients[0] is not None:
@@ -74,20 +76,26 @@ class SeatAgent:
             average = self._average.apply(average, gradients[1].weights, rates[1])
         return SeatState(best, average)
 
-    def _burst(self, state: SeatState, stacks: Pair, rates: jax.Array) -> tuple[SeatState, Any]:
-        def one(state: SeatState, batches: Pair) -> tuple[SeatState, Any]:
+    def _burst(
+        self, state: SeatState, stacks: Batches, rates: jax.Array
+    ) -> tuple[SeatState, Losses]:
+        def one(state: SeatState, batches: Batches) -> tuple[SeatState, Losses]:
             gradients = self._gradients(state, batches)
-            return self._apply(state, gradients, rates), [g and g.loss for g in gradients]
+            return self._apply(state, gradients, rates), [g.loss if g else None for g in gradients]
 
-        losses = [None, None]
+        losses: Losses = [None, None]
         for network, alone in enumerate([(stacks[0], None), (None, stacks[1])]):
             if stacks[network] is not None:
                 state, found = jax.lax.scan(one, state, alone)
-                losses[network] = found[network].mean()
+                losses[network] = jax.tree.map(jax.numpy.mean, found[network])
         return state, losses
 
 
-class Served(NamedTuple):
+def seat_agents(config: SolveConfig, rules: Rules, width: int) -> list[SeatAgent]:
+    return [SeatAgent(config, rules, width, seat) for seat in (0, 1)]
+
+
+class ActorParams(NamedTuple):
     """All that playing a seat needs."""
 
     best: Weights
@@ -99,8 +107,8 @@ class Served(NamedTuple):
 class ParameterServer:
     """Holds one seat's weights and optimisers, and t, which its schedules follow.
 
-    It serves a running mean of the weights. Near an equilibrium, moves differ in value by less than
-    the optimiser's own jitter, which would otherwise choose the best response.
+    Actors get a running mean of the weights. Near an equilibrium, moves differ in value by less
+    than the optimiser's noise, which would otherwise choose the best response.
     """
 
     def __init__(self, config: SolveConfig, agent: SeatAgent) -> None:
@@ -110,9 +118,9 @@ class ParameterServer:
         self._smooth = self._weights()
         self.losses = [np.nan, np.nan]
 
-    def serve(self) -> Served:
+    def actor_params(self) -> ActorParams:
         best, average = self._smooth
-        return Served(best, average, self._config.epsilon(self.t), self._config.eta(self.t))
+        return ActorParams(best, average, self._config.epsilon(self.t), self._config.eta(self.t))
 
     def for_gradients(self) -> SeatState:
         """The state without its optimisers, which workers do not need."""
@@ -120,16 +128,16 @@ class ParameterServer:
         bare = SeatState(best._replace(optimizer=None), average._replace(optimizer=None))
         return jax.tree.map(np.asarray, bare)
 
-    def step(self, gradients: Sequence[Pair]) -> None:
+    def step(self, gradients: Sequence[Gradients]) -> None:
         """One update from the mean of the workers' gradients."""
         mean = averaged(gradients)
         self.state = self._agent.apply(self.state, mean, self._rates())
-        self._note([gradient and gradient.loss for gradient in mean])
+        self._record([gradient.loss if gradient else None for gradient in mean])
 
-    def learn(self, stacks: tuple[Columns | None, Columns | None]) -> None:
+    def learn(self, stacks: Batches) -> None:
         """With no workers to wait for, all of an iteration's updates are one compiled call."""
         self.state, losses = self._agent.burst(self.state, stacks, self._rates())
-        self._note(losses)
+        self._record(losses)
 
     def advance(self) -> None:
         """End an iteration."""
@@ -140,10 +148,10 @@ class ParameterServer:
         self._smooth = jax.tree.map(lambda old, new: old + step * (new - old), self._smooth, latest)
 
     def save(self) -> Tree:
-        return {"t": self.t, "state": networks.named(self.state), "smooth": self._smooth}
+        return {"t": self.t, "state": networks.to_arrays(self.state), "smooth": self._smooth}
 
     def restore(self, saved: Tree) -> None:
-        self.t, self.state = saved["t"], networks.refilled(self.state, saved["state"])
+        self.t, self.state = saved["t"], networks.from_arrays(self.state, saved["state"])
         self._smooth = saved["smooth"]
 
     def _weights(self) -> list[Weights]:
@@ -152,15 +160,15 @@ class ParameterServer:
     def _rates(self) -> np.ndarray:
         config = self._config
         rates = np.array([config.learning_rate, config.policy_learning_rate])
-        return (rates * config.rate_share(self.t)).astype(np.float32)
+        return (rates * config.rate_scale(self.t)).astype(np.float32)
 
-    def _note(self, losses: Sequence[Any]) -> None:
+    def _record(self, losses: Losses) -> None:
         for network, loss in enumerate(losses):
             if loss is not None:
                 self.losses[network] = float(loss)
 
 
-def averaged(gradients: Sequence[Pair]) -> Pair:
+def averaged(gradients: Sequence[Gradients]) -> Gradients:
     """The mean over the workers that have one. Their batches are of one size."""
     means = []
     for network in zip(*gradients, strict=True):

@@ -5,18 +5,21 @@ import importlib
 import os
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from playout.errors import PlayoutError, did_you_mean, require
 from playout.solving.game import States
-from playout.solving.one_by_one import OneByOne
+from playout.solving.object_game import ObjectGame
+
+if TYPE_CHECKING:
+    import pyspiel
 
 PREFIX = "openspiel:"
 
 
-class OpenSpielGame(OneByOne):
+class OpenSpielGame(ObjectGame):
     """`name` is OpenSpiel's own string, with any parameters: `liars_dice(dice_sides=4)`."""
 
     def __init__(self, name: str) -> None:
@@ -44,20 +47,20 @@ class OpenSpielGame(OneByOne):
         elif not self._has_keys and not self._perfect:
             self.no_tree = "it has no information-state strings"
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type["OpenSpielGame"], tuple[str]]:
         return OpenSpielGame, (self._name,)
 
     def keys(self, states: States) -> list[str]:
         return super().keys(states) if self._has_keys else [s.history_str() for s in states]
 
-    def view(self, state: Any, seat: int) -> str:
+    def view(self, state: "pyspiel.State", seat: int) -> str:
         if self._perfect:
             return str(state).rstrip()
         if self._has_keys:
             return state.information_state_string(seat).rstrip()
         return state.observation_string(seat).rstrip() if self._has_view else ""
 
-    def move_name(self, state: Any, action: int) -> str:
+    def move_name(self, state: "pyspiel.State", action: int) -> str:
         return state.action_to_string(state.current_player(), action)
 
     def _features(self, states: States) -> np.ndarray:
@@ -66,7 +69,7 @@ class OpenSpielGame(OneByOne):
         return np.array([state.observation_tensor() for state in states], np.float32)
 
 
-def _load(name: str) -> Any:
+def _load(name: str) -> "pyspiel.Game":
     pyspiel = require("pyspiel", PREFIX + name, "games")
     if "python_" in name:  # These register themselves on import.
         importlib.import_module("open_spiel.python.games")
@@ -87,7 +90,7 @@ def _load(name: str) -> Any:
     return game
 
 
-def _check(name: str, game: Any) -> None:
+def _check(name: str, game: "pyspiel.Game") -> None:
     kind, title = game.get_type(), PREFIX + name
     if game.num_players() != 2:
         raise PlayoutError(f"{title} is not a two-player game: it has {game.num_players()}.")

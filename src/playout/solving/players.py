@@ -5,7 +5,6 @@ would compile again, and workers that only traverse need not import it.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -13,10 +12,10 @@ from playout.errors import PlayoutError
 from playout.runs.files import Tree
 from playout.solving.exploitability import realization
 from playout.solving.game import States
-from playout.solving.rules import Answer, Rules
+from playout.solving.rules import NetworkFn, Rules
 from playout.solving.tree import GameTree
 
-Weights = dict[str, Any]
+Weights = dict[str, np.ndarray]
 
 Past = Sequence[tuple[States, int]]
 """The same seat's earlier decisions in each game of a batch, and the action that it took."""
@@ -58,7 +57,7 @@ def softmax(logits: np.ndarray, legal: np.ndarray) -> np.ndarray:
     return (shares / shares.sum(axis=0)).T.copy()
 
 
-def answer(weights: Weights, rule: Answer) -> Answer:
+def network_fn(weights: Weights, rule: NetworkFn) -> NetworkFn:
     return lambda features, legal: rule(forward(weights, features), legal)
 
 
@@ -69,7 +68,7 @@ class Player:
         """`[B, actions]`, in states in which `seat` is to move."""
         raise NotImplementedError
 
-    def in_play(self, seat: int, states: States, draws: np.ndarray) -> np.ndarray:
+    def sampling_policy(self, seat: int, states: States, draws: np.ndarray) -> np.ndarray:
         """What to sample moves from. `draws` has a number below 1 that lasts through each game."""
         return self.probabilities(seat, states)
 
@@ -113,19 +112,21 @@ class Table(Player):
 class Networks(Player):
     """A network for each seat, and the rule that turns its outputs into probabilities."""
 
-    def __init__(self, rules: Rules, seats: Sequence[Weights], rule: Answer) -> None:
-        self._rules, self._answers = rules, [answer(weights, rule) for weights in seats]
+    def __init__(self, rules: Rules, seats: Sequence[Weights], rule: NetworkFn) -> None:
+        self._rules, self._networks = rules, [network_fn(weights, rule) for weights in seats]
 
     def probabilities(self, seat: int, states: States, past: Past = ()) -> np.ndarray:
-        return self.seeing(seat, self._rules.observe(states), self._rules.legal(states))
+        return self.from_observations(seat, self._rules.observe(states), self._rules.legal(states))
 
-    def seeing(self, seat: int, observations: np.ndarray, legal: np.ndarray) -> np.ndarray:
-        return self._rules.ask(self._answers[seat], seat, observations, legal)
+    def from_observations(
+        self, seat: int, observations: np.ndarray, legal: np.ndarray
+    ) -> np.ndarray:
+        return self._rules.apply(self._networks[seat], seat, observations, legal)
 
     def table(self, tree: GameTree) -> np.ndarray:
         assert tree.features is not None
         parts = [
-            self._answers[seat](tree.features[tree.of(seat)], tree.legal[tree.of(seat)])
+            self._networks[seat](tree.features[tree.of(seat)], tree.legal[tree.of(seat)])
             for seat in (0, 1)
         ]
         table = np.concatenate(parts, dtype=np.float64)
@@ -135,8 +136,8 @@ class Networks(Player):
 class Mixture(Player):
     """The exact average of Single Deep CFR (Steinberger, 2019): iteration t counts t times.
 
-    To play it, draw one iteration's network for a whole game. To ask it, weigh each network by how
-    likely it was to make the player's own earlier moves.
+    To play it, draw one iteration's network for a whole game. To query it, weigh each network by
+    how likely it was to make the player's own earlier moves.
     """
 
     def __init__(self, rules: Rules, stacks: Sequence[Weights]) -> None:
@@ -154,7 +155,7 @@ class Mixture(Player):
         every = np.concatenate([*(before for before, _ in past), states])
         seen = self._rules.observe(every), self._rules.legal(every)
         for weight, player in zip(self._weights, self._players, strict=True):
-            *earlier, now = np.split(player.seeing(seat, *seen), len(past) + 1)
+            *earlier, now = np.split(player.from_observations(seat, *seen), len(past) + 1)
             reach = np.full(len(states), weight)
             for policy, (_, action) in zip(earlier, past, strict=True):
                 reach *= policy[:, action]
@@ -163,7 +164,7 @@ class Mixture(Player):
         total = np.where(total.any(axis=1, keepdims=True), total, unreached)
         return total / total.sum(axis=1, keepdims=True)
 
-    def in_play(self, seat: int, states: States, draws: np.ndarray) -> np.ndarray:
+    def sampling_policy(self, seat: int, states: States, draws: np.ndarray) -> np.ndarray:
         ends = np.cumsum(self._weights)
         picks = np.searchsorted(ends, draws * ends[-1])
         policy = np.empty((len(states), self._rules.actions))
@@ -178,7 +179,7 @@ class Mixture(Player):
         return tree.normalized(sums)
 
 
-def stored(policy: Tree, rules: Rules, rows: Callable[[], dict[str, int]]) -> Player:
+def from_stored(policy: Tree, rules: Rules, rows: Callable[[], dict[str, int]]) -> Player:
     """The player of one of a solver's `policies`. `rows` gives a table's keys."""
     if "table" in policy:
         return Table(rules, rows(), policy["table"])

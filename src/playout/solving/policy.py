@@ -3,16 +3,27 @@
 import functools
 import json
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from playout.errors import PlayoutError, did_you_mean
 from playout.runs.files import Tree
 from playout.solving import players
-from playout.solving.game import CHANCE, OVER, States
+from playout.solving.game import CHANCE, OVER, State, States
 from playout.solving.players import Past, Player
 from playout.solving.rules import Rules
+
+
+@runtime_checkable
+class HasHistory(Protocol):
+    """A state of OpenSpiel."""
+
+    def history(self) -> list[int]: ...
+
+
+History = Sequence[int] | np.ndarray
+Situation = str | History | HasHistory
 
 
 def pack_keys(keys: list[str]) -> np.ndarray:
@@ -30,19 +41,25 @@ class GamePolicy:
         self._stored, self._policy = stored, stored["policies"][average]
         self._rules = functools.cache(rules)  # A table that is asked by key needs no game.
 
-    def probabilities(self, situation: Any = None, *, state: Any = None) -> dict[int, float]:
+    def probabilities(
+        self, situation: Situation | None = None, *, state: State | None = None
+    ) -> dict[int, float]:
         """The chance of each legal action, by its id."""
         if isinstance(situation, str):
             return self._by_key(situation)
         if state is not None:
             return self._answers(*self._single(state))[0]
-        history = situation.history() if hasattr(situation, "history") else situation
+        history = situation.history() if isinstance(situation, HasHistory) else situation
         if not isinstance(history, Sequence | np.ndarray):
             raise PlayoutError(f"Give a key, a history or an OpenSpiel state, not {situation!r}.")
         return self._answers(*self._follow(self._rules().initial(1), history, history))[0]
 
     def act(
-        self, situation: Any = None, *, state: Any = None, rng: np.random.Generator | None = None
+        self,
+        situation: Situation | None = None,
+        *,
+        state: State | None = None,
+        rng: np.random.Generator | None = None,
     ) -> int:
         """An action id, drawn by those chances. Always taking the likeliest is exploitable."""
         chances = self.probabilities(situation, state=state)
@@ -50,7 +67,7 @@ class GamePolicy:
 
     @functools.cached_property
     def _player(self) -> Player:
-        return players.stored(self._policy, self._rules(), lambda: self._rows)
+        return players.from_stored(self._policy, self._rules(), lambda: self._rows)
 
     @functools.cached_property
     def _rows(self) -> dict[str, int]:
@@ -69,7 +86,7 @@ class GamePolicy:
         row = self._rows[key]
         return by_action(self._policy["table"][row], self._stored["legal"][row])
 
-    def _single(self, state: Any) -> tuple[States, Past]:
+    def _single(self, state: State) -> tuple[States, Past]:
         if "mixture" in self._policy:
             raise PlayoutError(
                 "The exact average depends on the player's earlier moves. Give a history, "
@@ -82,7 +99,9 @@ class GamePolicy:
             raise PlayoutError(f"That is not one state of the game: {error}.") from None
         return self._follow(states, (), ())
 
-    def _follow(self, states: States, actions: Any, names: Any) -> tuple[States, Past]:
+    def _follow(
+        self, states: States, actions: History, names: History | Sequence[str]
+    ) -> tuple[States, Past]:
         """Take the same actions in all of these states, which differ only in what is private."""
         rules, decisions = self._rules(), []
         for number, (action, name) in enumerate(zip(actions, names, strict=True), 1):

@@ -1,25 +1,23 @@
-"""What solving and judging give back."""
+"""What `solve` and `evaluate` give back."""
 
-import os
 from dataclasses import dataclass
+
+from playout.runs.results import RunResult
 
 
 @dataclass(frozen=True)
-class SolveResult:
+class SolveResult(RunResult):
     """A run as it stands. It is path-like, so `playout.load(result)` works."""
 
     run: str  # The folder.
     game: str
     algo: str
     iterations: int
-    seconds: float  # Spent solving, over every sitting.
-    stop_reason: str  # "iterations", "minutes", "stop_at" or "interrupted"
-    exploitability: float | None  # Of the delivered policy; None where it cannot be exact.
+    seconds: float  # Spent solving, earlier resumes included.
+    stop_reason: str  # "iterations", "minutes", "stop_at", "callback" or "interrupted"
+    exploitability: float | None  # Of the run's policy; None where it cannot be exact.
     value: float | None  # Seat 0's expected return under that policy.
-    best_iterations: int  # When the delivered policy was saved.
-
-    def __fspath__(self) -> str:
-        return os.fspath(self.run)
+    best_iterations: int  # When that policy was saved.
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,7 @@ class Match:
 
 @dataclass(frozen=True)
 class GameEvaluation:
-    """A solved game's policy, judged. `mean_return` and `returns` are of the first match."""
+    """A solved game's policy, evaluated. `mean_return` and `returns` are of the first match."""
 
     run: str
     exploitability: float | None

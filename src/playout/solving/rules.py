@@ -1,10 +1,10 @@
 """A game as the solvers use it: its answers checked, and chance played out."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numba
 import numpy as np
+from numpy.typing import ArrayLike
 
 from playout.errors import PlayoutError
 from playout.solving.game import CHANCE, OVER, Game, States
@@ -12,13 +12,13 @@ from playout.solving.game import CHANCE, OVER, Game, States
 MAX_MOVES = 20_000
 _REQUIRED = ("actions", "initial", "player", "legal", "step", "keys", "returns")
 
-Luck = Callable[[np.ndarray], np.ndarray]
-"""Gives a uint64 seed for each of these rows of a batch, which are about to meet chance."""
+ChanceSeeds = Callable[[np.ndarray], np.ndarray]
+"""Gives a uint64 seed for each of these rows of a batch, which are at chance nodes."""
 
-Choose = Callable[[int, States, np.ndarray], np.ndarray]
+ActionFn = Callable[[int, States, np.ndarray], np.ndarray]
 """From a seat, its states, and which games of the batch those are, to its actions."""
 
-Answer = Callable[[np.ndarray, np.ndarray], np.ndarray]
+NetworkFn = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From features and legal actions to one row, or one number, for each."""
 
 
@@ -32,9 +32,7 @@ class Rules:
             )
         if not isinstance(game.actions, int | np.integer) or game.actions < 1:
             raise PlayoutError(f"{name}: actions must be a count of ids, not {game.actions!r}.")
-        self.game: Any = game
-        self.name = name
-        self.actions = int(game.actions)
+        self.game, self.name, self.actions = game, name, int(game.actions)
 
     def initial(self, count: int) -> States:
         states = self.game.initial(count)
@@ -74,7 +72,7 @@ class Rules:
     def sample(self, states: States, seeds: np.ndarray) -> States:
         if hasattr(self.game, "sample"):
             return self._like("sample", self.game.sample(states, seeds), states)
-        return self.step(states, pick(self.chances(states), fractions(seeds)))
+        return self.step(states, pick(self.chances(states), uniforms(seeds)))
 
     def keys(self, states: States) -> list[str]:
         keys = list(self.game.keys(states))
@@ -113,28 +111,28 @@ class Rules:
     def features(self, seat: int, observations: np.ndarray) -> np.ndarray:
         return observations
 
-    def ask(
-        self, answer: Answer, seat: int, observations: np.ndarray, legal: np.ndarray
+    def apply(
+        self, network: NetworkFn, seat: int, observations: np.ndarray, legal: np.ndarray
     ) -> np.ndarray:
         """One call of a network for all of these observations of `seat`."""
-        return answer(observations, legal)
+        return network(observations, legal)
 
-    def settle(self, states: States, luck: Luck) -> np.ndarray:
+    def resolve_chance(self, states: States, seeds: ChanceSeeds) -> np.ndarray:
         """Play out chance in place, and give who is then to move."""
         player = self.player(states)
         for _ in range(MAX_MOVES):
             rows = np.flatnonzero(player == CHANCE)
             if not len(rows):
                 return player
-            states[rows] = after = self.sample(states[rows], luck(rows))
+            states[rows] = after = self.sample(states[rows], seeds(rows))
             player[rows] = self.player(after)
-        raise self.endless()
+        raise self.too_long()
 
-    def play(self, count: int, choose: Choose, luck: Luck) -> np.ndarray:
-        """Play `count` games side by side, and give their returns. `luck` is asked by game."""
+    def play(self, count: int, choose: ActionFn, seeds: ChanceSeeds) -> np.ndarray:
+        """Play `count` games side by side, and give their returns. `seeds` is indexed by game."""
         states, games, returns = self.initial(count), np.arange(count), np.zeros(count)
         for _ in range(MAX_MOVES):
-            player = self.settle(states, lambda rows: luck(games[rows]))  # noqa: B023
+            player = self.resolve_chance(states, lambda rows: seeds(games[rows]))  # noqa: B023
             if (over := player == OVER).any():
                 returns[games[over]] = self.returns(states[over])
                 if over.all():
@@ -145,17 +143,17 @@ class Rules:
                 if len(rows := np.flatnonzero(player == seat)):
                     actions[rows] = choose(seat, states[rows], games[rows])
             states = self.step(states, actions)
-        raise self.endless()
+        raise self.too_long()
 
-    def endless(self) -> PlayoutError:
+    def too_long(self) -> PlayoutError:
         return PlayoutError(f"A game of {self.name} is not over after {MAX_MOVES:,} moves.")
 
-    def _shaped(self, method: str, answer: Any, *shape: int) -> np.ndarray:
+    def _shaped(self, method: str, answer: ArrayLike, *shape: int) -> np.ndarray:
         if np.shape(answer) != shape:
             raise self._broken(f"{method} must give shape {shape}, not {np.shape(answer)}")
         return np.asarray(answer)
 
-    def _like(self, method: str, after: Any, before: States) -> States:
+    def _like(self, method: str, after: States, before: States) -> States:
         after = self._shaped(method, after, *before.shape)
         if after.dtype != before.dtype:
             raise self._broken(f"{method} turned states of {before.dtype} into {after.dtype}")
@@ -165,26 +163,26 @@ class Rules:
         return PlayoutError(f"{self.name} breaks the Game contract: {what}.")
 
 
-def luck_from(rng: np.random.Generator) -> Luck:
+def seeds_from(rng: np.random.Generator) -> ChanceSeeds:
     return lambda rows: rng.bit_generator.random_raw(len(rows))
 
 
-def streams(positions: np.ndarray) -> Luck:
+def seed_streams(positions: np.ndarray) -> ChanceSeeds:
     """A SplitMix64 stream for each row, whose uint64 position advances in place.
 
-    Rows that start alike meet the same luck at their first chance, their second, and so on.
+    Rows that start alike get the same seed at their first chance node, their second, and so on.
     """
 
-    def luck(rows: np.ndarray) -> np.ndarray:
+    def seeds(rows: np.ndarray) -> np.ndarray:
         positions[rows] = z = positions[rows] + np.uint64(0x9E3779B97F4A7C15)
         z = (z ^ z >> 30) * np.uint64(0xBF58476D1CE4E5B9)
         z = (z ^ z >> 27) * np.uint64(0x94D049BB133111EB)
         return z ^ z >> 31
 
-    return luck
+    return seeds
 
 
-def fractions(seeds: np.ndarray) -> np.ndarray:
+def uniforms(seeds: np.ndarray) -> np.ndarray:
     """From uint64 seeds to uniform numbers below 1."""
     return (seeds >> np.uint64(11)) * 2.0**-53
 

@@ -1,7 +1,6 @@
 """NFSP's worker: it plays its own games, keeps its own memories, and computes gradients."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
 
 import jax
 import numpy as np
@@ -12,12 +11,12 @@ from playout.replay.reservoir import Reservoir, Saved
 from playout.runs.files import Tree
 from playout.solving.config import SolveConfig
 from playout.solving.game import States
-from playout.solving.memories import Savable, joined, share_of
-from playout.solving.nfsp_agent import Pair, SeatAgent, SeatState, Served
-from playout.solving.players import answer, softmax
-from playout.solving.rules import Rules, luck_from, pick
+from playout.solving.memories import Savable, join_saved, part_loader
+from playout.solving.nfsp_agent import ActorParams, Batches, Gradients, SeatState, seat_agents
+from playout.solving.players import network_fn, softmax
+from playout.solving.rules import Rules, pick, seeds_from
 from playout.solving.solver import Load
-from playout.solving.survey import Survey, observation_layout
+from playout.solving.stats import GameStats, observation_layout
 from playout.solving.tree_rules import TreeRules
 
 _MIN_WINDOW = 8  # Batches.
@@ -26,12 +25,12 @@ _MIN_WINDOW = 8  # Batches.
 class SelfPlay:
     """With several workers, each has an equal share of the games, the batch and the memories."""
 
-    def __init__(self, config: SolveConfig, rules: Rules, survey: Survey) -> None:
-        self._rules, self._unit, self._recent = rules, survey.unit, config.recent_share
+    def __init__(self, config: SolveConfig, rules: Rules, stats: GameStats) -> None:
+        self._rules, self._unit, self._recent = rules, stats.unit, config.recent_share
         sizes = config.episodes, config.batch_size, config.buffer, config.reservoir
         shares = (-(-size // max(1, config.workers)) for size in sizes)
         self._episodes, self._batch_size, buffer, reservoir = shares
-        self.agents = [SeatAgent(config, rules, survey.width, seat) for seat in (0, 1)]
+        self.agents = seat_agents(config, rules, stats.width)
         layout = observation_layout(rules)
         view = {name: np.zeros((1, *shape), dtype) for name, (shape, dtype) in layout.items()}
         transitions = layout_for(view, np.zeros(1, np.int32))
@@ -41,12 +40,12 @@ class SelfPlay:
         ]
         self._memories: list[Savable] = [*self._replays, *self._reservoirs]
 
-    def play(self, served: Sequence[Served], seed: Sequence[int]) -> int:
+    def play(self, params: Sequence[ActorParams], seed: Sequence[int]) -> int:
         """Play a batch of games into the memories. Gives the number of decisions."""
         rng = np.random.default_rng(seed)
-        seats = [_Seat(self._rules, s, served[s], self._episodes, rng) for s in (0, 1)]
+        seats = [_Seat(self._rules, s, params[s], self._episodes, rng) for s in (0, 1)]
         returns = self._rules.play(
-            self._episodes, lambda seat, *where: seats[seat].choose(*where), luck_from(rng)
+            self._episodes, lambda seat, *where: seats[seat].choose(*where), seeds_from(rng)
         )
         decisions = 0
         for seat in (0, 1):
@@ -54,18 +53,18 @@ class SelfPlay:
                 moves = seats[seat].in_order()
                 decisions += len(moves["game"])
                 _record(self._replays[seat], moves, returns * (1 - 2 * seat) / self._unit)
-                taught = np.flatnonzero(moves["taught"])
-                rows = {name: moves[name][taught] for name in ("observation", "mask")}
-                self._reservoirs[seat].add(rows | {"action": moves["greedy"][taught]}, rng)
+                supervised = np.flatnonzero(moves["supervised"])
+                rows = {name: moves[name][supervised] for name in ("observation", "mask")}
+                self._reservoirs[seat].add(rows | {"action": moves["greedy"][supervised]}, rng)
         return decisions
 
-    def batches(self, seat: int, rng: np.random.Generator, counts: Sequence[int]) -> Pair:
+    def batches(self, seat: int, rng: np.random.Generator, counts: Sequence[int]) -> Batches:
         """Stacks of this many batches from replay, and from the reservoir."""
         replay, reservoir = self._replays[seat], self._reservoirs[seat]
         best = average = None
         if counts[0] and replay.transitions:
-            # Old games were against an older opponent, and few games are noisy. As the opponent
-            # changes ever more slowly, the balance between the two moves.
+            # A long window holds games against an outdated opponent, and a short one is noisy. The
+            # opponent changes ever more slowly, so the window grows with the run.
             replay.window = max(_MIN_WINDOW * self._batch_size, int(self._recent * replay.written))
             best = replay.sample(rng, (counts[0], self._batch_size))[0]
         if counts[1] and len(reservoir):
@@ -80,7 +79,7 @@ class SelfPlay:
 
     def gradients(
         self, states: Sequence[SeatState], wanted: Sequence[bool], seed: Sequence[int]
-    ) -> list[Pair]:
+    ) -> list[Gradients]:
         """For each seat, one batch's gradient of each of its two networks that is `wanted`."""
         rng, found = np.random.default_rng(seed), []
         for seat, state in enumerate(states):
@@ -89,17 +88,17 @@ class SelfPlay:
         return jax.tree.map(np.asarray, found)
 
     def save(self) -> Saved:
-        states, parts = joined([memory.save() for memory in self._memories])
+        states, parts = join_saved([memory.save() for memory in self._memories])
         return {"memories": states}, parts
 
     def restore(self, state: Tree, load: Load) -> None:
         for number, memory in enumerate(self._memories):
-            memory.restore(state["memories"][number], share_of(load, number))
+            memory.restore(state["memories"][number], part_loader(load, number))
 
-    def send(self, known: Collection[str]) -> tuple[Tree, dict[str, Tree | None]]:
+    def send(self, known: Collection[str]) -> tuple[Tree, dict[str, Tree]]:
         """`save` for another process, without the contents of the parts that it has."""
         state, parts = self.save()
-        return state, {name: None if name in known else part() for name, part in parts.items()}
+        return state, {name: {} if name in known else part() for name, part in parts.items()}
 
     def receive(self, state: Tree | None, parts: dict[str, Tree]) -> None:
         if state is not None:
@@ -113,33 +112,36 @@ class _Seat:
     """One seat through a batch of games, each by its best response or by its average policy."""
 
     def __init__(
-        self, rules: Rules, seat: int, served: Served, games: int, rng: np.random.Generator
+        self, rules: Rules, seat: int, params: ActorParams, games: int, rng: np.random.Generator
     ) -> None:
-        self._rules, self._seat, self._rng, self._epsilon = rules, seat, rng, served.epsilon
-        self._best, self._average = answer(served.best, _greedy), answer(served.average, softmax)
-        self._responds = rng.random(games) < served.eta
-        self._on_course = self._responds.copy()
+        self._rules, self._seat, self._rng, self._epsilon = rules, seat, rng, params.epsilon
+        self._best, self._average = (
+            network_fn(params.best, _greedy),
+            network_fn(params.average, softmax),
+        )
+        self._responds = rng.random(games) < params.eta
+        self._never_explored = self._responds.copy()
         self.moves: list[Columns] = []
 
     def choose(self, states: States, games: np.ndarray) -> np.ndarray:
         rules, rng = self._rules, self._rng
         seen, legal = rules.observe(states), rules.legal(states)
         actions, greedy = np.zeros((2, len(states)), np.int64)
-        responds, taught = self._responds[games], self._on_course[games]
+        responds, supervised = self._responds[games], self._never_explored[games]
         if len(rows := np.flatnonzero(~responds)):
-            policy = rules.ask(self._average, self._seat, seen[rows], legal[rows])
+            policy = rules.apply(self._average, self._seat, seen[rows], legal[rows])
             actions[rows] = pick(policy, rng.random(len(rows)))
         if len(rows := np.flatnonzero(responds)):
-            actions[rows] = greedy[rows] = rules.ask(
+            actions[rows] = greedy[rows] = rules.apply(
                 self._best, self._seat, seen[rows], legal[rows]
             )
             rows = rows[rng.random(len(rows)) < self._epsilon]
             actions[rows] = pick(legal[rows].astype(np.float32), rng.random(len(rows)))
             # The average learns the best response itself: not its random moves, nor what follows.
-            self._on_course[games[rows]] = False
+            self._never_explored[games[rows]] = False
         self.moves.append(
             {"game": games, "observation": seen, "mask": legal, "action": actions}
-            | {"greedy": greedy, "taught": taught}
+            | {"greedy": greedy, "supervised": supervised}
         )
         return actions
 
@@ -166,8 +168,8 @@ def _greedy(outputs: np.ndarray, legal: np.ndarray) -> np.ndarray:
 
 
 def _record(replay: Replay, moves: Columns, returns: np.ndarray) -> None:
-    """A seat's transition leads to its next decision. A game's last has a discount of 0, so it can
-    lead to whichever row comes next.
+    """A seat's transition leads to its next decision. A game's last has a discount of 0, so its
+    next observation is arbitrary.
     """
     games = moves["game"]
     goes_on = np.append(games[1:] == games[:-1], False)
@@ -177,7 +179,7 @@ def _record(replay: Replay, moves: Columns, returns: np.ndarray) -> None:
         part = slice(start, start + most)
         count = len(games[part])
         rows = np.arange(start, start + count + 1)
-        views: dict[str, Any] = {
+        views = {
             name: moves[name].take(rows, axis=0, mode="clip") for name in ("observation", "mask")
         }
         layout = np.ones(count + 1, bool), np.array([0, count + 1]), np.zeros(1, np.int64)

@@ -1,7 +1,7 @@
-"""What the driver needs from a solver."""
+"""The base class of the solvers."""
 
+import abc
 from collections.abc import Callable
-from typing import Protocol
 
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
@@ -10,25 +10,30 @@ Load = Callable[[str], Tree]
 """Reads a part of the latest checkpoint."""
 
 
-class Solver(Protocol):
-    """Between two calls of `iterate`, its state is whole."""
+class Solver(abc.ABC):
+    """It can be saved between any two calls of `iterate`."""
 
-    iterations: int
-    steps: int  # Decisions that it has visited.
-    updates: int  # Gradient steps.
+    iterations = 0
+    steps = 0  # Decisions that it has visited.
+    updates = 0  # Gradient steps.
 
+    @abc.abstractmethod
     def iterate(self, most: int) -> dict[str, float]:
         """Make one iteration, or up to `most` if they are very quick. Gives their metrics."""
 
+    @abc.abstractmethod
     def policies(self) -> dict[str, Tree]:
-        """The average policy by each way of averaging, in a form that `players.stored` reads."""
+        """The average policy by each way of averaging, as `players.from_stored` reads it."""
 
+    @abc.abstractmethod
     def save(self) -> tuple[Tree, Parts]: ...
 
+    @abc.abstractmethod
     def restore(self, state: Tree, load: Load) -> None: ...
 
-    def committed(self, load: Load) -> None:
+    def committed(self, load: Load) -> None:  # noqa: B027
         """What `save` gave last is now the latest checkpoint."""
 
     def wants_checkpoint(self) -> bool:
         """Whether it has written files that only a checkpoint can keep."""
+        return False

@@ -5,13 +5,12 @@ import io
 import itertools
 import sys
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from playout.solving.game import OVER, States
+from playout.solving.game import OVER, State, States
 from playout.solving.players import Player
-from playout.solving.rules import Rules, luck_from, pick
+from playout.solving.rules import Rules, pick, seeds_from
 
 _QUIT = ("q", "quit", "exit")
 
@@ -21,7 +20,7 @@ class Terminal:
         self._rules, self._game, self._bot = rules, rules.game, bot
         self._chance, self._moves = np.random.default_rng(seed).spawn(2)
 
-    def session(self, games: int | None, seat: int | None) -> list[float]:
+    def play(self, games: int | None, seat: int | None) -> list[float]:
         """Play until the count, `quit`, Ctrl-C or the end of input. Gives the person's returns."""
         if isinstance(sys.stdin, io.TextIOWrapper):
             with contextlib.suppress(io.UnsupportedOperation):
@@ -41,11 +40,11 @@ class Terminal:
     def _one_game(self, seat: int) -> float:
         rules, draw = self._rules, self._moves.random(1)
         states = rules.initial(1)
-        while (player := int(rules.settle(states, luck_from(self._chance))[0])) != OVER:
+        while (player := int(rules.resolve_chance(states, seeds_from(self._chance))[0])) != OVER:
             if player == seat:
                 action = self._ask(states, seat)
             else:
-                policy = self._bot.in_play(player, states, draw)
+                policy = self._bot.sampling_policy(player, states, draw)
                 action = int(pick(policy, self._moves.random(1))[0])
                 seen = getattr(self._game, "open_moves", False)
                 print(f"The bot: {self._name(states[0], action)}" if seen else "The bot moves.")
@@ -64,7 +63,7 @@ class Terminal:
             typed = input("Your move: ")
             if not sys.stdin.isatty():
                 print(typed)
-            meant = understood(typed, names, getattr(game, "MOVES", ()))
+            meant = matching_moves(typed, names, getattr(game, "MOVES", ()))
             if typed.strip().lower() in _QUIT and typed.strip() not in names.values():
                 raise EOFError
             if len(meant) == 1:
@@ -72,12 +71,12 @@ class Terminal:
             problem = "could be more than one move" if meant else "is not a legal move here"
             print(f"{typed.strip()!r} {problem}. Type a name or a number from the list, or quit.")
 
-    def _name(self, state: Any, action: int) -> str:
-        named = hasattr(self._game, "move_name")
-        return self._game.move_name(state, action) if named else str(action)
+    def _name(self, state: State, action: int) -> str:
+        game = self._game
+        return game.move_name(state, action) if hasattr(game, "move_name") else str(action)
 
 
-def understood(typed: str, names: dict[int, str], words: Sequence[str]) -> list[int]:
+def matching_moves(typed: str, names: dict[int, str], words: Sequence[str]) -> list[int]:
     """The legal actions that the text could mean: by name, by number, or by part of a name.
 
     `words` are names by action id that hold in every state, as "call" does for a check.

@@ -9,7 +9,7 @@ from playout.errors import PlayoutError
 from playout.replay.blocks import Columns
 from playout.solving.game import OVER
 from playout.solving.players import Networks, Weights, regret_matching
-from playout.solving.rules import MAX_MOVES, Rules, fractions, pick, streams
+from playout.solving.rules import MAX_MOVES, Rules, pick, seed_streams, uniforms
 
 _MAX_NODES = 5_000_000
 
@@ -22,7 +22,7 @@ class Samples(NamedTuple):
 
 
 class Traverser:
-    """What a worker of Deep CFR holds. Advantages come out in units of `unit`."""
+    """Deep CFR's worker. Advantages come out in units of `unit`."""
 
     def __init__(self, rules: Rules, unit: float) -> None:
         self._rules, self._unit = rules, unit
@@ -33,7 +33,7 @@ class Traverser:
         """Try every move of `seat`, and sample those of the opponent and of chance.
 
         The branches of one traversal share their random numbers. That biases nothing, and takes
-        much of the luck out of the differences between moves.
+        much of the noise out of the differences between moves.
         """
         rules, rng = self._rules, np.random.default_rng(seed)
         current = Networks(rules, networks, regret_matching)
@@ -44,7 +44,10 @@ class Traverser:
         while len(states):
             nodes += len(states)
             self._check(nodes, len(levels))
-            player, values = rules.settle(states, streams(chance)), np.zeros(len(states))
+            player, values = (
+                rules.resolve_chance(states, seed_streams(chance)),
+                np.zeros(len(states)),
+            )
             if (over := player == OVER).any():
                 values[over] = rules.returns(states[over]) * (1 - 2 * seat) / self._unit
             mine, theirs = np.flatnonzero(player == seat), np.flatnonzero(player == 1 - seat)
@@ -52,7 +55,7 @@ class Traverser:
             if len(theirs):
                 strategy = self._rows(current, 1 - seat, states[theirs])
                 samples.strategies.append(strategy)
-                actions = pick(strategy["target"], fractions(streams(moves)(theirs)))
+                actions = pick(strategy["target"], uniforms(seed_streams(moves)(theirs)))
             if len(mine):
                 own = self._rows(current, seat, states[mine])
                 rows, tried = np.nonzero(own["mask"])
@@ -79,11 +82,11 @@ class Traverser:
 
     def _rows(self, current: Networks, seat: int, states: np.ndarray) -> Columns:
         rows = {"observation": self._rules.observe(states), "mask": self._rules.legal(states)}
-        return rows | {"target": current.seeing(seat, rows["observation"], rows["mask"])}
+        return rows | {"target": current.from_observations(seat, rows["observation"], rows["mask"])}
 
     def _check(self, nodes: int, depth: int) -> None:
         if depth > MAX_MOVES:
-            raise self._rules.endless()
+            raise self._rules.too_long()
         if nodes > _MAX_NODES:
             raise PlayoutError(
                 f"A batch of traversals of {self._rules.name} has passed {_MAX_NODES:,} nodes, as "

@@ -7,14 +7,14 @@ import numpy as np
 from playout.errors import PlayoutError
 from playout.solving.game import OVER, States
 from playout.solving.rules import Rules
-from playout.solving.survey import branches, count_nodes
+from playout.solving.stats import branches, count_nodes
 
 _MAX_CELLS = 2 * 10**8  # In a table with a row for each information state.
 _ESTIMATE_MARGIN = 1.25
 
 
 class NoTree(PlayoutError):
-    """The game cannot be solved or judged exactly. The message is the reason, as a clause."""
+    """The game cannot be solved or evaluated exactly. The message is the reason, as a clause."""
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,8 @@ class GameTree:
     """N nodes in breadth-first order, and I information states: seat 0's and then seat 1's.
 
     A sequence is an information state with one of its legal actions, numbered from 1 in the order
-    of `legal`. Sequence 0 is the empty one. With the Z endings that pay anything, they make the
-    game's sequence form (von Stengel, 1996), in which solving and judging never visit a node.
+    of `legal`. Sequence 0 is the empty one. With the Z terminal nodes that pay anything, they make
+    the game's sequence form (von Stengel, 1996), in which solving and evaluation visit no node.
     """
 
     player: np.ndarray  # [N]
@@ -39,8 +39,8 @@ class GameTree:
     sequences: np.ndarray  # [I + 1]: state i has sequences[i] to sequences[i + 1]
     parent: np.ndarray  # [I]: the seat's own last sequence, which belongs to an earlier state
 
-    endings: np.ndarray  # [2, Z]: each seat's last sequence
-    payoffs: np.ndarray  # [Z]: seat 0's return, times the chance of the ending
+    terminals: np.ndarray  # [2, Z]: each seat's last sequence
+    payoffs: np.ndarray  # [Z]: seat 0's return, times the chance of the terminal node
 
     def of(self, seat: int) -> slice:
         return slice(self.seats[seat], self.seats[seat + 1])
@@ -65,7 +65,7 @@ def flatten(rules: Rules, max_nodes: int, features: bool = False) -> GameTree:
 
     found = _InformationStates(rules, features)
     states, chance, reach, last = rules.initial(1), np.ones(1), np.ones(1), np.zeros((1, 2), int)
-    levels, endings, payoffs, nodes = [], [], [], 1
+    levels, terminals, payoffs, nodes = [], [], [], 1
     while True:
         player = rules.player(states)
         parents, actions, edge_chance = branches(rules, states, player)
@@ -74,7 +74,7 @@ def flatten(rules: Rules, max_nodes: int, features: bool = False) -> GameTree:
         returns, state = np.zeros(len(states)), np.full(len(states), -1)
         if (over := player == OVER).any():
             returns[over] = rules.returns(states[over])
-        endings.append(last[returns != 0])
+        terminals.append(last[returns != 0])
         payoffs.append((reach * returns)[returns != 0])
         moved = np.flatnonzero(player[parents] >= 0)
         following = last[parents]
@@ -111,7 +111,7 @@ def flatten(rules: Rules, max_nodes: int, features: bool = False) -> GameTree:
         seats=np.searchsorted(found.seat[order], [0, 1, 2]),
         sequences=_starts(legal.sum(axis=1)).astype(np.uint32),
         parent=sequence_of[found.parent[order]],
-        endings=np.ascontiguousarray(sequence_of[np.concatenate(endings)].T),
+        terminals=np.ascontiguousarray(sequence_of[np.concatenate(terminals)].T),
         payoffs=np.concatenate(payoffs),
     )
 

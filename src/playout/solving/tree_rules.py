@@ -3,7 +3,7 @@
 import numpy as np
 
 from playout.solving.game import CHANCE, States
-from playout.solving.rules import Answer, Rules, fractions
+from playout.solving.rules import NetworkFn, Rules, uniforms
 from playout.solving.tree import GameTree
 
 
@@ -35,7 +35,7 @@ class TreeRules(Rules):
         return self.tree.children.take(states) + self._rank.take(cells)
 
     def sample(self, states: States, seeds: np.ndarray) -> States:
-        found = self._ends.searchsorted(self._begins.take(states) + fractions(seeds), "right")
+        found = self._ends.searchsorted(self._begins.take(states) + uniforms(seeds), "right")
         return self._outcomes.take(np.minimum(found, self._first.take(states + 1) - 1))
 
     def keys(self, states: States) -> list[str]:
@@ -54,8 +54,8 @@ class TreeRules(Rules):
         assert self.tree.features is not None
         return self.tree.features[self.tree.of(seat)]
 
-    def ask(
-        self, answer: Answer, seat: int, observations: np.ndarray, legal: np.ndarray
+    def apply(
+        self, network: NetworkFn, seat: int, observations: np.ndarray, legal: np.ndarray
     ) -> np.ndarray:
         """The network sees each information state once, however many of these rows share it."""
         own, legal = observations, self.tree.legal[self.tree.of(seat)]
@@ -63,4 +63,4 @@ class TreeRules(Rules):
         met[own] = True
         distinct, place = np.flatnonzero(met), np.empty(len(legal), np.int64)
         place[distinct] = np.arange(len(distinct))
-        return answer(self.features(seat, distinct), legal[distinct]).take(place.take(own), axis=0)
+        return network(self.features(seat, distinct), legal[distinct]).take(place.take(own), axis=0)

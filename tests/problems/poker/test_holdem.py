@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from playout.api.games import open_game
 from playout.problems.poker import betting, evaluator, hand_value
 from playout.problems.poker.baselines import Baseline
 from playout.problems.poker.cards import parse_cards
@@ -12,6 +11,7 @@ from playout.problems.poker.local_best_response import local_best_response
 from playout.solving.matches import duplicate, summary
 from playout.solving.players import Player, Uniform
 from playout.solving.rules import pick
+from playout.solving.sources import open_game
 
 GAME, RULES = Holdem(), open_game("holdem")
 CALLER = Baseline(RULES, GAME.MOVES, raises=False)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Protocol, TypeVar
+from typing import Protocol, TypeVar, cast
 
 from playout.errors import PlayoutError
 from playout.solving.game import Game, States
@@ -38,7 +38,7 @@ class PokerPolicy(GamePolicy):
         self, board: str = "", moves: str | Sequence[str] = (), hands: Sequence[str] | None = None
     ) -> dict[str, dict[str, float]]:
         """The same for each of `hands`, or for every hand that is possible beside the board."""
-        game: PokerGame = self._rules().game
+        game = cast(PokerGame, self._rules().game)
         if isinstance(hands, str):
             hands = _words(hands)
         hands = game.hands(board) if hands is None else list(hands)

@@ -11,7 +11,7 @@ import numpy as np
 
 from playout.errors import PlayoutError
 from playout.solving.game import CHANCE, OVER, States
-from playout.solving.one_by_one import OneByOne, objects
+from playout.solving.object_game import ObjectGame, objects
 
 _FOLD, _CALL, _RAISE = range(3)
 
@@ -122,7 +122,7 @@ class _LeducState:
         return sign * min(self.bets), -sign * min(self.bets)
 
 
-class _SmallPoker(OneByOne):
+class _SmallPoker(ObjectGame):
     """The base of Kuhn and Leduc poker. See `PokerGame` for the methods beyond `Game`."""
 
     DECK: ClassVar[tuple[str, ...]]

@@ -2,15 +2,19 @@
 
 import contextlib
 import dataclasses
-import functools
 import itertools
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from playout.errors import PlayoutError
 from playout.nets.threads import fit_threads
 from playout.replay.columns import check_fits, row_bytes
+from playout.runs.files import Tree
+from playout.runs.folder import RunFolder
+from playout.runs.task import Say
+from playout.solving.cfr import CFRPlus
 from playout.solving.config import (
     DEFAULT_ITERATIONS,
     DEFAULTS,
@@ -18,11 +22,14 @@ from playout.solving.config import (
     SolveConfig,
     algos_using,
 )
-from playout.solving.judging import ExactJudge, MatchJudge
+from playout.solving.evaluators import Evaluator, ExactEvaluator, MatchEvaluator
+from playout.solving.executor import open_executor
 from playout.solving.rules import Rules
 from playout.solving.solver import Solver
-from playout.solving.survey import Survey, observation_layout, survey
-from playout.solving.team import open_team
+from playout.solving.sources import GameSource
+from playout.solving.stats import GameStats, game_stats, observation_layout
+from playout.solving.stored import check_tree, same_game
+from playout.solving.traversal import Traverser
 from playout.solving.tree import GameTree, NoTree, flatten
 from playout.solving.tree_rules import TreeRules
 
@@ -39,63 +46,65 @@ class Setup(NamedTuple):
     config: SolveConfig
     rules: Rules  # On the tree, if there is one and networks are to play.
     tree: GameTree | None
-    survey: Survey | None  # For the neural solvers.
+    stats: GameStats | None  # For the neural solvers.
 
-    def spec(self) -> dict[str, Any]:
+    def spec(self) -> Tree:
         """What `run.json` says of the game."""
         return {
             "game": self.config.game,
             "actions": self.rules.actions,
             "average": self.config.average,
             "nodes": self.tree and len(self.tree.player),  # None: there is no tree.
-            "survey": self.survey and self.survey._asdict(),
+            "survey": self.stats and self.stats._asdict(),
         }
 
-    def judge(self) -> ExactJudge | MatchJudge:
+    def evaluator(self) -> Evaluator:
         if self.tree is not None:
-            return ExactJudge(self.config, self.rules, self.tree)
-        assert self.survey is not None
-        return MatchJudge(self.config, self.rules, self.survey)
+            return ExactEvaluator(self.config, self.rules, self.tree)
+        assert self.stats is not None
+        return MatchEvaluator(self.config, self.rules, self.stats)
 
 
 def for_new_run(
-    rules: Rules, values: dict[str, Any], typed: Collection[str], say: Callable[[str], None]
+    rules: Rules, values: Mapping[str, object], given: Collection[str], say: Say
 ) -> Setup:
-    """`typed` names the settings that were given directly, and so must have an effect."""
+    """`given` names the settings that were given directly, and so must have an effect."""
     asked = SolveConfig.build(values)
-    typed = [name for name in typed if name != "workers" or asked.workers]
-    algos, found = _algos_for(asked.algo, typed), None
+    given = [name for name in given if name != "workers" or asked.workers]
+    algos, stats = _algos_for(asked.algo, given), None
     tree = _tree(rules, asked, algos, say)
     algo = algos[0] if tree is not None or len(algos) == 1 else None
-    defaults: dict[str, Any] = {}
+    defaults: dict[str, object] = {}
     if algo != "cfr":
         rules = rules if tree is None else TreeRules(tree, rules.name)
-        found = survey(rules)
-        algo = algo or ("deep-cfr" if found.traversal <= MAX_TRAVERSAL else "nfsp")
+        stats = game_stats(rules)
+        algo = algo or ("deep-cfr" if stats.traversal <= MAX_TRAVERSAL else "nfsp")
         defaults = DEFAULTS.get((algo, tree is not None), {}) | {"merge": tree is not None}
         if asked.disk_gb:
             defaults["merge"] = False
-        defaults |= _sized(SolveConfig.build(defaults), rules, found)
+        defaults |= _sized_defaults(SolveConfig.build(defaults), rules, stats)
     usual = defaults.get("iterations", DEFAULT_ITERATIONS[algo])
     defaults["iterations"] = usual if asked.minutes is None else None
-    config = SolveConfig.build(defaults | values | {"algo": algo})
+    config = SolveConfig.build({**defaults, **values, "algo": algo})
     if algo != "deep-cfr":
         config = dataclasses.replace(config, average="exact" if algo == "cfr" else "network")
-    setup = Setup(config, rules, tree, found)
-    _check_fits(setup, typed)
+    setup = Setup(config, rules, tree, stats)
+    _check_fits(setup, given)
     return setup
 
 
-def for_stored_run(rules: Rules, config: SolveConfig, spec: dict[str, Any]) -> Setup:
-    tree, found = None, spec["survey"] and Survey(**spec["survey"])
+def for_stored_run(run: RunFolder, config: SolveConfig, env: GameSource | None) -> Setup:
+    rules, spec = same_game(run, env), run.spec
+    tree, stats = None, spec["survey"] and GameStats(**spec["survey"])
     if spec["nodes"]:
         try:
-            tree = flatten(rules, config.max_nodes, features=found is not None)
+            tree = flatten(rules, config.max_nodes, features=stats is not None)
         except NoTree as reason:
             raise PlayoutError(f"{rules.name} is not the run's game: {reason}.") from None
+        check_tree(run, tree)
     elif config.stop_at is not None:
         raise _cannot_stop_at(rules, "the run has no tree")
-    return Setup(config, TreeRules(tree, rules.name) if tree and found else rules, tree, found)
+    return Setup(config, TreeRules(tree, rules.name) if tree and stats else rules, tree, stats)
 
 
 def _cannot_stop_at(rules: Rules, reason: str) -> PlayoutError:
@@ -106,55 +115,52 @@ def _cannot_stop_at(rules: Rules, reason: str) -> PlayoutError:
 
 
 @contextlib.contextmanager
-def open_solver(
-    setup: Setup, ray: str | None, say: Callable[[str], None]
-) -> Iterator[Callable[[Path], Solver]]:
+def open_solver(setup: Setup, ray: str | None, say: Say) -> Iterator[Callable[[Path], Solver]]:
     """Start any workers. Gives a function from the run's folder to its solver."""
-    config, rules, tree, found = setup
-    if found is None:
-        from playout.solving.cfr import CFRPlus
-
+    config, rules, tree, stats = setup
+    if stats is None:
         assert tree is not None
         yield lambda _: CFRPlus(tree)
         return
     rows = min(config.batch_size, len(tree.keys) if tree else config.batch_size)
-    fit_threads(rows * _weights(config, found))
+    fit_threads(rows * _weights(config, stats))
     if config.algo == "nfsp":
         from playout.solving.nfsp import NFSP
         from playout.solving.self_play import SelfPlay
 
-        with open_team(functools.partial(SelfPlay, config, rules, found), config, ray, say) as team:
-            yield lambda _: NFSP(config, rules, found, team)
+        with open_executor(partial(SelfPlay, config, rules, stats), config, ray, say) as executor:
+            yield lambda _: NFSP(config, rules, stats, executor)
     else:
         from playout.solving.deep_cfr import DeepCFR
-        from playout.solving.traversal import Traverser
 
-        with open_team(functools.partial(Traverser, rules, found.unit), config, ray, say) as team:
-            yield lambda run: DeepCFR(config, rules, found, team, run / "checkpoints" / "shards")
+        with open_executor(partial(Traverser, rules, stats.unit), config, ray, say) as executor:
+            yield lambda run: DeepCFR(
+                config, rules, stats, executor, run / "checkpoints" / "shards"
+            )
 
 
-def _sized(usual: SolveConfig, rules: Rules, found: Survey) -> dict[str, int]:
+def _sized_defaults(usual: SolveConfig, rules: Rules, stats: GameStats) -> dict[str, int]:
     rows = max(1000, _MEMORY_BYTES // _row_bytes(rules))
     return {
-        "traversals": min(usual.traversals, max(2, round(_ITERATION_NODES / found.traversal))),
-        "episodes": min(usual.episodes, max(16, round(_ITERATION_MOVES / found.moves))),
+        "traversals": min(usual.traversals, max(2, round(_ITERATION_NODES / stats.traversal))),
+        "episodes": min(usual.episodes, max(16, round(_ITERATION_MOVES / stats.moves))),
         "reservoir": min(usual.reservoir, rows),
         "buffer": min(usual.buffer, rows),
     }
 
 
-def _weights(config: SolveConfig, found: Survey) -> int:
-    return sum(a * b for a, b in itertools.pairwise((found.width, *config.hidden)))
+def _weights(config: SolveConfig, stats: GameStats) -> int:
+    return sum(a * b for a, b in itertools.pairwise((stats.width, *config.hidden)))
 
 
 def _row_bytes(rules: Rules) -> int:
     return row_bytes(observation_layout(rules)) + 4 * rules.actions + 4
 
 
-def _algos_for(asked: str | None, typed: Collection[str]) -> list[str]:
+def _algos_for(asked: str | None, given: Collection[str]) -> list[str]:
     """The algorithms, in order of preference, on which all these settings have an effect."""
     algos = list(DEFAULT_ITERATIONS) if asked is None else [asked]
-    for name in typed:
+    for name in given:
         using = algos_using(name)
         if not set(algos) & set(using):
             flag = "--workers or --ray" if name == "workers" else f"--{name.replace('_', '-')}"
@@ -165,9 +171,7 @@ def _algos_for(asked: str | None, typed: Collection[str]) -> list[str]:
     return algos
 
 
-def _tree(
-    rules: Rules, asked: SolveConfig, algos: list[str], say: Callable[[str], None]
-) -> GameTree | None:
+def _tree(rules: Rules, asked: SolveConfig, algos: list[str], say: Say) -> GameTree | None:
     """The game's tree, or None if it has none and the run can do without."""
     try:
         return flatten(rules, asked.max_nodes, features="cfr" not in algos)
@@ -189,13 +193,13 @@ def _tree(
     return None
 
 
-def _check_fits(setup: Setup, typed: Collection[str]) -> None:
+def _check_fits(setup: Setup, given: Collection[str]) -> None:
     """Refuse, before there is a folder, what the solver would fail on."""
-    config, rules, tree, found = setup
-    if found is None:
+    config, rules, tree, stats = setup
+    if stats is None:
         return
-    cells = config.batch_size * (found.width + sum(config.hidden))
-    if _weights(config, found) > _MAX_WEIGHTS or cells > _MAX_CELLS:
+    cells = config.batch_size * (stats.width + sum(config.hidden))
+    if _weights(config, stats) > _MAX_WEIGHTS or cells > _MAX_CELLS:
         raise PlayoutError(
             f"The networks are too large: the limits are {_MAX_WEIGHTS:,} weights each, and "
             f"{_MAX_CELLS:,} inputs and units in a batch. Lower --hidden or --batch-size."
@@ -204,17 +208,17 @@ def _check_fits(setup: Setup, typed: Collection[str]) -> None:
         check_fits(config.buffer, 2 * row_bytes(observation_layout(rules)))
         check_fits(config.reservoir, 2 * row_bytes(observation_layout(rules)), "--reservoir")
         return
-    if found.traversal > MAX_TRAVERSAL:
+    if stats.traversal > MAX_TRAVERSAL:
         raise PlayoutError(
             f"Deep CFR tries every move of one seat, and in {rules.name} that takes more than the "
             f"limit of {MAX_TRAVERSAL:,} nodes for each traversal. Use --algo nfsp."
         )
     if config.merge and (tree is None or config.disk_gb):
         raise PlayoutError("--merge needs a tree that fits, and no --disk-gb. Give --no-merge.")
-    if config.merge and "reservoir" in typed:
+    if config.merge and "reservoir" in given:
         raise PlayoutError("--reservoir has no effect while rows are merged. Add --no-merge.")
     if not config.merge:
         check_fits(config.reservoir, 4 * _row_bytes(rules), "--reservoir")
-    check_fits(config.traversals, round(found.traversal * _row_bytes(rules)), "--traversals")
+    check_fits(config.traversals, round(stats.traversal * _row_bytes(rules)), "--traversals")
     if config.disk_gb and config.disk_gb * 1e9 < 400 * _row_bytes(rules) + 10**5:
         raise PlayoutError("--disk-gb is too small to hold a few rows. Raise it, or give 0.")

@@ -1,17 +1,16 @@
 """The Game contract for states that are Python objects, with the methods of OpenSpiel's."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
 
 import numpy as np
 
-from playout.solving.game import CHANCE, OVER, States
+from playout.solving.game import CHANCE, OVER, State, States
 
 
-class OneByOne:
+class ObjectGame:
     """Loops over an array of objects, and never changes one. `outcomes` counts chance's ids."""
 
-    def __init__(self, start: Callable[[], Any], actions: int, outcomes: int) -> None:
+    def __init__(self, start: Callable[[], State], actions: int, outcomes: int) -> None:
         self._start, self._outcomes = start, outcomes
         self.actions = actions
 
@@ -46,5 +45,5 @@ class OneByOne:
         return np.array([state.returns() for state in states], np.float64)
 
 
-def objects(items: Iterable[Any]) -> States:
+def objects(items: Iterable[State]) -> States:
     return np.fromiter(items, object)

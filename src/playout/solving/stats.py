@@ -1,27 +1,28 @@
-"""What a little random play tells about a game, before any real work is done."""
+"""Statistics of a game from random play, and estimates of the size of its tree."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from playout.errors import PlayoutError
 from playout.solving.config import MAX_TRAVERSAL
 from playout.solving.game import CHANCE, States
-from playout.solving.rules import MAX_MOVES, Rules, luck_from, pick
+from playout.solving.rules import MAX_MOVES, Rules, pick, seeds_from
 
 _PROBES = 400
 _GAMES = 32
 
 
-class Survey(NamedTuple):
+class GameStats(NamedTuple):
     width: int  # Of the features.
     unit: float  # The typical size of a return. Networks learn in this unit.
     moves: float  # Decisions in a game, on average.
     traversal: float  # Nodes in one of Deep CFR's traversals, or some number past its limit.
 
 
-def survey(rules: Rules) -> Survey:
+def game_stats(rules: Rules) -> GameStats:
     """Play a few random games. That also puts the game through the checks of `Rules`."""
     rng = np.random.default_rng(0)
     widths, moves = set(), 0
@@ -35,7 +36,7 @@ def survey(rules: Rules) -> Survey:
         widths.add(features.shape[1])
         return pick(rules.legal(states).astype(np.float32), rng.random(len(states)))
 
-    returns = rules.play(_GAMES, choose, luck_from(rng))
+    returns = rules.play(_GAMES, choose, seeds_from(rng))
     if len(widths) != 1:
         raise PlayoutError(
             f"The features of {rules.name} must have one width, not {sorted(widths)}."
@@ -45,15 +46,15 @@ def survey(rules: Rules) -> Survey:
     decided = returns[returns != 0]
     unit = math.sqrt(np.mean(decided**2)) if len(decided) else 1.0
     traversal = max(count_nodes(rules, MAX_TRAVERSAL, seat) for seat in (0, 1))
-    return Survey(widths.pop(), unit, moves / _GAMES, traversal)
+    return GameStats(widths.pop(), unit, moves / _GAMES, traversal)
 
 
-def observation_layout(rules: Rules) -> dict[str, tuple[tuple[int, ...], Any]]:
+def observation_layout(rules: Rules) -> dict[str, tuple[tuple[int, ...], DTypeLike]]:
     """The columns in which a memory stores what a player sees."""
-    luck = luck_from(np.random.default_rng(0))
+    seeds = seeds_from(np.random.default_rng(0))
     while True:  # Chance may end a game before anyone moves.
         states = rules.initial(1)
-        if rules.settle(states, luck)[0] >= 0:
+        if rules.resolve_chance(states, seeds)[0] >= 0:
             row = rules.observe(states)
             return {"observation": (row.shape[1:], row.dtype), "mask": ((rules.actions,), bool)}
 
@@ -68,7 +69,11 @@ def count_nodes(rules: Rules, limit: float, traverser: int | None = None) -> flo
     states = rules.initial(1 if traverser is None else _PROBES)
     total, each = 0.0, 1 / len(states)
     for _ in range(MAX_MOVES):
-        player = rules.player(states) if traverser is None else rules.settle(states, luck_from(rng))
+        player = (
+            rules.player(states)
+            if traverser is None
+            else rules.resolve_chance(states, seeds_from(rng))
+        )
         total += each * len(states)
         if total > limit:
             return total
@@ -83,7 +88,7 @@ def count_nodes(rules: Rules, limit: float, traverser: int | None = None) -> flo
         chosen = rng.permutation(len(parents))[:_PROBES]
         each *= len(parents) / len(chosen)
         states = rules.step(states[parents[chosen]], actions[chosen])
-    raise rules.endless()
+    raise rules.too_long()
 
 
 def branches(

@@ -16,11 +16,10 @@ from toy_games import DEEP, NFSP, Fragile, Matrix, Smuggler, outside_exploitabil
 
 import playout
 from playout import PlayoutError
-from playout.api import game_setup
 from playout.api.exporting import export
-from playout.api.games import open_game
 from playout.solving.config import SolveConfig
-from playout.solving.driver import Driver
+from playout.solving.setup import for_new_run
+from playout.solving.sources import open_game
 
 pytestmark = pytest.mark.xdist_group("solving")
 SOLVERS = {
@@ -69,19 +68,18 @@ def test_each_solver_converges_by_openspiels_judgement(solver, iterations, most)
         assert outside != outside_exploitability("kuhn_poker", network) < 0.1
 
 
-@pytest.mark.parametrize("solver", SOLVERS)
-def test_an_interrupted_run_ends_as_an_unbroken_one(solver, monkeypatch):
+@pytest.mark.parametrize(
+    ("solver", "row"), [*((solver, "evaluation") for solver in SOLVERS), ("merged", "training")]
+)
+def test_an_interrupted_run_ends_as_an_unbroken_one(solver, row):
     whole = solve(out="whole", iterations=12, **SOLVERS[solver])
-    evaluate = Driver._evaluate
 
-    def interrupting(driver):
-        evaluate(driver)
-        if driver._solver.iterations == 5:
+    def interrupt(event):
+        if (event.name, event.metrics["iterations"]) == (row, 5):
             signal.raise_signal(signal.SIGINT)
 
-    monkeypatch.setattr(Driver, "_evaluate", interrupting)
     with pytest.raises(playout.Interrupted) as stopped:
-        solve(iterations=12, **SOLVERS[solver])
+        solve(iterations=12, callbacks=[interrupt], **SOLVERS[solver])
     assert (stopped.value.result.iterations, stopped.value.result.stop_reason) == (5, "interrupted")
     shutil.move("run", "moved")
     assert playout.resume("moved", quiet=True).exploitability == whole.exploitability
@@ -101,12 +99,37 @@ def test_budgets_end_and_extend_a_run():
     assert timed.stop_reason == "minutes" and timed.iterations >= 100
     for changes, message in (
         ({"iterations": 5}, "is the new total"),
-        ({"steps": 5}, "counts --iterations"),
+        ({"steps": 5}, "--steps is for .*a solved game"),
         ({"workers": 2}, "cannot change"),
         ({"ray": "auto"}, "there are none"),
     ):
         with pytest.raises(PlayoutError, match=message):
             playout.resume(run, **changes)
+
+
+@pytest.mark.parametrize("solver", ["cfr", "merged", "no tree"])
+def test_resume_rebuilds_a_policy_that_is_cut_off(solver):
+    run, path = solve(iterations=3, **SOLVERS[solver]), Path("run/policy.safetensors")
+    whole = path.read_bytes()
+    path.write_bytes(whole[: len(whole) // 2])
+    assert playout.resume(run, quiet=True) == run
+    assert path.read_bytes() == whole
+
+
+def test_a_refused_resume_changes_nothing():
+    def files(run):
+        return {path: path.read_bytes() for path in Path(run).rglob("*") if path.is_file()}
+
+    own = solve(Matrix, out="own", iterations=5)
+    Path("own/policy.safetensors").write_bytes(b"")
+    sharded = solve(iterations=12, **SOLVERS["shards"])
+    Path("run/checkpoints/shards/advantages-0/999999.npy").touch()  # As a kill would leave it.
+    next(Path("run/checkpoints/shards/strategies-1").glob("*.npy")).write_bytes(b"")
+    for run, env, message in ((own, Smuggler, "same game"), (sharded, None, "is cut off")):
+        before = files(run)
+        with pytest.raises(PlayoutError, match=message):
+            playout.resume(run, env=env, iterations=20, quiet=True)
+        assert files(run) == before
 
 
 def test_a_runs_config_repeats_it_and_its_schedules_are_logged():
@@ -125,25 +148,22 @@ def test_deep_cfr_is_the_same_on_workers_though_one_dies():
     assert_same_state(solve(Fragile(), out="none", **settings), "two")
 
 
-def test_an_nfsp_worker_that_dies_gets_its_memories_back(monkeypatch):
+def test_an_nfsp_worker_that_dies_gets_its_memories_back():
     settings = {
         "iterations": 4,
         "checkpoint_every": 1,
         "workers": 1,
         "max_nodes": 0,
-        "eval_every": 9,
+        "eval_every": 2,
     }
     settings |= SOLVERS["nfsp"]
     solve(Fragile(), out="whole", **settings)
-    checkpoint = Driver._checkpoint
 
-    def then_kill(driver):
-        if driver._solver.iterations == 2:
+    def kill(event):
+        if event.metrics["iterations"] == 2:
             Path("die").touch()
-        return checkpoint(driver)
 
-    monkeypatch.setattr(Driver, "_checkpoint", then_kill)
-    assert_same_state(solve(Fragile(), **settings), "whole")
+    assert_same_state(solve(Fragile(), callbacks=[kill], **settings), "whole")
     assert not Path("die").exists()
 
 
@@ -276,8 +296,8 @@ def test_the_solver_follows_the_game_and_the_settings():
     assert solve(out="a", iterations=1).algo == "cfr"
     assert solve(out="b", iterations=1, **DEEP).algo == "deep-cfr"
     assert solve(out="c", iterations=1, **NFSP).algo == "nfsp"
-    long = game_setup.for_new_run(open_game("openspiel:connect_four"), {}, (), print)
-    assert (long.config.algo, long.survey.width) == ("nfsp", 3 * 6 * 7)
+    long = for_new_run(open_game("openspiel:connect_four"), {}, (), print)
+    assert (long.config.algo, long.stats.width) == ("nfsp", 3 * 6 * 7)
 
 
 def test_divergence_is_reported_and_leaves_a_run_that_opens():

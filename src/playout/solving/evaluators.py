@@ -1,24 +1,22 @@
-"""Scoring a solver as it goes, and choosing the policy that its run delivers."""
-
-from typing import Any
+"""Evaluating a solver during its run, and choosing the policy that the run keeps."""
 
 from playout.runs.files import Tree
 from playout.solving import players
 from playout.solving.config import SolveConfig
-from playout.solving.exploitability import judge
+from playout.solving.exploitability import evaluate_policy
 from playout.solving.matches import duplicate
 from playout.solving.policy import pack_keys
 from playout.solving.rules import Rules
 from playout.solving.solver import Solver
-from playout.solving.survey import Survey
+from playout.solving.stats import GameStats
 from playout.solving.tree import GameTree
 
 _MATCH_MOVES = 20_000
 _LONGEST_GAP = {"deep-cfr": 5, "nfsp": 50}
 
 
-class ExactJudge:
-    """For a game whose tree fits. It delivers tables: CFR+'s latest, or a network's best."""
+class ExactEvaluator:
+    """For a game whose tree fits. The run keeps tables: CFR+'s latest, or a network's best."""
 
     label, logarithmic = "exploitability", True
 
@@ -29,51 +27,54 @@ class ExactJudge:
         self.best: Tree = {}
 
     def gap(self, iterations: int) -> int:
-        """Iterations until the next point of the curve."""
+        """Iterations until the next evaluation."""
         longest = _LONGEST_GAP.get(self._config.algo or "", iterations)
         return max(1, min(iterations // 10, longest))
 
-    def score(self, solver: Solver) -> tuple[float, dict[str, Any]]:
-        """The point for the curve, and the row for the metrics."""
+    def evaluate(self, solver: Solver) -> tuple[float, Tree]:
+        """The score for the status line, and the row for the metrics."""
         tables = {
             name: policy["table"]
             if "table" in policy
-            else players.stored(policy, self._rules, dict).table(self._tree)
+            else players.from_stored(policy, self._rules, dict).table(self._tree)
             for name, policy in solver.policies().items()
         }
-        verdicts = {name: judge(self._tree, table) for name, table in tables.items()}
-        row: dict[str, Any] = verdicts[self._config.average]._asdict()
+        results = {name: evaluate_policy(self._tree, table) for name, table in tables.items()}
+        row = results[self._config.average]._asdict()
         if not self.keeps_best or row["exploitability"] <= self.best.get("exploitability", 1e308):
             policies = {name: {"table": table} for name, table in tables.items()}
             self.best = row | {"iterations": solver.iterations, "policies": policies}
-        if len(verdicts) > 1:
-            row = row | {f"exploitability_{name}": v.exploitability for name, v in verdicts.items()}
+        if len(results) > 1:
+            row = row | {f"exploitability_{name}": v.exploitability for name, v in results.items()}
         return row["exploitability"], row
 
-    def delivery(self, solver: Solver) -> Tree:
+    def policy(self, solver: Solver) -> Tree:
         return self.best | self._states
 
 
-class MatchJudge:
-    """For any other game: a short match against random play. It delivers the latest networks."""
+class MatchEvaluator:
+    """With no tree: a short match against random play. The run keeps the latest networks."""
 
     label, logarithmic, keeps_best = "against random", False, False
 
-    def __init__(self, config: SolveConfig, rules: Rules, survey: Survey) -> None:
+    def __init__(self, config: SolveConfig, rules: Rules, stats: GameStats) -> None:
         self._config, self._rules = config, rules
-        self._deals = max(8, round(_MATCH_MOVES / (2 * survey.moves + 1)))
+        self._deals = max(8, round(_MATCH_MOVES / (2 * stats.moves + 1)))
         self.best: Tree = {}
 
     def gap(self, iterations: int) -> int:
         return max(1, iterations // 5)
 
-    def score(self, solver: Solver) -> tuple[float, dict[str, Any]]:
-        player = players.stored(solver.policies()[self._config.average], self._rules, dict)
+    def evaluate(self, solver: Solver) -> tuple[float, Tree]:
+        player = players.from_stored(solver.policies()[self._config.average], self._rules, dict)
         opponent = players.Uniform(self._rules)
         mean = float(
             duplicate(self._rules, player, opponent, self._deals, self._config.seed).mean()
         )
         return mean, {"eval_return": mean, "eval_episodes": 2 * self._deals}
 
-    def delivery(self, solver: Solver) -> Tree:
+    def policy(self, solver: Solver) -> Tree:
         return {"iterations": solver.iterations, "policies": solver.policies()}
+
+
+Evaluator = ExactEvaluator | MatchEvaluator
