@@ -8,7 +8,7 @@ from helpers import ROOT
 
 import playout
 from playout.api.config import TrainConfig
-from playout.api.plan_config import PlanConfig
+from playout.planning.config import PlanConfig
 
 
 def python_of(page, capsys):

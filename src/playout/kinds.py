@@ -17,7 +17,7 @@ KINDS = {
     "seeds": "playout.api.seed_runs",
     "toric": "playout.api.toric",
 
-    "plan": "playout.api.plan_runs",
+    "plan": "playout.planning.kind",
 
     "solve": "playout.solving.kind",
 

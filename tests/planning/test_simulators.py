@@ -9,7 +9,7 @@ from toys import Table, Walk, homing, ordering
 
 import playout
 from playout import BatchSimulator, PlayoutError
-from playout.api.simulators import opened
+from playout.planning.simulators import opened
 
 NEEDS = {"ALE": "ale_py", "Ant": "mujoco", "Hop": "mujoco", "Hum": "mujoco", "Rea": "mujoco"}
 

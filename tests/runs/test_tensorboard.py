@@ -10,7 +10,7 @@ from helpers import ROOT, metrics
 import playout
 from playout import PlayoutError
 from playout.api.config import TrainConfig
-from playout.api.plan_config import PlanConfig
+from playout.planning.config import PlanConfig
 from playout.problems.toric.config import ToricConfig
 from playout.runs.config import RunConfig
 from playout.runs.folder import RunFolder

@@ -18,7 +18,6 @@ from playout.solving.results import GameEvaluation
 _KINDS = {
     "train": "playout.api.gym_runs",
     "seeds": "playout.api.seed_runs",
-    "plan": "playout.api.plan_runs",
     "toric": "playout.api.toric",
     "coach": "playout.api.coach_runs",
 }

@@ -47,7 +47,7 @@ def main(arguments: Sequence[str]) -> int:
         if output := _dispatch(arguments):
             print(output, flush=True)
     except PlayoutError as error:
-        return _fail(str(error), 2)
+        return _fail("\n".join([str(error), *getattr(error, "__notes__", [])]), 2)
     except WorkerError as error:
         return _fail("\n".join([str(error), *getattr(error, "__notes__", [])]), 1)
     except BrokenPipeError:  # As in `playout --help | head`.

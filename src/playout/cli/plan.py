@@ -5,9 +5,9 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
-from playout.api.plan_config import PlanConfig
 from playout.cli.closing import HEADLINES, hint, outcome, own_code, quoted_run, resume_hint
 from playout.cli.parser import Parser
+from playout.planning.config import PlanConfig
 from playout.planning.results import PlanResult
 from playout.runs.progress import duration
 

@@ -1,14 +1,33 @@
 """The settings of planning."""
 
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from playout.errors import PlayoutError
 from playout.runs.config import RunConfig
 from playout.runs.settings import Settings, setting
 
+if TYPE_CHECKING:
+    from playout.planning.contract import Duration, OutcomeHook, Prior
+
 MAX_WALKERS = 1_000_000
 MAX_STEPS = 100_000_000
+
+LIMITS = ("samples", "minutes", "stop_at")
+"""The settings that stop an episode. Each is a stop reason too."""
+
+ADJUSTABLE = (*LIMITS, "workers", "worker_timeout")
+"""The settings that may change after a plan has started."""
+
+# The settings that only some planners read, by those planners.
+_READ_BY = {
+    ("wave",): "dt_factors patience prune",
+    ("fmc",): "settle adaptive max_walkers max_decision_samples min_horizon",
+    ("uct",): "exploration",
+    ("wave", "fmc"): "balance neighbours accumulate standardize keep_best",
+    ("fmc", "shooting", "uct"): "horizon",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,11 +141,67 @@ class SearchConfig(PlanBudget, SwarmConfig, WaveConfig, DecisionConfig):
     """Every setting of a search. Planners take one that has been through `resolved`."""
 
 
+class ResolvedConfig(SearchConfig):
+    """For the type checker: the settings that `defaults.resolved` never leaves unset."""
+
+    walkers: int
+    balance: float
+    dt_mean: float
+    dt_std: float
+    dt_unit: int
+    dt_factors: tuple[float, ...]
+    can_win: bool
+    max_episode_steps: int
+    horizon: int
+    max_walkers: int
+    max_decision_samples: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskConfig(Settings):
+    """The task."""
+
+    env: str = setting("", "a Gymnasium id, module:Id or module:function")
+    env_kwargs: dict[str, Any] = setting({}, "arguments of the environment")  # noqa: RUF009
+    episodes: int = setting(1, "episodes to plan; episode i has seed + i", low=1, high=100_000)
+    workers: int = setting(0, "processes that step the walkers; 0 is this one", low=0, high=1024)
+    worker_timeout: float = setting(60.0, "seconds of silence after which a worker has hung", low=2)
+    prior_epsilon: float = setting(
+        0.5, "chance of a random action in place of that of --prior", low=0, high=1
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanConfig(TaskConfig, SearchConfig):
+    """Every setting of a run that `plan` makes."""
+
+    def limits(self) -> dict[str, float | None]:
+        return {name: getattr(self, name) for name in LIMITS}
+
+
+def unused_settings(algo: str, given: Iterable[str]) -> Iterator[str]:
+    """A notice for each given setting that belongs to other planners."""
+    for name in given:
+        for algos, names in _READ_BY.items():
+            if name in names.split() and algo not in algos:
+                flag = name.replace("_", "-")
+                yield f"--{flag} is for --algo {' or '.join(algos)}, and has no effect on {algo}."
+
+
 class Hooks(NamedTuple):
     """The user's own functions. docs/planning.md gives their arguments."""
 
-    prior: Callable[..., Any] | None = None
-    dt: Callable[..., Any] | None = None
-    reward: Callable[..., Any] | None = None
-    end: Callable[..., Any] | None = None
-    observation: Callable[..., Any] | None = None
+    prior: "Prior | None" = None
+    dt: "Duration | None" = None
+    reward: "OutcomeHook | None" = None
+    end: "OutcomeHook | None" = None
+    observation: "OutcomeHook | None" = None
+
+    def given(self) -> dict[str, object]:
+        return {name: hook for name, hook in self._asdict().items() if hook is not None}
+
+    def check(self) -> None:
+        for name, hook in self.given().items():
+            if not callable(hook):
+                remedy = " For a number of steps, set dt_mean." if name == "dt" else ""
+                raise PlayoutError(f"{name} must be a function, not {hook!r}.{remedy}")

@@ -1,8 +1,10 @@
 """What a planner needs from a simulator."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 States = Any
 """An array with a row for each state, of any dtype, or a tuple or dict of such arrays."""
@@ -18,6 +20,16 @@ class Outcome(NamedTuple):
     truncated: np.ndarray | None = None  # bool [N]: cut off by a time limit.
     masks: np.ndarray | None = None  # bool [N, actions]: the legal ones of a Discrete space.
     lost: np.ndarray | None = None  # bool [N]: a life was lost, though the episode goes on.
+
+
+Prior = Callable[[np.ndarray, np.ndarray | None, np.random.Generator], ArrayLike]
+"""From observations, masks and a generator to an action for each walker."""
+
+Duration = Callable[[np.ndarray, np.random.Generator], ArrayLike]
+"""From observations and a generator to how many dt units each walker holds its action."""
+
+OutcomeHook = Callable[[Outcome], ArrayLike]
+"""From an outcome to a reward, an end flag or an observation for each walker."""
 
 
 class Simulator(Protocol):

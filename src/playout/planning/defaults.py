@@ -62,7 +62,7 @@ def resolved(config: C, suggested: Mapping[str, Any] | None = None) -> C:
     values["skip"] += -config.skip % values["dt_unit"]
     least["max_episode_steps"] = values["skip"] + 1
     if config.record and config.algo != "wave":
-        raise PlayoutError(f"Only the wave has a tree to record, and this is {config.algo}.")
+        raise PlayoutError(f"--record is for --algo wave: {config.algo} has no tree to record.")
     for name, floor in least.items():
         if values[name] is not None and values[name] < floor:
             raise PlayoutError(

@@ -1,12 +1,17 @@
 """Playing actions from an episode's start, as a judge would."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from playout.errors import PlayoutError
+from playout.planning.contract import Simulator, States
 from playout.planning.holding import holder
+from playout.runs.video import render_frame, stride, write_video
 
 
 class Frame(NamedTuple):
@@ -45,6 +50,25 @@ def judge(simulator: Any, seed: int, actions: Iterable[Any]) -> Replayed:
     return Replayed(score, steps, ended)
 
 
+def render(simulator: Simulator, states: States) -> object:
+    """The picture of a batch of one state, from a simulator that has passed `check_drawing`."""
+    return getattr(simulator, "render")(states)  # noqa: B009
+
+
+def check_drawing(simulator: Simulator, seed: int) -> None:
+    if not hasattr(simulator, "render"):
+        raise PlayoutError("The simulator has no render. Leave out --video and --window.")
+    render_frame(lambda: render(simulator, holder(simulator).reset(seed).states))
+
+
+def film(simulator: Simulator, seed: int, actions: np.ndarray, path: Path) -> None:
+    rate = getattr(simulator, "frames_per_second", lambda: 30)()
+    every, rate = stride(path, len(actions), rate)
+    frames = replay(simulator, seed, actions, drawn=True)
+    skipped = len(actions) % every  # So that the last frame is shown.
+    write_video(path, (f.draw() for f in itertools.islice(frames, skipped, None, every)), rate)
+
+
 def _stepped(simulator: Any, seed: int, actions: Iterable[Any], _drawn: bool) -> Iterator[Frame]:
     holding, once = holder(simulator), np.ones(1, np.int64)
 
@@ -54,7 +78,7 @@ def _stepped(simulator: Any, seed: int, actions: Iterable[Any], _drawn: bool) ->
             lambda: now.observations[0],
             now.rewards.item(),
             ended,
-            lambda: simulator.render(now.states),
+            lambda: render(simulator, now.states),
         )
 
     now = holding.reset(seed)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from playout.runs.results import RunResult
+
 if TYPE_CHECKING:
     import numpy as np
 
@@ -11,7 +13,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class PlanResult:
+class PlanResult(RunResult):
     """A plan as it stands. It is path-like, so it serves as `demos=`."""
 
     run: str  # The folder.
@@ -19,13 +21,10 @@ class PlanResult:
     steps: int  # Its length.
     finished: bool  # It reaches the episode's end.
     scores: list[float]  # Of every episode.
-    samples: int  # Over every episode and sitting, as `seconds` is.
+    samples: int  # Over every episode and resume, as `seconds` is.
     samples_per_example: float  # For each action that was chosen and held in those episodes.
     seconds: float
-    stop_reason: str  # "samples", "minutes", "stop_at", "won", "ended" or "interrupted"
-
-    def __fspath__(self) -> str:
-        return self.run
+    stop_reason: str  # "samples", "minutes", "stop_at", "won", "ended", "interrupted", "callback"
 
     @property
     def actions(self) -> "np.ndarray":

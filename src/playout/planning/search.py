@@ -1,15 +1,13 @@
 """One episode's search: builds the planner, and runs it to the end of its budget."""
 
 import math
-import time
-from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from playout.errors import PlayoutError
 from playout.planning.baselines import UCT, Shooting
-from playout.planning.config import Hooks, SearchConfig
+from playout.planning.config import Hooks, ResolvedConfig, SearchConfig
 from playout.planning.defaults import resolved
 from playout.planning.fmc import FractalMonteCarlo
 from playout.planning.holding import holder
@@ -18,6 +16,7 @@ from playout.planning.planner import Planner
 from playout.planning.swarm import Swarm, Walkers
 from playout.planning.tree import Tree
 from playout.planning.wave import Wave
+from playout.runs.budget import Budget
 
 _DECIDERS: dict[str, Any] = {"fmc": FractalMonteCarlo, "shooting": Shooting, "uct": UCT}
 _NO_HOOKS = Hooks()
@@ -37,7 +36,7 @@ class Search:
         hooks: Hooks = _NO_HOOKS,
         seed: int | None = None,
     ) -> None:
-        self.config = config = resolved(config)
+        self.config = config = cast(ResolvedConfig, resolved(config))
         seed = config.seed if seed is None else seed
         self._swarm = swarm = Swarm(holder(simulator), config, hooks, seed)
         self._idle = [np.empty((0, *swarm.actions.shape), swarm.actions.dtype)]
@@ -59,18 +58,17 @@ class Search:
         self.planner.follow(np.asarray(actions, swarm.actions.dtype)[self.config.skip :])
         swarm.samples, swarm.rng = samples, np.random.default_rng([self.config.seed, 2, samples])
 
-    def run(self, watch: Callable[[], str | None] | None = None) -> str:
-        """Search until it is over, or until `watch` gives a reason. Without one, `minutes` does."""
-        config, began = self.config, time.monotonic()
+    def step(self) -> str | None:
+        """One iteration or decision. Gives the reason if the search is over."""
+        return self.planner.advance((self.config.samples or math.inf) - self.samples)
 
-        def clock() -> str | None:
-            late = config.minutes is not None and time.monotonic() - began >= 60 * config.minutes
-            return "minutes" if late else None
-
-        while True:
-            allowance = math.inf if config.samples is None else config.samples - self.samples
-            if reason := self.planner.advance(allowance) or (watch or clock)():
-                return reason
+    def run(self) -> str:
+        """Search until it is over, and give the reason."""
+        budget = Budget(None, self.config.minutes)
+        while not (reason := self.step()):
+            if budget.out_of_time():
+                return "minutes"
+        return reason
 
     def actions(self) -> np.ndarray:
         """The best path so far, with an action for each step from the episode's start."""

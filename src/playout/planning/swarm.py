@@ -76,7 +76,9 @@ class Swarm:
         size = len(walkers.time)
         if self._hooks.prior is None:
             return self.actions.draw(self.rng, size, walkers.masks)
-        chosen = self._hooks.prior(*each(np.copy, (walkers.observations, walkers.masks)), self.rng)
+        chosen = self._hooks.prior(
+            walkers.observations.copy(), each(np.copy, walkers.masks), self.rng
+        )
         return self.actions.rounded(self.actions.checked(chosen, size, walkers.masks, "The prior"))
 
     def durations(self, walkers: Walkers, allowance: float) -> np.ndarray | None:

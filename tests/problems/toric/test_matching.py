@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from playout.problems.toric.lattice import X, Z, lattice_of, sample_errors
-from playout.problems.toric.matching import minimum_t_join, likeliest_corrections, descend
+from playout.problems.toric.matching import descend, likeliest_corrections, minimum_t_join
 
 EVEN = (1 / 3, 1 / 3, 1 / 3)
 

@@ -100,7 +100,7 @@ def _record(name: str, folder: RunFolder, notes: list[str]) -> Record:
         notes.append(f"{name}: config.toml does not read, so these are the run's first settings.")
     # The state comes first: a run that ends meanwhile then has all of its rows, and not too few.
     state = folder.peek_checkpoint()
-    reason = _stop_reason(state or {})
+    reason = _stop_reason(state or {}, settings)
     # With its checkpoints deleted, a run cannot go on.
     kept = state is None and (folder.path / "policy.safetensors").exists()
     tracks = tracks_of(_sound_rows(name, folder.path / "metrics.jsonl", notes))
@@ -117,10 +117,15 @@ def sequences_of(folder: RunFolder) -> list[dict[str, Any]]:
     return folder.spec.get("records", []) if folder.kind == "fold" else []
 
 
-def _stop_reason(state: dict[str, Any]) -> str | None:
-    episodes = state.get("episodes")
-    latest = episodes[-1] if isinstance(episodes, list) and episodes else state  # A plan's.
-    reason = latest.get("stop_reason") if isinstance(latest, dict) else None
+def _stop_reason(state: dict[str, Any], settings: dict[str, Any]) -> str | None:
+    reason = state.get("stop_reason")
+    if "stop_reason" not in state and isinstance(state.get("episodes"), list):
+        # The first release kept a reason for each episode of a plan, and none for the whole.
+        reasons = [episode["stop_reason"] for episode in state["episodes"]]
+        if len(reasons) == settings["episodes"] and not {None, "interrupted"} & set(reasons):
+            reason = reasons[-1]
+        elif settings["minutes"] and state["seconds"] >= 60 * settings["minutes"]:
+            reason = "minutes"
     return reason if isinstance(reason, str) and reason != "interrupted" else None
 
 

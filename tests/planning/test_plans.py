@@ -16,6 +16,8 @@ from toys import Table, Walk, homing, plain_score
 import playout
 from playout import PlayoutError
 from playout.planning.pooled import share_out
+from playout.runs.folder import RunFolder
+from playout.runs.report.records import _record
 
 
 def plan(env, algo=None, **settings):
@@ -132,7 +134,7 @@ def test_a_larger_budget_extends_a_plan():
     assert second.finished and 29_000 < second.samples <= 30_000
     third = playout.resume(first, minutes=0.005, quiet=True)
     assert third.stop_reason == "minutes" and third.score >= second.score
-    with pytest.raises(PlayoutError, match="no --steps"):
+    with pytest.raises(PlayoutError, match="--steps"):
         playout.resume(first, steps=10)
     with pytest.raises(PlayoutError, match="new total"):
         playout.resume(first, samples=1000)
@@ -229,3 +231,78 @@ def test_an_old_style_environment_gets_a_plain_message():
 
     with pytest.raises(PlayoutError, match="as Gymnasium asks"):
         plan(Old)
+
+
+def test_a_run_of_seeds_as_the_prior_means_its_best_seed():
+    run = playout.train("CartPole-v1", steps=400, seeds=2, workers=1, **SMALL)
+    result = plan("CartPole-v1", prior=run, prior_epsilon=0, dt_mean=1, walkers=2, samples=2000)
+    assert [result.score] == playout.evaluate(run, 1).returns
+
+
+def files(run):
+    return {path: path.read_bytes() for path in Path(run).rglob("*.*") if path.name != ".lock"}
+
+
+def searched(run):
+    """The samples that each episode has taken."""
+    return {row["episode"]: row["samples"] for row in metrics(run, "search")}
+
+
+@pytest.mark.parametrize("changes", [{}, {"minutes": 0.005}])
+def test_resuming_a_timed_plan_keeps_its_finished_episodes(changes):
+    first = plan(
+        "MountainCar-v0", episodes=3, minutes=0.03, callbacks=[lambda e: e.metrics["episode"] == 1]
+    )
+    assert (first.stop_reason, len(first.scores)) == ("callback", 2)
+    kept, before = episode(first), searched(first)
+    resumed = playout.resume(first, quiet=True, **changes)
+    after = searched(first)
+    assert (resumed.stop_reason, len(resumed.scores)) == ("minutes", 3)
+    assert episode(first) == kept and after[0] == before[0] and after[1] > before[1]
+
+    finished = files(first)
+    assert playout.resume(first, quiet=True) == resumed and files(first) == finished
+    playout.resume(first, minutes=0.01, quiet=True)
+    assert all(searched(first)[index] > after[index] for index in range(3))
+
+
+def test_an_interrupted_extension_goes_on_to_every_episode():
+    run = plan("MountainCar-v0", episodes=2, samples=1000)
+    playout.resume(run, samples=3000, callbacks=[lambda event: True], quiet=True)
+    assert playout.resume(run, quiet=True).stop_reason == "samples"
+    assert all(2900 < samples <= 3000 for samples in searched(run).values())
+
+
+def test_a_plan_without_its_checkpoints_is_not_resumed_but_still_opens():
+    result = plan("MountainCar-v0", samples=1000)
+    shutil.rmtree(Path(result, "checkpoints"))
+    before = files(result)
+    with pytest.raises(PlayoutError, match=r"latest\.safetensors is missing"):
+        playout.resume(result, samples=2000)
+    assert files(result) == before and playout.load(result).score == result.score
+
+
+def test_a_plan_stopped_between_episodes_is_reported_as_unfinished():
+    def reason():
+        return _record("run", RunFolder("run"), []).stop_reason
+
+    def interrupt(event):
+        if event.metrics.get("finished"):
+            signal.raise_signal(signal.SIGINT)
+
+    table = Table(np.ones((4, 2)))
+    with pytest.raises(playout.Interrupted):
+        plan(table, "fmc", episodes=2, walkers=4, out="run", callbacks=[interrupt])
+    assert reason() is None
+    folder = RunFolder("run")
+    state = folder.load_checkpoint()
+    folder.save_checkpoint({name: state[name] for name in ("seconds", "episodes")})
+    assert reason() is None  # As the first release stored it.
+    resumed = playout.resume("run", env=table, quiet=True)
+    assert resumed.scores == [4, 4] and reason() == resumed.stop_reason == "ended"
+
+
+def test_a_setting_of_another_planner_is_named(capsys):
+    playout.plan(Table(np.ones((4, 2))), horizon=4, balance=1, samples=200)
+    said = capsys.readouterr().err
+    assert "--horizon is for --algo fmc or shooting or uct" in said and "balance" not in said
