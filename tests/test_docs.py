@@ -7,7 +7,7 @@ import pytest
 from helpers import ROOT
 
 import playout
-from playout.api.config import TrainConfig
+from playout.learning.algorithms.dqn import DQNTrainConfig
 from playout.planning.config import PlanConfig
 
 
@@ -61,7 +61,7 @@ def test_the_api_page_lists_every_export():
 
 def test_the_training_page_lists_every_setting():
     page = (ROOT / "docs/training.md").read_text("utf-8")
-    assert [field.name for field in TrainConfig.fields() if f"`{field.name}`" not in page] == []
+    assert [field.name for field in DQNTrainConfig.fields() if f"`{field.name}`" not in page] == []
 
 
 @pytest.mark.parametrize(

@@ -11,11 +11,11 @@ from typing import Any
 gc.set_threshold(100_000, 20, 100)  # As the command does before it imports anything large.
 
 from playout.cli.main import main  # noqa: E402
-from playout.learning.actor_critic import ActorCritic  # noqa: E402
-from playout.learning.dqn import DQN  # noqa: E402
+from playout.learning.algorithms.actor_critic import ActorCritic  # noqa: E402
+from playout.learning.algorithms.dqn import DQN  # noqa: E402
 from playout.learning.qfunction import QFunction  # noqa: E402
-from playout.learning.trainer import Trainer  # noqa: E402
 from playout.nets.threads import allow_process_settings  # noqa: E402
+from playout.runs.runner import Runner  # noqa: E402
 
 inside: dict[str, float] = {}
 
@@ -38,7 +38,7 @@ if __name__ == "__main__":
     watch("acting", QFunction, "greedy", compiles=True)
     watch("updates", ActorCritic, "update", compiles=True)
     watch("acting", ActorCritic, "act", compiles=True)
-    watch("checkpoints", Trainer, "_checkpoint", compiles=False)
+    watch("checkpoints", Runner, "_checkpoint", compiles=False)
     allow_process_settings()
     with contextlib.redirect_stdout(io.StringIO()) as output:
         code = main([*sys.argv[1:], "--json"])

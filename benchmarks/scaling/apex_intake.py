@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from benchmarks.common import parser, table
-from playout.api.config import TrainConfig
-from playout.api.gym_runs import _agent, _network_spec
 from playout.envs.contract import Step, View
+from playout.learning.algorithms.dqn import DQNAlgorithm, DQNTrainConfig
+from playout.learning.apex import open_source
 from playout.learning.apex_actor import Recipe
-from playout.learning.sitting import open_source
 from playout.nets.threads import allow_process_settings, fit_threads
 from playout.replay.blocks import Recorder
 from playout.runs.budget import ScheduleState
@@ -40,7 +39,7 @@ class Noise:
         pass
 
 
-def bytes_per_transition(config: TrainConfig, width: int) -> float:
+def bytes_per_transition(config: DQNTrainConfig, width: int) -> float:
     envs, block = Noise(width), None
     recorder, actions = Recorder(envs.reset(0), config.n_step, 0.99), np.zeros(ENVS, np.int32)
     for _ in range(4):
@@ -51,16 +50,19 @@ def bytes_per_transition(config: TrainConfig, width: int) -> float:
 
 
 def measure(width: int, block: int, ray: str | None, seconds: float) -> list[Any]:
-    config = TrainConfig(
+    config = DQNTrainConfig(
         actors=2, envs=ENVS, block_steps=block, prioritized=True, warmup=10**12, hidden=(16,),
         buffer=10**8 // (4 * width + 16),
     )  # fmt: skip
+    algorithm = DQNAlgorithm()
     spec: dict[str, Any] = {
         "observation": {"type": "Box", "shape": [width], "dtype": "float32"},
         "action": {"type": "Discrete", "n": 4, "start": 0},
-        "network": _network_spec(config),
+        "network": {"hidden": [16], "layer_norm": True} | algorithm.describe_network(config),
     }
-    recipe = Recipe(functools.partial(_agent, config, spec), functools.partial(Noise, width))
+    recipe = Recipe(
+        functools.partial(algorithm.agent, config, spec, None), functools.partial(Noise, width)
+    )
     scaled = np.ones(width, bool)
     with open_source(recipe.agent(), recipe.envs(), recipe, config, ray, print, scaled) as source:
         events = source.events(lambda: ScheduleState(source.steps, 0.0, 0.0))

@@ -13,9 +13,9 @@ T = TypeVar("T")
 
 # From the `kind` in run.json to the module that has its `KIND`.
 KINDS = {
-    "train": "playout.api.gym_runs",
-    "seeds": "playout.api.seed_runs",
-    "toric": "playout.api.toric",
+    "train": "playout.learning.train.kind",
+    "seeds": "playout.learning.train.seeds",
+    "toric": "playout.problems.toric.kind",
 
     "plan": "playout.planning.kind",
 

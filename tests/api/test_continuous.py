@@ -10,7 +10,8 @@ from helpers import SMALL, assert_same_weights, interrupting, metrics
 from probes import Aim, Steady
 
 import playout
-from playout.api.train_defaults import Traits, resolved
+from playout.learning.algorithms.base import Traits
+from playout.learning.train.defaults import resolved
 
 QUICK = SMALL | {"batch_size": 32}
 BOTH = pytest.mark.parametrize("algo", ["sac", "td3"])
@@ -119,12 +120,12 @@ def test_the_extras(env, module):
 
 
 def test_the_short_replay_of_small_tasks_grows_with_the_environments():
-    small = Traits(box=True, numbers=4)
-    assert resolved({}, small).buffer == 25_000
-    assert resolved({"buffer": 900}, small).buffer == 900
+    small = Traits("Box", numbers=4)
+    assert resolved({}, small, "").buffer == 25_000
+    assert resolved({"buffer": 900}, small, "").buffer == 900
     # A round of 32 steps, and 3 + 1 rows that each environment holds back.
-    assert resolved({"envs": 2000}, small).buffer == 16 * (32 + 2000 * 4)
-    assert resolved({}, Traits(box=True, numbers=23)).buffer is None
+    assert resolved({"envs": 2000}, small, "").buffer == 16 * (32 + 2000 * 4)
+    assert resolved({}, Traits("Box", numbers=23), "").buffer is None
 
 
 def test_the_smallest_buffer_is_that_of_the_tasks_own_defaults():

@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 
 import playout
 from playout import PlayoutError
-from playout.api import demos
-from playout.api.config import TrainConfig
 from playout.envs.adapter import GymBatch
+from playout.learning.algorithms.dqn import DQNTrainConfig
 from playout.learning.losses import imitation
+from playout.learning.train import demos
 from playout.runs.episodes import Episode, read_episode, write_episode
 
 
@@ -84,7 +84,9 @@ def test_an_offline_run_can_go_online_with_actors(pole):
 
 def rebuild(plan, make, **settings):
     with contextlib.closing(GymBatch(make, 1)) as like:
-        return demos.rebuilt(demos.read_demos(plan), like, TrainConfig(env="the env", **settings))
+        return demos.replayed(
+            demos.read_demos(plan), like, DQNTrainConfig(env="the env", **settings)
+        )
 
 
 def test_demonstrations_are_seen_through_the_training_observations(pole):

@@ -15,7 +15,7 @@ from probes import Constant, Match, Unrepeatable
 
 import playout
 from playout import PlayoutError
-from playout.api.config import TrainConfig
+from playout.learning.algorithms.dqn import DQNTrainConfig
 
 EVERYTHING = {"algo": "qrdqn", "prioritized": True, "noisy": True, "dueling": True, "buffer": 900}
 
@@ -48,7 +48,7 @@ def test_the_defaults_solve_cartpole_in_plain_gymnasium():
 
 def test_the_saved_config_is_whole_and_repeats_the_run(run):
     saved = tomllib.loads((run / "config.toml").read_text())
-    unset = {field.name for field in TrainConfig.fields()} - saved.keys()
+    unset = {field.name for field in DQNTrainConfig.fields()} - saved.keys()
     assert unset == {
         "minutes",
         "stop_at",
@@ -103,7 +103,7 @@ def test_extending_keeps_the_history_and_does_not_explore_anew(run):
     after = metrics(run)
     assert after[: len(before)] == before
     assert {row["epsilon"] for row in after[len(before) :] if "epsilon" in row} == {
-        TrainConfig().epsilon_end
+        DQNTrainConfig().epsilon_end
     }
     with pytest.raises(PlayoutError, match="--steps is the new total"):
         playout.resume(run, steps=1000)
@@ -115,7 +115,7 @@ def test_schedules_follow_the_clock_when_there_is_no_step_budget():
     assert "steps" not in tomllib.loads(Path(result, "config.toml").read_text())
     for row in metrics(result, "training"):
         if "epsilon" in row:
-            assert row["epsilon"] < 1 and row["learning_rate"] < TrainConfig().learning_rate
+            assert row["epsilon"] < 1 and row["learning_rate"] < DQNTrainConfig().learning_rate
     more = playout.resume(result, steps=result.steps + 80, env=Constant, quiet=True)
     assert (more.steps, more.stop_reason) == (result.steps + 80, "steps")
 
@@ -220,7 +220,7 @@ def test_a_run_stored_in_format_1_opens_whole():
 def test_importing_and_configuring_load_nothing_heavy():
     code = (
         "import sys, playout, playout.cli.train, playout.cli.resume, playout.cli.evaluate;"
-        "playout.train, playout.load, playout.api.config.TrainConfig();"
+        "playout.train, playout.load;"
         "print({'jax', 'numba', 'torch', 'ray', 'gymnasium'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

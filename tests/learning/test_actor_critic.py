@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 from scipy import signal, stats
 
-from playout.learning.actor_critic import ActorCritic
-from playout.learning.config import ActorCriticConfig
+from playout.learning.algorithms.actor_critic import ActorCritic
+from playout.learning.algorithms.sac import SAC, SACConfig, squashed_gaussian
+from playout.learning.algorithms.td3 import TD3, TD3Config
 from playout.learning.noise import PinkNoise
-from playout.learning.sac import SAC, squashed_gaussian
-from playout.learning.td3 import TD3
 from playout.nets.actor_critic import ActorCriticNetwork
 from playout.runs.budget import ScheduleState
 
@@ -35,19 +34,19 @@ def critics(action):
 def test_td3_smooths_within_its_limits_and_takes_the_lower_critic():
     network = SimpleNamespace(actor=jnp.arctanh)
     means, noise = jnp.array([[0.0], [0.0], [-0.9], [0.5]]), jnp.array([[-1.0], [-9], [-2], [0]])
-    value = TD3(ActorCriticConfig()).next_value(network, means, critics, noise)
+    value = TD3(TD3Config()).next_value(network, means, critics, noise)
     np.testing.assert_allclose(value, [-2, -5, -10, 1], rtol=1e-5)
 
 
 def test_sac_adds_the_entropy_to_the_lower_critic():
     network = SimpleNamespace(actor=lambda x: x, log_temperature=np.log(0.5))
     outputs = jnp.array([[0.0, np.log(5) - 1]])  # A mean of 0 and a deviation of 1.
-    value = SAC(ActorCriticConfig()).next_value(network, outputs, critics, jnp.zeros((1, 1)))
+    value = SAC(SACConfig()).next_value(network, outputs, critics, jnp.zeros((1, 1)))
     np.testing.assert_allclose(value, 0.5 * 0.5 * np.log(2 * np.pi), rtol=1e-5)
 
 
 def test_the_actor_waits_and_targets_follow():
-    config, rng = ActorCriticConfig(policy_every=3, tau=0.25), np.random.default_rng(0)
+    config, rng = TD3Config(policy_every=3, tau=0.25), np.random.default_rng(0)
     agent = ActorCritic(config, ActorCriticNetwork(None, [0], 1, (), False, None, rng), TD3(config))
     batch = dict.fromkeys(["observation", "next_observation", "action"], np.ones((1, 2, 1), "f"))
     batch |= dict.fromkeys(["return", "discount"], np.ones((1, 2), "f"))

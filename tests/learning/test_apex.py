@@ -10,12 +10,12 @@ import pytest
 from probes import Counter, Forbidden
 
 from playout import WorkerError
-from playout.api.config import TrainConfig
-from playout.api.gym_setup import build_agent, spec_of, traits_of
 from playout.envs.adapter import GymBatch
-from playout.learning.apex import ApeX, hire_actors
-from playout.learning.apex_actor import ApeXActor, Recipe, rungs
-from playout.learning.loop import learner_for
+from playout.learning.algorithms.dqn import DQNAlgorithm, DQNTrainConfig
+from playout.learning.apex import ApeX
+from playout.learning.apex_actor import ApeXActor, Recipe, actor_epsilons
+from playout.learning.source import completed
+from playout.learning.train.environments import spec_of, traits_of
 from playout.replay.blocks import transitions
 from playout.runs.budget import ScheduleState
 
@@ -46,32 +46,38 @@ class InlinePool:
 
 
 def parts(env, **settings):
-    config = TrainConfig(**{"actors": 2, "envs": 2, "hidden": [8], "prioritized": True} | settings)
+    config = DQNTrainConfig(
+        **{"actors": 2, "envs": 2, "hidden": [8], "prioritized": True} | settings
+    )
     envs = GymBatch(env, 1)
-    spec = spec_of(envs, config, traits_of(envs, demos=False, own_network=False))
+    traits = traits_of(envs, demos=False, own_network=False)
+    spec = spec_of(envs, config, traits, DQNAlgorithm().describe_network(config))
 
     def batch():
         return GymBatch(env, config.envs)
 
-    recipe = Recipe(lambda: build_agent(config, spec, None), batch, batch)
-    return config, recipe, learner_for(recipe.agent(), envs.reset(0), config, None)
+    recipe = Recipe(lambda: DQNAlgorithm().agent(config, spec, None), batch, batch)
+    return config, recipe, ApeX(recipe.agent(), envs.reset(0), config)
 
 
 @contextlib.contextmanager
 def apex(pool, **settings):
-    config, recipe, learner = parts(Counter, **{"max_restarts": 99} | settings)
-    with contextlib.closing(hire_actors(pool, recipe, config, lambda text: None)) as crew:
-        source = ApeX(learner, pool, crew, config)
+    _, recipe, source = parts(Counter, **{"max_restarts": 99} | settings)
+    with source.start_actors(pool, recipe, lambda text: None):
         yield source, source.events(lambda: ScheduleState(source.steps, 0.0, 0.0))
 
 
 def test_the_ladder():
-    assert rungs(TrainConfig(actors=8, envs=1), 3) == pytest.approx([0.4**4])
-    assert rungs(TrainConfig(actors=2, envs=4), 1) == pytest.approx(0.4 ** np.array([5, 6, 7, 8]))
-    assert rungs(TrainConfig(actors=1, envs=1), 0) == [0.4]
-    given = TrainConfig(actors=2, envs=2, actor_epsilons=[0.1, 0.2, 0.3, 0.4])
-    assert rungs(given, 1).tolist() == [0.3, 0.4]
-    assert rungs(TrainConfig(actors=2, envs=2, actor_epsilons=[0.5, 0]), 0).tolist() == [0.5, 0.5]
+    assert actor_epsilons(DQNTrainConfig(actors=8, envs=1), 3) == pytest.approx([0.4**4])
+    assert actor_epsilons(DQNTrainConfig(actors=2, envs=4), 1) == pytest.approx(
+        0.4 ** np.array([5, 6, 7, 8])
+    )
+    assert actor_epsilons(DQNTrainConfig(actors=1, envs=1), 0) == [0.4]
+    given = DQNTrainConfig(actors=2, envs=2, actor_epsilons=[0.1, 0.2, 0.3, 0.4])
+    assert actor_epsilons(given, 1).tolist() == [0.3, 0.4]
+    assert actor_epsilons(
+        DQNTrainConfig(actors=2, envs=2, actor_epsilons=[0.5, 0]), 0
+    ).tolist() == [0.5, 0.5]
 
 
 @pytest.mark.parametrize(
@@ -79,8 +85,8 @@ def test_the_ladder():
     [({}, 0, [1, 1]), ({"decay_to_ladder": False}, 1000, [0, 0.5]), ({}, 1000, [0.5, 0.75])],
 )
 def test_each_environment_explores_at_its_own_rate(settings, steps, epsilons):
-    config, recipe, learner = parts(Counter, actors=1, actor_epsilons=[0, 0.5], **settings)
-    weights = {name: np.zeros_like(w) for name, w in learner.state.weights.items()}  # Greedy is 0.
+    config, recipe, source = parts(Counter, actors=1, actor_epsilons=[0, 0.5], **settings)
+    weights = {name: np.zeros_like(w) for name, w in source.weights.items()}  # Greedy is 0.
     ticket = InlinePool().publish((0, weights | {"scaling/reward": np.float32(1)}))
     actor = ApeXActor(recipe, config)
     actor.begin(0, [0], ticket)
@@ -90,8 +96,8 @@ def test_each_environment_explores_at_its_own_rate(settings, steps, epsilons):
 
 
 def test_first_priorities_are_the_learners_td_errors():
-    config, recipe, learner = parts(Forbidden, n_step=1, block_steps=16)
-    weights = learner.state.weights | {"scaling/reward": np.float32(50)}
+    config, recipe, source = parts(Forbidden, n_step=1, block_steps=16)
+    weights = source.weights | {"scaling/reward": np.float32(50)}
     ticket, actor = InlinePool().publish((7, weights)), ApeXActor(recipe, config)
     actor.begin(0, [0], ticket)
     delivery = actor.collect(ticket, ScheduleState(0, 0, 0), 40)
@@ -148,5 +154,5 @@ def test_shared_evaluation_equals_local_evaluation_even_through_failures():
     with apex(InlinePool(fail_at=3), actors=3) as (source, _):
         expected = GymBatch(Counter, 1).play(lambda view: np.zeros(1, int), range(10, 20))
         for _ in range(3):
-            played = source.score(source.learner.state.weights, range(10, 20), lambda: False)
+            played = completed(source.score(source.weights, range(10, 20)))
             np.testing.assert_array_equal(played, expected)

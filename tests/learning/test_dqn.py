@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from playout.learning.agent import Exploration
-from playout.learning.config import DQNConfig
-from playout.learning.dqn import DQN
+from playout.learning.algorithms.dqn import DQN, DQNConfig
 from playout.runs.budget import ScheduleState
 
 START = ScheduleState(0, 0.0, 0.0)

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from playout.learning import losses, schedules
-from playout.learning.config import DQNConfig
+from playout.learning.algorithms.dqn import DQNConfig
 from playout.learning.scaling import Statistics, scale_observations
 
 

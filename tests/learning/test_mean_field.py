@@ -6,9 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from playout.envs.contract import Step
-from playout.learning.config import DQNConfig, LoopConfig
-from playout.learning.loop import Loop
-from playout.learning.mean_field import (
+from playout.learning.algorithms.dqn import DQNConfig
+from playout.learning.algorithms.mean_field import (
     NOBODY,
     Cooling,
     MeanFieldDQN,
@@ -17,6 +16,8 @@ from playout.learning.mean_field import (
     mean_field_target,
     mixture,
 )
+from playout.learning.config import LoopConfig
+from playout.learning.loop import Loop
 from playout.nets.heads import QHead, QNetwork
 from playout.nets.mlp import MLP
 from playout.runs.budget import ScheduleState

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from playout import PlayoutError
-from playout.api.config import TrainConfig
+from playout.learning.algorithms.dqn import DQNTrainConfig
 from playout.runs.config import format_config, merge_config, read_config
 
 CLEAN = '# café\nsteps = 5000\nhidden = [8, 4]\nn_step = 2\n[env_kwargs]\nmap-name = "8x8"\n'
@@ -76,15 +76,17 @@ json_values = st.recursive(
     steps=st.none() | st.integers(1, 10**12),
 )
 def test_any_config_survives_the_round_trip(**values):
-    config = TrainConfig(**values)
+    config = DQNTrainConfig(**values)
     Path("c.toml").write_bytes(format_config(config).encode())
-    assert TrainConfig.build(read_config("c.toml")) == config
+    assert DQNTrainConfig.build(read_config("c.toml")) == config
 
 
 def test_numbers_may_come_in_any_type():
-    config = TrainConfig(steps=1e5, seed=np.int64(3), gamma=np.array([1]), hidden=np.array([4, 2]))
+    config = DQNTrainConfig(
+        steps=1e5, seed=np.int64(3), gamma=np.array([1]), hidden=np.array([4, 2])
+    )
     assert (config.steps, config.seed, config.gamma, config.hidden) == (100_000, 3, 1.0, (4, 2))
-    assert TrainConfig(algo="QRDQN").algo == "qrdqn"
+    assert DQNTrainConfig(loss="Huber").loss == "huber"
     assert type(config.steps) is type(config.seed) is int
 
 
@@ -114,4 +116,4 @@ def test_numbers_may_come_in_any_type():
 )
 def test_a_bad_setting(values, message):
     with pytest.raises(PlayoutError, match=message):
-        TrainConfig.build(values)
+        DQNTrainConfig.build(values)

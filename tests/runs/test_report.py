@@ -21,8 +21,8 @@ from hypothesis import strategies as st
 from scipy.stats import trim_mean
 
 from playout import PlayoutError
-from playout.api.config import TrainConfig
 from playout.api.reporting import report
+from playout.learning.algorithms.dqn import DQNTrainConfig
 from playout.runs.config import RunConfig
 from playout.runs.folder import RunFolder
 from playout.runs.report import gallery, records, scales
@@ -75,7 +75,7 @@ def drawn(page, description, shape="polyline[@class='mean']"):
 
 def make(out, returns=(), *, finished=True, kind="train", rows=(), **values):
     """A run that was evaluated every 1,000 steps, and every 2 seconds."""
-    with RunFolder.create(out, "x", kind, TrainConfig(**{"env": "A-v0"} | values), {}) as run:
+    with RunFolder.create(out, "x", kind, DQNTrainConfig(**{"env": "A-v0"} | values), {}) as run:
         for n, value in enumerate(returns, 1):
             place = {"steps": 1000 * n, "seconds": 2.0 * n}
             run.log({"event": "evaluation", **place, "eval_return": value})

@@ -9,7 +9,7 @@ from helpers import ROOT, metrics
 
 import playout
 from playout import PlayoutError
-from playout.api.config import TrainConfig
+from playout.learning.algorithms.dqn import DQNTrainConfig
 from playout.planning.config import PlanConfig
 from playout.problems.toric.config import ToricConfig
 from playout.runs.config import RunConfig
@@ -97,7 +97,7 @@ def test_a_missing_extra_is_refused_before_anything_is_written(monkeypatch):
 
 
 def test_it_is_off_unless_asked_for_in_every_command():
-    for config in (TrainConfig, PlanConfig, SolveConfig, ToricConfig):
+    for config in (DQNTrainConfig, PlanConfig, SolveConfig, ToricConfig):
         assert {field.name: field.default for field in config.fields()}["tensorboard"] is False
     with RunFolder.create("run", "x", "test", RunConfig(), {}) as run:
         run.log({"steps": 1, "loss": 1.0})

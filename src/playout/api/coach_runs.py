@@ -11,7 +11,6 @@ import numpy as np
 from playout.api.coach_config import ADJUSTABLE, KEYBOARD, CoachConfig
 from playout.api.coach_starts import fitted, read_start
 from playout.api.coach_teachers import check_spaces, open_teacher, teacher_name
-from playout.api.evaluating import evaluate_policy
 from playout.envs.contract import network_input
 from playout.envs.images import image_of
 from playout.envs.make import EnvSource, env_factory, is_registered, with_render_mode
@@ -22,6 +21,7 @@ from playout.learning.coach.config import resolved
 from playout.learning.coach.lesson import Classroom, Lesson
 from playout.learning.coach.results import CoachResult
 from playout.learning.coach.shapes import checked_size, network_spec
+from playout.learning.evaluation import evaluate_policy
 from playout.nets.threads import fit_threads
 from playout.runs.files import Tree
 from playout.runs.folder import RunFolder, RunPath
@@ -186,9 +186,9 @@ def _sitting(
             twin = room.copies(min(_EVALUATION_ENVS, config.eval_episodes))
             judges = stack.enter_context(contextlib.closing(twin))
 
-        def score(weights: Any, seeds: range, stop: Callable[[], bool]) -> Any:
+        def score(weights: Any, seeds: range) -> Any:
             act = functools.partial(pupil.function.greedy, weights)
-            return judges.play(lambda view: act(network_input(view)), seeds, stop)
+            return judges.playing(lambda view: act(network_input(view)), seeds)
 
         def teach(run: RunFolder, checkpoint: Tree | None) -> CoachResult:
             with Progress(job.quiet) as progress:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from playout.errors import PlayoutError, require
+from playout.errors import PlayoutError
 from playout.runs.folder import RunFolder, RunPath
 from playout.runs.output import whole_file
 
@@ -42,8 +42,5 @@ def export(
             options = legacy.taken_by(folder, average=average, network=network)
             file.write(game_policies.export(folder, env, options.get("average")))
         else:
-            require("onnx", "Exporting to ONNX", "onnx")
-            from playout.learning.onnx_export import to_onnx
-
-            file.write(to_onnx(stored.load(run, env=env, network=network, average=average)))
+            file.write(stored.load(run, env=env, network=network, average=average).to_onnx())
     return str(path)

@@ -1,9 +1,10 @@
 """The end of a command that makes a run: what was reached, and what to type next."""
 
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, TypeVar
 
+from playout.runs.settings import Values
 from playout.runs.signals import Interrupted
 
 R = TypeVar("R")
@@ -11,12 +12,13 @@ R = TypeVar("R")
 HEADLINES = {
     "minutes": "Used the time budget",
     "stop_at": "Reached the target",
+    "callback": "Stopped by a callback",
     "interrupted": "Stopped and saved",
 }
 """For the stop reasons that every command shares."""
 
 
-def outcome(work: Callable[..., R], **arguments: Any) -> R:
+def outcome(work: Callable[..., R], **arguments: object) -> R:
     """What the call gives, or what it had reached when it was interrupted and saved."""
     try:
         return work(**arguments)
@@ -24,12 +26,12 @@ def outcome(work: Callable[..., R], **arguments: Any) -> R:
         return interruption.result
 
 
-def own_code(flags: Mapping[str, Any]) -> dict[str, Any]:
+def own_code(flags: Values) -> Values:
     """The flags, less an `env` that a stored run finds by itself."""
     return {name: value for name, value in flags.items() if name != "env" or ":" in value}
 
 
-def quoted_run(run: str, flags: Mapping[str, Any]) -> str:
+def quoted_run(run: str, flags: Values) -> str:
     """How a later command names the run, and the user's own code that it needs."""
     words = [f"./{run}" if run.startswith("-") else run]
     for name in ("env", "network"):
@@ -42,7 +44,7 @@ def hint(label: str, command: str) -> str:
     return f"  {label + ':':13}playout {command}"
 
 
-def resume_hint(result: Any, flags: Mapping[str, Any], label: str, extension: str) -> str:
+def resume_hint(result: Any, flags: Values, label: str, extension: str) -> str:
     """How to finish an interrupted run, or else to extend it with the flags in `extension`."""
     command = f"resume {quoted_run(result.run, flags)}"
     ray = "" if flags.get("ray") is None else f" --ray {shlex.quote(flags['ray'])}"

@@ -6,12 +6,14 @@ import importlib
 import json
 import os
 import sys
+import traceback
 from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
 import playout
 from playout.errors import PlayoutError, WorkerError, did_you_mean
 from playout.nets.threads import allow_process_settings
+from playout.runs.progress import unfailing
 
 # Each module has `main(arguments)`, which gives the JSON object and the closing message.
 _COMMANDS = {
@@ -28,6 +30,7 @@ _COMMANDS = {
     "fold": ("playout.cli.fold", "find the best fold of a lattice protein"),
     "pipeline": ("playout.cli.pipeline", "run and schedule MIPS code on a five-stage pipeline"),
 }
+_FILE_WRITERS = {"playout", "filelock", "imageio", "matplotlib", "numpy", "PIL", "tensorboardX"}
 
 
 def run() -> NoReturn:
@@ -36,6 +39,11 @@ def run() -> NoReturn:
     # all on the way out, saves a good part of a short run.
     gc.set_threshold(100_000, 20, 100)
     allow_process_settings()
+    while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:  # In place of a closed standard stream.
+        os.set_inheritable(spare, True)
+    os.close(spare)
+    sys.stdout = unfailing(sys.stdout or os.fdopen(1, "w"))
+    sys.stderr = unfailing(sys.stderr or os.fdopen(2, "w"))
     code = main(sys.argv[1:])
     gc.freeze()
     sys.exit(code)
@@ -49,17 +57,14 @@ def main(arguments: Sequence[str]) -> int:
     except PlayoutError as error:
         return _fail("\n".join([str(error), *getattr(error, "__notes__", [])]), 2)
     except WorkerError as error:
-        return _fail("\n".join([str(error), *getattr(error, "__notes__", [])]), 1)
-    except BrokenPipeError:  # As in `playout --help | head`.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        return 1
+        return _fail(str(error), 1, error)
     except OSError as error:
-        if error.errno is None:
+        if error.errno is None or _from_user_code(error):
             raise
         where = f" ({error.filename})" if error.filename else ""
-        return _fail(" ".join([f"{error.strerror}{where}.", *getattr(error, "__notes__", [])]), 1)
-    except KeyboardInterrupt:
-        return _fail("Interrupted.", 130)
+        return _fail(f"{error.strerror}{where}.", 1, error)
+    except KeyboardInterrupt as error:
+        return _fail("Interrupted.", 130, error)
     return 0
 
 
@@ -74,7 +79,7 @@ def _dispatch(arguments: Sequence[str]) -> str:
         raise PlayoutError(
             (f"There is no command {name!r}." if name else "Name a command.") + remedy
         )
-    as_json = "--json" in arguments and not {"-h", "--help"} & set(rest)
+    as_json = "--json" in arguments and not {"-h", "--help", "--help-all"} & set(rest)
     with _stdout_to_stderr() if as_json else contextlib.nullcontext():
         result, message = importlib.import_module(_COMMANDS[name][0]).main(rest)
     if not as_json:
@@ -112,6 +117,13 @@ def _stdout_to_stderr() -> Iterator[None]:
         os.close(saved)
 
 
-def _fail(message: str, code: int) -> int:
-    print(f"playout: {message}", file=sys.stderr)
+def _from_user_code(error: OSError) -> bool:
+    """Such an error needs its traceback. Others come from the system, as with a full disk."""
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    packages = {frame.f_globals.get("__name__", "").partition(".")[0] for frame in frames}
+    return bool(packages - sys.stdlib_module_names - _FILE_WRITERS)
+
+
+def _fail(message: str, code: int, error: BaseException | None = None) -> int:
+    print(f"playout: {message}", *getattr(error, "__notes__", []), sep="\n", file=sys.stderr)
     return code

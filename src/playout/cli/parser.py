@@ -1,14 +1,15 @@
 """Argument parsing, with flags made from settings and errors as one plain message."""
 
 import argparse
+import functools
 import itertools
 import re
 import typing
-from collections.abc import Callable, Collection, Sequence
-from typing import Any, Literal, NoReturn
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Literal, NoReturn
 
 from playout.errors import PlayoutError, did_you_mean
-from playout.runs.settings import Field, Settings
+from playout.runs.settings import Field, Settings, Values
 
 
 class Parser(argparse.ArgumentParser):
@@ -33,7 +34,7 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise PlayoutError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
 
-    def parse(self, arguments: Sequence[str]) -> dict[str, Any]:
+    def parse(self, arguments: Sequence[str]) -> Values:
         """The values that were typed, less `--json`, which `main` deals with."""
         self.usage = self.format_usage()
         known = self._option_string_actions
@@ -74,11 +75,17 @@ class Parser(argparse.ArgumentParser):
 
     def add_settings(self, config: type[Settings], without: Collection[str] = ()) -> None:
         """A flag for each setting, in groups."""
-        fields = [field for field in config.fields() if field.name not in without]
-        for title, members in itertools.groupby(fields, key=lambda field: field.group):
-            group = self.add_argument_group(title[0].lower() + title[1:])
-            for field in members:
-                group.add_argument(f"--{field.name.replace('_', '-')}", **_flag(field))
+        self.add_fields(field for field in config.fields() if field.name not in without)
+
+    def add_fields(self, fields: Iterable[Field], shown: Collection[str] | None = None) -> None:
+        """The same for any fields. With `shown`, the help lists only those, in one group."""
+        group_of = functools.cache(self.add_argument_group)
+        for field in fields:
+            title = field.group[0].lower() + field.group[1:] if shown is None else "main settings"
+            flag = f"--{field.name.replace('_', '-')}"
+            action = group_of(title).add_argument(flag, **_flag(field))
+            if shown is not None and field.name not in shown:
+                action.help = argparse.SUPPRESS
 
 
 def number(text: str) -> int | float | str:
@@ -95,15 +102,16 @@ def number(text: str) -> int | float | str:
 class _Numbers(argparse.Action):
     """Takes `64 64` or `64,64`."""
 
-    def __call__(self, _parser: Any, namespace: Any, values: Any, _flag: Any = None) -> None:
-        setattr(
-            namespace, self.dest, [number(v) for v in " ".join(values).replace(",", " ").split()]
-        )
+    def __call__(
+        self, _parser: object, namespace: object, values: Sequence[str] | None, _flag: object = None
+    ) -> None:
+        words = " ".join(values or ()).replace(",", " ").split()
+        setattr(namespace, self.dest, [number(word) for word in words])
 
 
-def _flag(field: Field) -> dict[str, Any]:
+def _flag(field: Field) -> Values:
     shown, origin = field.default, typing.get_origin(field.kind)
-    options: dict[str, Any] = {}
+    options: Values = {}
     if field.kind is bool:
         options["action"] = argparse.BooleanOptionalAction
         shown = {True: "on", False: "off", None: None}[field.default]

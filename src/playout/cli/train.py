@@ -2,23 +2,26 @@
 
 import dataclasses
 import textwrap
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-from playout.api import train_defaults
-from playout.api.config import TrainConfig
 from playout.cli.closing import HEADLINES, hint, outcome, own_code, quoted_run, resume_hint
 from playout.cli.parser import Parser, number
+from playout.learning.algorithms import ALGORITHMS, algorithm_named
 from playout.learning.results import SeedsResult, TrainResult
+from playout.learning.train.defaults import all_settings
 from playout.runs.progress import duration
+from playout.runs.settings import Field, Values
+
+_MAIN_SETTINGS = (
+    *("algo", "env_kwargs", "seed", "steps", "minutes", "stop_at", "tensorboard", "actors"),
+    *("gamma", "hidden", "learning_rate"),
+)
 
 
-def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
-    parser = Parser(
-        "train",
-        _description(),
-        "playout train CartPole-v1 --stop-at 475",
-    )
+def main(arguments: Sequence[str]) -> tuple[Values, str]:
+    everything = "--help-all" in arguments
+    parser = Parser("train", _description(everything), "playout train CartPole-v1 --stop-at 475")
+    parser.add_argument("--help-all", action="help", help="list every setting, with its defaults")
     parser.add_argument(
         "env", metavar="ENV", nargs="?", help="a Gymnasium id, module:Id or module:function"
     )
@@ -37,7 +40,7 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
     parser.add_argument(
         "--workers", type=number, metavar="N", help="seeds at a time (default: one for each core)"
     )
-    parser.add_settings(TrainConfig, without=["env"])
+    parser.add_fields(_fields(), None if everything else _MAIN_SETTINGS)
     values = parser.parse(arguments)
 
     from playout.api.training import train
@@ -45,9 +48,7 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
     return describe(outcome(train, **values), own_code(values))
 
 
-def describe(
-    result: TrainResult | SeedsResult, flags: dict[str, Any]
-) -> tuple[dict[str, Any], str]:
+def describe(result: TrainResult | SeedsResult, flags: Values) -> tuple[Values, str]:
     """The JSON object and the closing message."""
     lines = [
         f"{HEADLINES.get(result.stop_reason, 'Finished')}: {result.steps:,} steps and "
@@ -72,7 +73,7 @@ def describe(
     return dataclasses.asdict(result), "\n".join(lines)
 
 
-def _seeds(result: SeedsResult, flags: dict[str, Any]) -> list[str]:
+def _seeds(result: SeedsResult, flags: Values) -> list[str]:
     lines = []
     if result.iqm_return is not None:
         scores = [run.best_return for run in result.runs if run.best_return is not None]
@@ -94,12 +95,28 @@ def _seeds(result: SeedsResult, flags: dict[str, Any]) -> list[str]:
     ]
 
 
-def _description() -> str:
+def _fields() -> Iterator[Field]:
+    """Every algorithm's settings. The title of a group names those that take it, unless all do."""
+    for name, declared in all_settings().items():
+        field = next(iter(declared.values()))
+        if name == "algo":
+            field = field._replace(help=f"{', '.join(ALGORITHMS)} (default: by the action space)")
+        if len(declared) < len(ALGORITHMS):
+            field = field._replace(group=f"{field.group} ({', '.join(declared)})")
+        if name != "env":
+            yield field
+
+
+def _description(everything: bool) -> str:
     paragraphs = [
-        "Train a policy on a Gymnasium environment, and keep the best one in a run folder. "
-        "The defaults below are for Discrete actions and plain numbers. These differ:"
+        "Train a policy on a Gymnasium environment, and keep the best one in a run folder."
     ]
-    for title, defaults in train_defaults.described().items():
-        changed = ", ".join(f"{name.replace('_', '-')} {v}" for name, v in defaults.items())
-        paragraphs.append(f"{title}: {changed}.")
+    if everything:
+        paragraphs[0] += " The defaults below are for Discrete actions and vectors. These differ:"
+        tables = (table for algo in ALGORITHMS for table in algorithm_named(algo).tables.items())
+        for title, defaults in dict(tables).items():
+            changed = ", ".join(f"{name.replace('_', '-')} {v}" for name, v in defaults.items())
+            paragraphs.append(f"{title}: {changed}.")
+    else:
+        paragraphs[0] += " Some defaults depend on the spaces: see --help-all."
     return "\n\n".join(textwrap.fill(paragraph, width=78) for paragraph in paragraphs)

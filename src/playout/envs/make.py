@@ -16,6 +16,7 @@ from gymnasium.envs.registration import load_env_creator
 
 from playout.errors import PlayoutError, did_you_mean
 
+Env = gym.Env[Any, Any]
 EnvSource = str | Callable[..., Any]
 
 _INSTALL_HINTS = {

@@ -1,15 +1,14 @@
 """The acting half of training: steps environments, and turns the steps into blocks."""
 
-from typing import Any
-
 import numpy as np
 
 from playout.envs.contract import BatchedEnv, Step, View
 from playout.learning.agent import Agent, Exploration
-from playout.learning.config import ActorCriticConfig, LoopConfig
+from playout.learning.config import LoopConfig
 from playout.learning.noise import PinkNoise
 from playout.nets.weights import Weights
 from playout.replay.blocks import Recorder
+from playout.runs.files import Tree
 
 
 class Actor:
@@ -49,7 +48,7 @@ class Actor:
         self._returns[ended], self._began[ended] = 0.0, self._clock
         return list(zip(returns.tolist(), lengths.tolist(), strict=True))
 
-    def save(self) -> dict[str, Any]:
+    def save(self) -> Tree:
         return {
             "rng": self._rng.bit_generator.state,
             "envs": self.envs.save(),
@@ -59,7 +58,7 @@ class Actor:
             "noise": None if self._noise is None else self._noise.save(),
         }
 
-    def restore(self, state: dict[str, Any]) -> Recorder | None:
+    def restore(self, state: Tree) -> Recorder | None:
         """Go on in mid-episode if the environments can.
 
         If they cannot, start new episodes, and give back the recorder of the abandoned ones.
@@ -84,9 +83,9 @@ class Actor:
         self._returns = np.zeros(self.envs.size)
         self._began = np.zeros(self.envs.size, np.int64)
         self._noise = None
-        if isinstance(self._config, ActorCriticConfig) and self._agent.action.dtype.kind == "f":
+        if (steps := getattr(self._config, "noise_steps", None)) is not None:
             shape = self.envs.size, *self._agent.action.shape[1:]
-            self._noise = PinkNoise(shape, self._config.noise_steps, self._rng)
+            self._noise = PinkNoise(shape, steps, self._rng)
 
 
 def as_learned(step: Step, config: LoopConfig) -> Step:

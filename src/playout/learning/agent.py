@@ -1,15 +1,22 @@
 """What the loop needs from an agent."""
 
-from typing import Any, NamedTuple, Protocol
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
 from playout.envs.contract import View
-from playout.nets.weights import Weights
 from playout.runs.budget import ScheduleState
 
+if TYPE_CHECKING:
+    import jax
+    import optax
+
+    from playout.nets.weights import Weights
+
 Batch = dict[str, Any]
-"""Transitions, with the keys that `Replay.sample` gives."""
+"""Transitions, as NumPy or JAX arrays, with the keys that `Replay.sample` gives."""
 
 
 class State(NamedTuple):
@@ -17,8 +24,8 @@ class State(NamedTuple):
 
     weights: Weights  # The network's, and the statistics under `scaling/`.
     target: Weights
-    optimizer: Any
-    updates: Any  # int32
+    optimizer: optax.OptState
+    updates: jax.Array | np.int32
 
 
 class Exploration(NamedTuple):
@@ -35,8 +42,8 @@ class Agent(Protocol):
 
     action: np.ndarray  # A batch of one action, for its shape and type.
 
-    def init(self, scaling: Weights) -> State:
-        """The first state, with `scaling` among its weights."""
+    def init(self, statistics: Weights, /) -> State:
+        """The first state, with the `statistics` for scaling among its weights."""
 
     def exploration(self, moment: ScheduleState) -> Exploration:
         """How much to explore now."""

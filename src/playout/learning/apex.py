@@ -1,24 +1,28 @@
 """Ape-X (Horgan et al., 2018): actors in workers feed the one learner in this process."""
 
 import collections
+import contextlib
 import functools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future
-from typing import Any
 
 import numpy as np
 
-from playout.learning.apex_actor import ApeXActor, Delivery, Played, Recipe
+from playout.envs.contract import BatchedEnv, View
+from playout.learning.agent import Agent
+from playout.learning.apex_actor import ApeXActor, Delivery, Recipe
 from playout.learning.config import LoopConfig
-from playout.learning.learner import Learner
-from playout.learning.loop import Event
+from playout.learning.loop import Loop, ReplaySource
+from playout.learning.source import Played, Report
 from playout.nets.weights import Weights
 from playout.runs.budget import ScheduleState
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
+from playout.runs.task import Say
 from playout.workers.contract import Pool, ValueRef
 from playout.workers.host import pack
+from playout.workers.pool import open_pool
 from playout.workers.supervised import SupervisedPool, succeeded
 
 _QUEUE = 2  # Blocks ordered from each actor, so that it has work while one waits to be taken.
@@ -26,33 +30,39 @@ _WAIT_SECONDS = 0.05
 _PUBLISH_SHARE = 0.1  # Of the learner's time, at most.
 
 
-def hire_actors(
-    pool: Pool, recipe: Recipe, config: LoopConfig, say: Callable[[str], None]
-) -> SupervisedPool:
-    return SupervisedPool(
-        pool,
-        pack(functools.partial(ApeXActor, recipe, config)),
-        config.actors,
-        name="actor",
-        timeout=config.actor_timeout,
-        max_restarts=config.max_restarts,
-        say=say,
-    )
+@contextlib.contextmanager
+def open_source(
+    agent: Agent,
+    envs: BatchedEnv,
+    recipe: Recipe,
+    config: LoopConfig,
+    ray: str | None,
+    say: Say,
+    continuous: np.ndarray | None = None,
+) -> Iterator[ReplaySource]:
+    """Train `agent` in `envs`, or with actors that make their own from `recipe`.
+
+    With actors, `envs` are only reset, to see what their views hold.
+    """
+    if not config.actors:
+        yield Loop(agent, envs, config, continuous)
+        return
+    source = ApeX(agent, envs.reset(config.seed), config, continuous)
+    with open_pool(ray, config.actors) as pool, source.start_actors(pool, recipe, say):
+        yield source
 
 
-class ApeX:
-    """A `Source`, as `Loop` is. A step counts when the learner takes it in.
+class ApeX(ReplaySource):
+    """A step counts when the learner takes it in. `start_actors` comes before `events`.
 
     The learner never makes more updates per step than the single loop. It takes in no block while
     it has made less than `min_update_share` of those, and then the actors' full queues stop them.
     """
 
     def __init__(
-        self, learner: Learner, pool: Pool, crew: SupervisedPool, config: LoopConfig
+        self, agent: Agent, view: View, config: LoopConfig, continuous: np.ndarray | None = None
     ) -> None:
-        self.learner = learner
-        self.steps = 0
-        self._pool, self._crew, self._config = pool, crew, config
+        super().__init__(agent, view, config, continuous)
         self._orders: list[collections.deque[tuple[Future[Delivery], int]]] = []
         self._ordered = 0  # Steps in orders that have not been taken in.
         self._turn = 0
@@ -60,41 +70,56 @@ class ApeX:
         self._published: tuple[int, ValueRef] | None = None
         self._next_publication = 0.0
 
-    def events(self, now: Callable[[], ScheduleState]) -> Iterator[Event]:
+    def start_actors(
+        self, pool: Pool, recipe: Recipe, say: Say
+    ) -> contextlib.closing[SupervisedPool]:
+        config, self._pool = self._config, pool
+        self._actors = SupervisedPool(
+            pool,
+            pack(functools.partial(ApeXActor, recipe, config)),
+            config.actors,
+            name="actor",
+            timeout=config.actor_timeout,
+            max_restarts=config.max_restarts,
+            say=say,
+        )
+        self.score = self._score
+        return contextlib.closing(self._actors)
+
+    def events(self, now: Callable[[], ScheduleState]) -> Iterator[Report]:
         config, learner = self._config, self.learner
         while True:
-            self._mend()
+            self._begin_new_actors()
             moment = now()
             self._order(moment)
             due, done = learner.bursts_due(self.steps), learner.updates // config.updates
             if done >= config.min_update_share * due and (delivery := self._take()):
                 age = learner.updates - delivery.version
-                yield Event(delivery.episodes, {"weight_age": age, "restarts": self._restarts})
+                yield Report(delivery.episodes, {"weight_age": age, "restarts": self._restarts})
             elif done < due:
-                yield Event([], learner.learn(moment))
+                yield Report([], learner.learn(moment))
             else:
-                self._crew.wait(_WAIT_SECONDS)
-                yield Event([], None)
+                self._actors.wait(_WAIT_SECONDS)
+                yield Report([], None)
 
-    def score(self, weights: Weights, seeds: range, stop: Callable[[], bool]) -> Played | None:
+    def _score(self, weights: Weights, seeds: range) -> Generator[None, None, Played]:
         """A `Score` that shares the episodes among the actors, for the sake of slow simulators."""
         places = min(self._config.actors, len(seeds))
         weights = _on_host(weights)
         returns, lengths = np.zeros(len(seeds)), np.zeros(len(seeds), np.int64)
 
-        def start(place: int) -> Future[Any]:
-            return self._crew.call(place, "start_evaluation", weights, seeds[place::places])
+        def start(place: int) -> Future[Played | None]:
+            return self._actors.call(place, "start_evaluation", weights, seeds[place::places])
 
-        self._mend()
+        self._begin_new_actors()
         calls = {place: start(place) for place in range(places)}
         while calls:
-            if stop():
-                return None
-            self._crew.wait(_WAIT_SECONDS)
-            calls |= {place: start(place) for place in self._mend() if place in calls}
+            yield
+            self._actors.wait(_WAIT_SECONDS)
+            calls |= {place: start(place) for place in self._begin_new_actors() if place in calls}
             for place in [place for place, call in calls.items() if succeeded(call)]:
                 if (played := calls.pop(place).result()) is None:
-                    calls[place] = self._crew.call(place, "evaluate")
+                    calls[place] = self._actors.call(place, "evaluate")
                 else:
                     returns[place::places], lengths[place::places] = played
         return returns, lengths
@@ -111,10 +136,10 @@ class ApeX:
             self._begun, self._restarts = state["actors"]["begun"], state["actors"]["restarts"]
         return False
 
-    def _mend(self) -> list[int]:
+    def _begin_new_actors(self) -> list[int]:
         """Begin the actors that are new: all of them at first, and later the replacements."""
         if self._orders:
-            places = self._crew.replace_failed()
+            places = self._actors.replace_failed()
             self._restarts += len(places)
         else:
             places = list(range(self._config.actors))
@@ -124,7 +149,7 @@ class ApeX:
             self._orders[place].clear()
             self._begun += 1
             seed = [self._config.seed, 4, self.steps, self._begun]
-            self._crew.call(place, "begin", place, seed, self._ticket())
+            self._actors.call(place, "begin", place, seed, self._latest_weights())
         return places
 
     def _order(self, moment: ScheduleState) -> None:
@@ -139,7 +164,7 @@ class ApeX:
                 if len(orders) == depth and steps > 0:
                     steps += -steps % config.envs
                     then = moment._replace(steps=ahead)
-                    call = self._crew.call(place, "collect", self._ticket(), then, steps)
+                    call = self._actors.call(place, "collect", self._latest_weights(), then, steps)
                     orders.append((call, steps))
                     self._ordered += steps
 
@@ -150,20 +175,20 @@ class ApeX:
             if self._orders[place] and succeeded(self._orders[place][0][0]):
                 call, steps = self._orders[place].popleft()
                 delivery = call.result()
-                self._crew.expire_failures(place)
+                self._actors.expire_failures(place)
                 self._ordered -= steps
                 self.steps += delivery.steps
                 self.learner.add(delivery.block, f"actor {place}", delivery.errors)
                 return delivery
         return None
 
-    def _ticket(self) -> ValueRef:
+    def _latest_weights(self) -> ValueRef:
         version, began = self.learner.updates, time.monotonic()
         if self._published is None or (
             self._published[0] != version and began >= self._next_publication
         ):
-            ticket = self._pool.publish((version, _on_host(self.learner.state.weights)))
-            self._published = (version, ticket)
+            reference = self._pool.publish((version, _on_host(self.learner.state.weights)))
+            self._published = (version, reference)
             self._next_publication = began + (time.monotonic() - began) / _PUBLISH_SHARE
         return self._published[1]
 

@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections.abc import Callable, Generator
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from playout.learning import schedules
 from playout.learning.actor import Actor
 from playout.learning.agent import Agent
 from playout.learning.config import ExplorationConfig, LoopConfig
+from playout.learning.source import Played
 from playout.nets.weights import Weights
 from playout.replay.blocks import Block, Recorder, frames_of, transitions
 from playout.runs.budget import ScheduleState
@@ -19,10 +20,8 @@ from playout.workers.contract import ValueRef
 
 _ANSWER_SECONDS = 1.0  # Every call answers about this soon, so that silence means a hang.
 
-Played = tuple[np.ndarray, np.ndarray]
 
-
-class Judge(BatchedEnv, Protocol):
+class EvaluationEnv(BatchedEnv, Protocol):
     """Environments for evaluation."""
 
     def playing(
@@ -36,7 +35,7 @@ class Recipe(NamedTuple):
 
     agent: Callable[[], Agent]
     envs: Callable[[], BatchedEnv]
-    judge: Callable[[], Judge] | None = None
+    evaluation_envs: Callable[[], EvaluationEnv] | None = None
 
 
 class Delivery(NamedTuple):
@@ -47,7 +46,7 @@ class Delivery(NamedTuple):
     version: int  # How many updates the weights that played had had.
 
 
-def rungs(config: LoopConfig, place: int) -> np.ndarray:
+def actor_epsilons(config: LoopConfig, place: int) -> np.ndarray:
     """The ε of each of an actor's environments.
 
     The ladder of Horgan et al. (2018), 0.4^(1 + 7i/(N − 1)), runs over the N environments of all
@@ -68,32 +67,34 @@ class ApeXActor:
         self._agent = recipe.agent()
         self._opened = contextlib.ExitStack()
 
-    def begin(self, place: int, seed: list[int], ticket: ValueRef) -> None:
+    def begin(self, place: int, seed: list[int], latest: ValueRef) -> None:
         config = self._config
-        self._rungs = rungs(config, place)
+        self._epsilons = actor_epsilons(config, place)
         envs = self._opened.enter_context(contextlib.closing(self._recipe.envs()))
         self._actor = Actor(self._agent, envs, config, np.random.default_rng(seed))
         # Start every simulator and compile now, while a slow answer is not yet taken for a hang.
-        if self._recipe.judge is not None:
-            self._judge = self._opened.enter_context(contextlib.closing(self._recipe.judge()))
-            self._judge.reset(0)
-        weights, view = ticket.fetch()[1], self._actor.view
+        if self._recipe.evaluation_envs is not None:
+            self._evaluation_envs = self._opened.enter_context(
+                contextlib.closing(self._recipe.evaluation_envs())
+            )
+            self._evaluation_envs.reset(0)
+        weights, view = latest.fetch()[1], self._actor.view
         recorder, never = Recorder(view, 1, config.gamma), np.zeros(config.envs, bool)
         recorder.record(
             self._agent.act(weights, view), view, np.zeros(len(never)), never, never, None
         )
         self._priorities(weights, recorder.take())
 
-    def collect(self, ticket: ValueRef, moment: ScheduleState, steps: int) -> Delivery:
+    def collect(self, latest: ValueRef, moment: ScheduleState, steps: int) -> Delivery:
         """Take up to `steps` steps with the newest weights."""
         config, actor = self._config, self._actor
-        version, weights = ticket.fetch()
-        epsilon = self._rungs
+        version, weights = latest.fetch()
+        epsilon = self._epsilons
         if moment.steps < config.warmup:
             epsilon = np.ones_like(epsilon)
         elif config.decay_to_ladder and isinstance(config, ExplorationConfig):
             now = moment.steps, moment.furthest
-            epsilon = np.array([schedules.epsilon(config, *now, rung) for rung in epsilon])
+            epsilon = np.array([schedules.epsilon(config, *now, end) for end in epsilon])
         exploration = self._agent.exploration(moment)._replace(epsilon=epsilon)
         actor.envs.set_progress(moment.furthest)
         taken, episodes, deadline = 0, [], time.monotonic() + _ANSWER_SECONDS
@@ -106,7 +107,9 @@ class ApeXActor:
         return Delivery(taken, block, errors, episodes, version)
 
     def start_evaluation(self, weights: Weights, seeds: range) -> Played | None:
-        self._playing = self._judge.playing(lambda view: self._agent.act(weights, view), seeds)
+        self._playing = self._evaluation_envs.playing(
+            lambda view: self._agent.act(weights, view), seeds
+        )
         return self.evaluate()
 
     def evaluate(self) -> Played | None:
@@ -122,7 +125,7 @@ class ApeXActor:
     def close(self) -> None:
         self._opened.close()
 
-    def _priorities(self, weights: Weights, block: Block | None) -> Any:
+    def _priorities(self, weights: Weights, block: Block | None) -> np.ndarray | None:
         if block is None or not self._config.prioritized:
             return None
         count, size = len(block.row), self._config.block_steps

@@ -1,18 +1,25 @@
-"""The settings of the training loop and of its agents."""
+"""The settings that several algorithms share. Each has its own in its file in `algorithms`."""
 
-import numbers
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal, Self
 
 from playout.errors import PlayoutError
+from playout.runs.budget import Changes, extended
 from playout.runs.config import RunConfig
-from playout.runs.settings import Settings, setting
+from playout.runs.files import Tree
+from playout.runs.settings import Settings, Values, setting
 
 DEFAULT_STEPS = 100_000
 DEFAULT_BUFFER = 500_000
 MAX_EPISODES = 1_000_000
 MAX_WIDTH = 16_384
 _MAX_BURST_ROWS = 2**22
+
+ADJUSTABLE = (
+    *("steps", "minutes", "stop_at", "checkpoint_every", "eval_every"),
+    *("actors", "actor_timeout", "max_restarts"),
+)
+"""The settings that may change after a run has started."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,14 +58,57 @@ class EvaluationConfig(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class ActorsConfig(Settings):
-    """Actors in other processes (Ape-X)."""
+    """Actors in other processes."""
 
     actors: int = setting(
         0, "workers that each step --envs environments; 0 is the single loop", low=0, high=1024
     )
+    actor_timeout: float = setting(30.0, "seconds of silence after which an actor has hung", low=2)
+    max_restarts: int = setting(3, "replacements of one actor in ten minutes", low=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainerConfig(BudgetConfig, EvaluationConfig, ActorsConfig):
+    """Observations and rewards."""
+
+    envs: int = setting(
+        8,
+        "environments stepped together; for each of N actors, 8 / N and at least 2 in train",
+        low=1,
+        high=65_536,
+    )
+    gamma: float = setting(0.99, "discount", low=0, high=1)
+    normalize_observations: bool = setting(
+        True, "standardise Box observations by their running mean and deviation"
+    )
+    normalize_rewards: bool = setting(True, "learn values in units of the typical reward")
+    clip_rewards: bool = setting(False, "learn from the sign of each reward; returns stay whole")
+
+    def with_budget(self, default_steps: int = DEFAULT_STEPS) -> Self:
+        """The config with its step budget and its evaluation period resolved."""
+        steps = default_steps if self.steps is None and self.minutes is None else self.steps
+        period = self.eval_every or _usual_period(2 * default_steps if steps is None else steps)
+        return self.replace({"steps": steps, "eval_every": period})
+
+    def extended(self, checkpoint: Tree | None, changes: Changes) -> Self:
+        """The config for a resume. A default evaluation period follows a new total of steps."""
+        new = extended(self, checkpoint, changes)
+        if new.steps and self.steps and self.eval_every == _usual_period(self.steps):
+            return new.replace({"eval_every": changes.get("eval_every", _usual_period(new.steps))})
+        return new
+
+
+def _usual_period(steps: int) -> int:
+    return max(1000, steps // 20)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApeXConfig(Settings):
+    """Ape-X, with --actors."""
+
     block_steps: int = setting(128, "steps that an actor sends at a time", low=1, high=2**20)
     actor_epsilons: tuple[float, ...] = setting(
-        (), "epsilons to spread over the actors' environments, in place of the ladder",
+        (), "epsilons to spread over the actors' environments, in place of Ape-X's own",
         low=0, high=1,
     )  # fmt: skip
     decay_to_ladder: bool = setting(
@@ -68,38 +118,18 @@ class ActorsConfig(Settings):
         1.0, "actors wait unless the learner has made this share of the single loop's updates",
         above=0, high=1,
     )  # fmt: skip
-    actor_timeout: float = setting(30.0, "seconds of silence after which an actor has hung", low=2)
-    max_restarts: int = setting(3, "replacements of one actor in ten minutes", low=0)
-
-
-def apex_defaults(actors: Any) -> dict[str, Any]:
-    """Where the defaults differ with actors, whose number has yet to be checked.
-
-    The more episodes run at once, the more steps pass before any of them ends. So the actors
-    share the single loop's eight environments, as far as they can.
-    """
-    if not isinstance(actors, numbers.Real) or not 1 <= float(actors) < 2**31:
-        return {}
-    return {"prioritized": True, "envs": max(2, 8 // int(float(actors)))}
 
 
 @dataclass(frozen=True, kw_only=True)
-class LoopConfig(BudgetConfig, EvaluationConfig, ActorsConfig):
-    """Collecting and replaying."""
+class LoopConfig(TrainerConfig, ApeXConfig):
+    """Replay."""
 
-    envs: int = setting(
-        8,
-        "environments stepped together; for each of N actors, 8 / N and at least 2 in train",
-        low=1,
-        high=65_536,
-    )
     warmup: int = setting(1000, "steps of random actions before the first update", low=0)
     learn_every: int = setting(
         64, "steps between bursts of updates, counted over all environments", low=1
     )
     updates: int = setting(16, "updates in each burst", low=1, high=65_536)
     batch_size: int = setting(64, "transitions in each update", low=1, high=65_536)
-    gamma: float = setting(0.99, "discount", low=0, high=1)
     n_step: int = setting(5, "rewards summed before bootstrapping", low=1, high=1000)
     buffer: int | None = setting(
         None,
@@ -113,11 +143,6 @@ class LoopConfig(BudgetConfig, EvaluationConfig, ActorsConfig):
     alpha: float = setting(0.6, "priority exponent", low=0, high=1)
     beta: float = setting(0.4, "importance-weight exponent at the start", low=0, high=1)
     beta_end: float = setting(1.0, "importance-weight exponent at the end", low=0, high=1)
-    normalize_observations: bool = setting(
-        True, "standardise Box observations by their running mean and deviation"
-    )
-    normalize_rewards: bool = setting(True, "learn values in units of the typical reward")
-    clip_rewards: bool = setting(False, "learn from the sign of each reward; returns stay whole")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -138,6 +163,19 @@ class LoopConfig(BudgetConfig, EvaluationConfig, ActorsConfig):
         """Two of the largest blocks, in which every step ends an episode and so takes two rows."""
         steps = self.block_steps if self.actors else self.learn_every
         return 4 * (steps + self.envs * (self.n_step + getattr(self, "frames", 1)))
+
+    def unused_exploration(self, usual: Values) -> str | None:
+        """Why a setting has no effect. It is no error, as a resume can change `actors`."""
+        if not self.actors:
+            return "--actor-epsilons applies only with --actors." if self.actor_epsilons else None
+        for name, default in ((field.name, field.default) for field in self.fields()):
+            ignored = name.startswith("epsilon_end" if self.decay_to_ladder else "epsilon_")
+            if ignored and getattr(self, name) != usual.get(name, default):
+                return (
+                    f"With actors, {name} has no effect here. Their epsilons come from "
+                    "--actor-epsilons or the ladder, and fall to those with --decay-to-ladder."
+                )
+        return None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -194,7 +232,6 @@ class ExplorationConfig(Settings):
         None, "factor per step of the multiplicative schedule, in place of --epsilon-fraction",
         above=0, high=1,
     )  # fmt: skip
-    noisy: bool = setting(False, "explore with learned noise in the network's head as well")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -208,42 +245,14 @@ class ExplorationConfig(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class DQNConfig(ExplorationConfig, OptimizerConfig):
-    """Q-learning."""
+class TDConfig(ExplorationConfig, OptimizerConfig):
+    """Temporal-difference learning."""
 
-    double: bool = setting(True, "choose the next action with the online network")
     loss: Literal["squared", "huber"] = setting(
         "squared", "loss on the TD error; qrdqn always takes the quantile Huber loss"
     )
     huber_delta: float = setting(1.0, "error at which a Huber loss turns linear", above=0)
-    target: Literal["soft", "hard"] = setting("soft", "how the target network follows")
     tau: float = setting(0.02, "step of a soft target after each update", above=0, high=1)
-    target_every: int = setting(
-        128, "updates between copies of a hard target", low=1, high=2**31 - 1
-    )
-
-
-@dataclass(frozen=True, kw_only=True)
-class ActorCriticConfig(DQNConfig):
-    """SAC and TD3."""
-
-    policy_every: int = setting(2, "updates of the critics for each of the actor", low=1, high=1000)
-    noise_steps: float = setting(
-        64.0, "longest time over which exploration noise is correlated; 0 makes it white",
-        low=0, high=10**6,
-    )  # fmt: skip
-    temperature: float = setting(0.1, "sac: weight of entropy at the start", above=0, high=10**6)
-    tune_temperature: bool = setting(True, "sac: move that weight to hold --target-entropy")
-    target_entropy: float = setting(
-        -1.0, "sac: nats for each action dimension, on a scale of -1 to 1", low=-10, high=0.69
-    )
-    noise_start: float = setting(0.5, "td3: deviation of exploration at the start", low=0, high=10)
-    noise_end: float = setting(0.1, "td3: that deviation once it has fallen", low=0, high=10)
-    noise_fraction: float = setting(
-        0.5, "td3: share of the budget in which it falls", low=0, high=1
-    )
-    smoothing: float = setting(0.2, "td3: deviation of the noise on target actions", low=0, high=10)
-    smoothing_clip: float = setting(0.5, "td3: the limit of that noise", low=0, high=10)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -255,9 +264,6 @@ class NetworkConfig(Settings):
         "small", "convolutions for images: few enough for a CPU, those of Mnih et al., or none"
     )
     layer_norm: bool = setting(True, "normalise each hidden layer")
-    dueling: bool = setting(False, "split values into a state value and advantages")
-    noisy_sigma: float = setting(0.5, "initial noise of --noisy", above=0, high=100)
-    quantiles: int = setting(16, "quantiles of the return that qrdqn learns", low=1, high=1000)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -2,21 +2,21 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import numpy as np
 
+from playout.envs.contract import View
 from playout.errors import PlayoutError
 from playout.learning import pruning, schedules
-from playout.learning.agent import Agent, Batch
+from playout.learning.agent import Agent, Batch, State
 from playout.learning.config import DEFAULT_BUFFER, DemoConfig, LoopConfig, PruningConfig
 from playout.learning.demonstrations import Demonstrations
 from playout.learning.scaling import Statistics
 from playout.nets.weights import check_shapes
-from playout.replay.blocks import Block
-from playout.replay.buffer import Replay
-from playout.replay.columns import Layout, row_bytes
+from playout.replay.blocks import Block, frames_of
+from playout.replay.buffer import Replay, layout_for
+from playout.replay.columns import row_bytes
 from playout.runs.budget import ScheduleState
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
@@ -25,7 +25,7 @@ _DEFAULT_BUFFER_BYTES = 2 * 10**9
 
 
 class Learner:
-    """Holds the agent's state and the replay buffer.
+    """Holds the agent's state and a replay buffer for views like `view`.
 
     `continuous` marks the observation columns that may be standardised, as for `Statistics`.
     """
@@ -33,12 +33,13 @@ class Learner:
     def __init__(
         self,
         agent: Agent,
-        layout: Layout,
+        view: View,
         config: LoopConfig,
         rng: np.random.Generator,
         continuous: np.ndarray | None = None,
-        frames: int = 1,
     ) -> None:
+        frames = frames_of(view)
+        layout = layout_for(view, agent.action, frames)
         self._agent, self._config, self._rng = agent, config, rng
         fitting = min(DEFAULT_BUFFER, _DEFAULT_BUFFER_BYTES // row_bytes(layout))
         capacity = config.buffer or max(fitting, config.smallest_buffer)
@@ -53,23 +54,18 @@ class Learner:
         self._demos: Demonstrations | None = None
 
     def demonstrate(self, config: DemoConfig, blocks: list[Block]) -> None:
-        """Take in demonstrations. Call it before anything else, in every sitting."""
+        """Take in demonstrations. Call it before anything else, on every resume too."""
         self._demos = Demonstrations(config, self._layout, blocks, self._frames)
         for block in blocks:
             self._observe(block)
 
-    @property
-    def pretraining(self) -> int:
-        """How many updates on demonstrations alone are wanted in all."""
-        return 0 if self._demos is None else self._demos.config.pretrain_updates
-
     def pretrain(self) -> dict[str, float]:
-        """One burst of those updates, and its metrics."""
+        """One burst of updates on the demonstrations alone, and its metrics."""
         assert self._demos is not None
-        config = self._config
-        shape = (min(config.updates, self.pretraining - self.pretrained), config.batch_size)
+        config, wanted = self._config, self._demos.config.pretrain_updates
+        shape = (min(config.updates, wanted - self.pretrained), config.batch_size)
         batches = self._demos.sample(self._rng, shape, config.prioritized)
-        share = self.pretrained / self.pretraining
+        share = self.pretrained / wanted
         _, metrics = self._update(
             batches, ScheduleState(0, share, 0.0), 0.0 if config.steps != 0 else share
         )
@@ -143,7 +139,7 @@ class Learner:
         return errors, metrics
 
 
-def _named(tree: Any) -> dict[str, Any]:
+def _named(tree: State) -> dict[str, jax.Array]:
     return {
         jax.tree_util.keystr(path, simple=True, separator="/"): leaf
         for path, leaf in jax.tree.leaves_with_path(tree)

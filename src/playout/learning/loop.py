@@ -1,60 +1,56 @@
 """The single-process loop: act, store, and learn in bursts."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from playout.envs.contract import BatchedEnv, View
 from playout.learning.actor import Actor
 from playout.learning.agent import Agent
-from playout.learning.config import LoopConfig
+from playout.learning.config import DemoConfig, LoopConfig
 from playout.learning.learner import Learner
-from playout.replay.blocks import frames_of
-from playout.replay.buffer import layout_for
+from playout.learning.source import Report, Source, streams
+from playout.nets.weights import Weights
+from playout.replay.blocks import Block
 from playout.runs.budget import ScheduleState
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
+from playout.runs.settings import Values
 
 
-class Event(NamedTuple):
-    """What has happened since the last event. Between two events, the state can be saved."""
+class ReplaySource(Source):
+    """A source whose `learner` learns from a replay of views like this one."""
 
-    episodes: list[tuple[float, int]]  # The return and length of each that ended.
-    metrics: dict[str, float] | None  # Those that have changed.
+    def __init__(
+        self, agent: Agent, view: View, config: LoopConfig, continuous: np.ndarray | None
+    ) -> None:
+        self._agent, self._config = agent, config
+        self.learner = Learner(agent, view, config, streams(config.seed, 2), continuous)
+        self.memory_bytes = self.learner.replay.bytes
 
+    @property
+    def weights(self) -> Weights:
+        return self.learner.state.weights
 
-class Source(Protocol):
-    """A way of training, as the trainer sees it."""
+    @property
+    def updates(self) -> int:
+        return self.learner.updates + self.learner.pretrained
 
-    steps: int
-    learner: Learner
+    def demonstrate(self, config: DemoConfig, blocks: list[Block]) -> None:
+        self.learner.demonstrate(config, blocks)
+        self.pretraining = config.pretrain_updates
 
-    def events(self, now: Callable[[], ScheduleState]) -> Iterator[Event]:
-        """Train for as long as events are taken."""
+    def pretrain(self) -> dict[str, float]:
+        return self.learner.pretrain()
 
-    def save(self) -> tuple[Tree, Parts]:
-        """The whole state, with its large pieces as parts."""
+    def player(self, weights: Weights) -> Callable[[View], np.ndarray]:
+        return lambda view: self._agent.act(weights, view)
 
-    def restore(self, state: Tree, load: Callable[[str], Tree]) -> bool:
-        """Go back to a saved state. False means that the episodes had to start over."""
-
-
-def streams(seed: int, *purpose: int) -> np.random.Generator:
-    """An independent generator for each purpose, from one seed."""
-    return np.random.default_rng([seed, *purpose])
-
-
-def learner_for(
-    agent: Agent, view: View, config: LoopConfig, continuous: np.ndarray | None
-) -> Learner:
-    """A learner whose replay holds views like this one."""
-    frames = frames_of(view)
-    layout = layout_for(view, agent.action, frames)
-    return Learner(agent, layout, config, streams(config.seed, 2), continuous, frames)
+    def chosen_settings(self) -> Values:
+        return {"buffer": self.learner.replay.capacity}
 
 
-class Loop:
+class Loop(ReplaySource):
     """One actor and one learner, taking turns. Periods count steps over all environments."""
 
     def __init__(
@@ -64,12 +60,10 @@ class Loop:
         config: LoopConfig,
         continuous: np.ndarray | None = None,
     ) -> None:
-        self._agent, self._config = agent, config
         self._actor = Actor(agent, envs, config, streams(config.seed, 1))
-        self.learner = learner_for(agent, self._actor.view, config, continuous)
-        self.steps = 0
+        super().__init__(agent, self._actor.view, config, continuous)
 
-    def events(self, now: Callable[[], ScheduleState]) -> Iterator[Event]:
+    def events(self, now: Callable[[], ScheduleState]) -> Iterator[Report]:
         agent, actor, learner, config = self._agent, self._actor, self.learner, self._config
         while True:
             moment = now()
@@ -85,7 +79,7 @@ class Loop:
                 owed = learner.bursts_due(self.steps) - learner.updates // config.updates
                 for _ in range(min(owed, 2 * periods)):  # A backlog is made up by and by.
                     metrics = learner.learn(moment) | {"epsilon": float(exploration.epsilon)}
-            yield Event(episodes, metrics)
+            yield Report(episodes, metrics)
 
     def save(self) -> tuple[Tree, Parts]:
         learner, parts = self.learner.save(self.steps)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from typing import Any
+from collections.abc import Callable
 
 import equinox as eqx
 import jax
@@ -20,15 +20,16 @@ from playout.nets.encoders import ConvEncoder, CustomEncoder, EncodedMLP, Encode
 from playout.nets.heads import QHead, QNetwork
 from playout.nets.mlp import MLP
 
+Network = QNetwork | ActorCriticNetwork
+OwnNetwork = eqx.Module | Callable[[tuple[int, ...], jax.Array], eqx.Module]
+"""A user's Equinox module, or a function of an observation's shape and a key that makes it."""
+
 MAX_WEIGHTS = 100_000_000
 _SHARED_WIDTH = 64  # Of what an actor and its critics read of the images.
 
 
-def build_network(spec: Spec, rng: np.random.Generator, own: Any = None) -> Any:
-    """The network that a run's spec describes, with fresh weights.
-
-    `own` is the user's Equinox module, or a function `(shape, key)` that makes it.
-    """
+def build_network(spec: Spec, rng: np.random.Generator, own: OwnNetwork | None = None) -> Network:
+    """The network that a run's spec describes, with fresh weights."""
     network, action = spec["network"], spec["action"]
     encoder, categories = _encoder(spec, rng, own)
     hidden, layer_norm = network["hidden"], network["layer_norm"]
@@ -36,7 +37,7 @@ def build_network(spec: Spec, rng: np.random.Generator, own: Any = None) -> Any:
         dimensions = len(action["low"])
         _check_size([_inputs(categories) + dimensions, *hidden, 2 * dimensions], copies=3)
         return ActorCriticNetwork(
-            encoder, categories, dimensions, hidden, layer_norm, network["temperature"], rng
+            encoder, categories, dimensions, hidden, layer_norm, network.get("temperature"), rng
         )
     _check_size([_inputs(categories), *hidden, action["n"] * (network["quantiles"] or 1)])
     dense = MLP(categories, hidden, layer_norm, rng)
@@ -45,11 +46,11 @@ def build_network(spec: Spec, rng: np.random.Generator, own: Any = None) -> Any:
     return QNetwork(dense if encoder is None else EncodedMLP(encoder, dense), head)
 
 
-def function_of(network: Any) -> QFunction | ActorFunction:
+def function_of(network: Network) -> QFunction | ActorFunction:
     return ActorFunction(network) if isinstance(network, ActorCriticNetwork) else QFunction(network)
 
 
-def multiplications(network: Any) -> int:
+def multiplications(network: Network) -> int:
     """About how many one observation takes on its way through."""
     parts = jax.tree.leaves(network, is_leaf=lambda part: isinstance(part, ConvEncoder))
     return sum(
@@ -68,31 +69,33 @@ def scaling_groups(spec: Spec) -> np.ndarray:
     return groups
 
 
-def _encoder(spec: Spec, rng: np.random.Generator, own: Any) -> tuple[Any, list[int]]:
+def _encoder(
+    spec: Spec, rng: np.random.Generator, own: OwnNetwork | None
+) -> tuple[Encoder | CustomEncoder | None, list[int]]:
     """The encoder or None, and the categories of its features."""
     codec, frames = codec_of(spec), spec.get("frames", 1)
     kind, categories = spec["network"].get("encoder", "flat"), codec.categories.tolist()
-    if kind == "own":
+    if own is not None:
         return _own_encoder(spec, codec, own, rng)
-    eyes = []
+    images = []
     for leaf in codec.leaves:
         if kind != "flat" and (image := leaf.image):
             layers = convolutions(kind, min(image.height, image.width))
             columns, gain = (leaf.columns.start, leaf.columns.stop), _gain(spec, leaf.spec)
-            eyes.append(
+            images.append(
                 ConvEncoder(columns, image[:3], image.channels_first, frames, layers, gain, rng)
             )
-    if not eyes and frames == 1:
+    if not images and frames == 1:
         return None, categories
     dense = None
-    if eyes and spec["action"]["type"] == "Box":
-        dense = MLP([0] * sum(eye.width for eye in eyes), [_SHARED_WIDTH], True, rng)
-    encoder = Encoder(eyes, codec.width, dense)
+    if images and spec["action"]["type"] == "Box":
+        dense = MLP([0] * sum(image.width for image in images), [_SHARED_WIDTH], True, rng)
+    encoder = Encoder(images, codec.width, dense)
     return encoder, encoder.categories(categories, frames)
 
 
 def _own_encoder(
-    spec: Spec, codec: ObservationCodec, own: Any, rng: np.random.Generator
+    spec: Spec, codec: ObservationCodec, own: OwnNetwork, rng: np.random.Generator
 ) -> tuple[CustomEncoder, list[int]]:
     space, frames = spec["observation"], spec.get("frames", 1)
     inputs = MLP(codec.categories.tolist(), (), False, rng)

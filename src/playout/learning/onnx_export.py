@@ -2,31 +2,34 @@
 
 import json
 import math
-from typing import Any
+from typing import TYPE_CHECKING
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
 from playout.envs.actions import ActionCodec
-from playout.envs.spaces import Leaf, codec_of, in_row
-from playout.learning.policy import Policy
+from playout.envs.spaces import Leaf, Spec, codec_of, in_row
 from playout.learning.qfunction import QFunction
 from playout.nets.onnx_graph import BATCH, Graph, Value
+from playout.nets.weights import Weights
+
+if TYPE_CHECKING:
+    from playout.learning.policy import Function
 
 
-def to_onnx(policy: Policy) -> bytes:
+def to_onnx(spec: Spec, function: "Function", weights: Weights) -> bytes:
     """It has an input for each array of the observation, and gives `action` first.
 
     A Q-network also gives `q_values`, so that the caller can apply a mask.
     """
-    graph, spec, function = Graph(), policy.spec, policy.function
-    codec, frames = codec_of(spec), spec.get("frames", 1)
+    graph, codec, frames = Graph(), codec_of(spec), spec.get("frames", 1)
     stack = (frames,) if frames > 1 else ()
     inputs = [
         (_input(graph, leaf, stack), np.float32, (*stack, *leaf.shape)) for leaf in codec.leaves
     ]
 
-    def forward(*arrays: Any) -> list[Any]:
+    def forward(*arrays: jax.Array) -> list[jax.Array]:
         columns = [
             in_row(leaf, array.reshape(BATCH * frames, math.prod(leaf.shape)), jnp)
             for leaf, array in zip(codec.leaves, arrays, strict=True)
@@ -34,8 +37,8 @@ def to_onnx(policy: Policy) -> bytes:
         rows = jnp.concatenate([column.astype(jnp.float32) for column in columns], axis=1)
         rows = rows.reshape(BATCH, *stack, -1)
         if isinstance(function, QFunction):
-            return list(function.best_and_values(policy.weights, rows))
-        return [function.best(policy.weights, rows)]
+            return list(function.best_and_values(weights, rows))
+        return [function.best(weights, rows)]
 
     held, *values = graph.trace(forward, inputs)
     _action(graph, held, spec["action"])
@@ -54,7 +57,7 @@ def _input(graph: Graph, leaf: Leaf, stack: tuple[int, ...]) -> Value:
     return graph.cast(value, np.float32)
 
 
-def _action(graph: Graph, held: Value, space: dict[str, Any]) -> None:
+def _action(graph: Graph, held: Value, space: Spec) -> None:
     """What `ActionCodec.decode` does."""
     codec = ActionCodec(space)
     if not codec.continuous:

@@ -1,7 +1,6 @@
 """Optimisers, apart from their learning rates, which arrive as data."""
 
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Mapping
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +11,7 @@ from playout.nets.weights import Weights
 
 
 def direction(config: OptimizerConfig) -> optax.GradientTransformation:
-    """The optimiser without its learning rate, which `stepped` multiplies in."""
+    """The optimiser without its learning rate, which `descend` multiplies in."""
     if config.optimizer == "adam":
         return optax.scale_by_adam()
     if config.optimizer == "rmsprop":
@@ -26,16 +25,29 @@ def clipped(optimizer: optax.GradientTransformation, limit: float) -> optax.Grad
     One factor fuses into the optimiser's own pass, where Optax's clipping takes a pass of its own.
     """
 
-    def clip(gradients: Any, _weights: Any) -> Any:
+    def clip(gradients: Weights, _weights: object) -> Weights:
         factor = limit / jnp.maximum(optax.tree.norm(gradients), limit)
         return jax.tree.map(lambda gradient: gradient * factor, gradients)
 
     return optax.chain(optax.stateless(clip), optimizer) if limit else optimizer
 
 
-def stepped(network: Weights, step: Weights, rate: Any, sparse: Collection[str] = ()) -> Weights:
-    """The weights after a step. In the arrays named in `sparse`, a pruned weight stays at zero."""
-    moved = {name: value - rate * step[name] for name, value in network.items()}
-    return moved | {
-        name: jnp.where(network[name] == 0, 0.0, moved[name]) for name in sparse if name in moved
-    }
+def descend(
+    optimizer: optax.GradientTransformation,
+    weights: Weights,
+    moments: optax.OptState,
+    gradients: Weights,
+    rate: jax.Array | float,
+    sparse: Collection[str] = (),
+    pace: Mapping[str, float] | None = None,
+) -> tuple[Weights, optax.OptState]:
+    """One step of an optimiser that `direction` made: the new weights, and its new state.
+
+    In the arrays named in `sparse`, a pruned weight stays at zero. `pace` multiplies the rate of
+    the arrays that it names.
+    """
+    step, moments = optimizer.update(gradients, moments, weights)
+    step |= {name: step[name] * factor for name, factor in (pace or {}).items() if name in step}
+    moved = {name: value - rate * step[name] for name, value in weights.items()}
+    kept = {n: jnp.where(weights[n] == 0, 0.0, moved[n]) for n in sparse if n in moved}
+    return moved | kept, moments

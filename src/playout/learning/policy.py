@@ -10,7 +10,7 @@ import numpy as np
 from playout.envs.actions import ActionCodec
 from playout.envs.contract import View, network_input
 from playout.envs.spaces import Spec, codec_of, encode_masks
-from playout.errors import PlayoutError
+from playout.errors import PlayoutError, require
 from playout.nets.weights import Skeleton, Weights, check_shapes
 
 _SCREEN_WIDTH = 160
@@ -78,6 +78,13 @@ class Policy:
             return every.copy() if held is None else every[held]
         held = self.act_batch({"observation": rows}) if held is None else held
         return values(self.weights, rows, held).copy()
+
+    def to_onnx(self) -> bytes:
+        """What `playout.export` writes. This is not part of the public API."""
+        require("onnx", "Exporting to ONNX", "onnx")
+        from playout.learning.onnx_export import to_onnx
+
+        return to_onnx(self.spec, self.function, self.weights)
 
     def act_batch(self, view: View) -> np.ndarray:
         """Held actions for encoded observations. This is not part of the public API."""

@@ -1,21 +1,16 @@
 """Choosing the policy that a run delivers. A DQN forgets, so the last may not be the best."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from typing import NamedTuple
 
 import numpy as np
 
-from playout.learning.config import LoopConfig
+from playout.learning.config import TrainerConfig
+from playout.learning.source import Played, Score
 from playout.nets.weights import Weights
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
-
-Score = Callable[[Weights, range, Callable[[], bool]], tuple[np.ndarray, np.ndarray] | None]
-"""Plays one greedy episode per seed, and gives their returns and lengths.
-
-It gives None instead once its last argument says to stop.
-"""
 
 
 class Candidate(NamedTuple):
@@ -35,21 +30,23 @@ class Selection:
     are kept only until later ones come.
     """
 
-    config: LoopConfig
+    config: TrainerConfig
     score: Score
     ready: Callable[[Weights], bool] = lambda _: True
     best: list[Candidate] = dataclasses.field(default_factory=list)
 
     def evaluate(
         self, weights: Weights, steps: int, updates: int, stop: Callable[[], bool]
-    ) -> tuple[Candidate, bool] | None:
-        """The result, and whether it really reaches `stop_at`. None if it was cut short."""
+    ) -> Generator[None, None, tuple[Candidate, bool] | None]:
+        """The result, and whether it really reaches `stop_at`. None if `stop` came first."""
         config = self.config
-        played = self.score(weights, self._seeds(steps, 0, config.eval_episodes), stop)
+        played = yield from self._play(weights, self._seeds(steps, 0, config.eval_episodes), stop)
         reached, target = False, config.stop_at if self.ready(weights) else None
         if played and target is not None and played[0].mean() >= target:
             # Of many small evaluations one is bound to be lucky, so judge on fresh episodes alone.
-            played = self.score(weights, self._seeds(steps, 1, config.confirm_episodes), stop)
+            played = yield from self._play(
+                weights, self._seeds(steps, 1, config.confirm_episodes), stop
+            )
             reached = played is not None and _cautious_mean(played[0]) >= target
         if played is None:
             return None
@@ -61,19 +58,23 @@ class Selection:
         self.best = ranked[: config.keep_best]
         return candidate, reached
 
-    def play_off(self, latest: Candidate, stop: Callable[[], bool]) -> None:
+    def compare_best(
+        self, latest: Candidate, stop: Callable[[], bool]
+    ) -> Generator[None, None, None]:
         """Rank the best few and the latest again, on the same fresh episodes.
 
         This takes at most about half as many steps as training did, so a short run has none.
         """
-        field = [latest, *(other for other in self.best if other.steps != latest.steps)]
-        affordable = int(latest.steps / 2 / sum(candidate.mean_length for candidate in field))
+        candidates = [latest, *(other for other in self.best if other.steps != latest.steps)]
+        affordable = int(latest.steps / 2 / sum(candidate.mean_length for candidate in candidates))
         episodes = min(self.config.confirm_episodes, affordable)
-        if len(field) == 1 or episodes < self.config.eval_episodes:
+        if len(candidates) == 1 or episodes < self.config.eval_episodes:
             return
         results = []
-        for candidate in field:
-            played = self.score(candidate.weights, self._seeds(latest.steps, 2, episodes), stop)
+        for candidate in candidates:
+            played = yield from self._play(
+                candidate.weights, self._seeds(latest.steps, 2, episodes), stop
+            )
             if played is None:
                 return
             results.append(
@@ -89,6 +90,17 @@ class Selection:
         self.best = [
             Candidate(**row, weights=load("best-{steps}-{updates}".format(**row))) for row in rows
         ]
+
+    def _play(
+        self, weights: Weights, seeds: range, stop: Callable[[], bool]
+    ) -> Generator[None, None, Played | None]:
+        steps = self.score(weights, seeds)
+        try:
+            while not stop():
+                yield next(steps)
+        except StopIteration as end:
+            return end.value
+        return None
 
     def _seeds(self, steps: int, purpose: int, count: int) -> range:
         # From 2³⁰ up, far from the small seeds that a person would check a policy with.

@@ -1,6 +1,5 @@
 """A trained policy as the prior that walkers draw their actions from."""
 
-import importlib
 from typing import Protocol, cast
 
 import numpy as np
@@ -9,7 +8,7 @@ from playout.envs.actions import ActionCodec, describe_actions
 from playout.envs.contract import View
 from playout.envs.spaces import Spec, codec_of, name_of, same_shapes
 from playout.errors import PlayoutError
-from playout.kinds import KINDS
+from playout.kinds import kind_of
 from playout.planning.actions import Actions
 from playout.planning.contract import Prior, Simulator
 from playout.planning.gym_simulator import GymSimulator
@@ -27,7 +26,7 @@ def policy_prior(run: RunPath, simulator: Simulator, epsilon: float) -> Prior:
     folder = RunFolder(run)
     if folder.kind not in ("train", "seeds") or not isinstance(simulator, GymSimulator):
         raise PlayoutError("--prior takes a run of `playout train`, and a Gymnasium environment.")
-    policy = cast(_Policy, importlib.import_module(KINDS[folder.kind]).load(folder))
+    policy = cast(_Policy, kind_of(folder).load(folder))
     spec, action = policy.spec, describe_actions(simulator.action_space)
     for what, space in {"observation": simulator.observation_spec, "action": action}.items():
         if not same_shapes(space, spec[what]):

@@ -6,13 +6,12 @@ import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import tomli_w
 
 from playout.errors import PlayoutError
 from playout.runs.reading import encoding_of, read_whole
-from playout.runs.settings import Settings, setting
+from playout.runs.settings import Settings, Values, setting
 
 MAX_BYTES = 2**20
 MAX_SEED = 2**32 - 1
@@ -29,7 +28,7 @@ class RunConfig(Settings):
     tensorboard: bool = setting(False, "also write the metrics as TensorBoard event files")
 
 
-def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
+def read_config(path: str | os.PathLike[str]) -> Values:
     """The settings in a TOML file. Keys may be spelled with dashes, as flags are."""
     data = read_whole(path, MAX_BYTES, "config file")
     try:
@@ -45,7 +44,7 @@ def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
     return values
 
 
-def _parse(text: str) -> dict[str, Any]:
+def _parse(text: str) -> Values:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError:  # Text from a web page has no-break spaces, which do not show.
@@ -63,7 +62,7 @@ def _decode(data: bytes) -> str:
         return readings[0]
 
 
-def merge_config(path: str | os.PathLike[str] | None, given: Mapping[str, Any]) -> dict[str, Any]:
+def merge_config(path: str | os.PathLike[str] | None, given: Mapping[str, object]) -> Values:
     """The file's settings, if there is a file, under those given directly."""
     return {**({} if path is None else read_config(path)), **given}
 
@@ -78,7 +77,7 @@ def format_config(config: Settings) -> str:
     return "\n\n".join(sections) + "\n"
 
 
-def _line(name: str, value: Any) -> str:
+def _line(name: str, value: object) -> str:
     if value is None:
         return f"# {name} is not set"
     if isinstance(value, list):

@@ -15,7 +15,7 @@ from typing import Any, Self, TypeVar
 from playout.errors import PlayoutError
 from playout.runs.config import format_config, read_config
 from playout.runs.files import Tree, peek_tree, read_tree, sync_folder, write_atomically, write_tree
-from playout.runs.settings import Settings
+from playout.runs.settings import Settings, Values
 from playout.runs.tensorboard import EventFile, require_tensorboard
 
 FORMAT = 1
@@ -102,15 +102,20 @@ class RunFolder:
         objects = {name: value for name, value in started.items() if isinstance(value, dict)}
         return dict.fromkeys(started) | read_config(path) | objects
 
-    def config(self, cls: type[S], adjustable: Collection[str] = ()) -> S:
-        """The run's settings. Only `adjustable` ones may differ from those it started with."""
-        first = cls.build(self._manifest["settings"])
+    def config(
+        self, cls: type[S], adjustable: Collection[str] = (), own: Callable[[Values], Values] = dict
+    ) -> S:
+        """The run's settings. Only `adjustable` ones may differ from those it started with.
+
+        `own` picks, from the stored values, those that belong to `cls`.
+        """
+        first = cls.build(own(self._manifest["settings"]))
         path = self.path / "config.toml"
         if not path.exists() and not self._latest.exists():  # killed as it was being made
             return first
         stored = read_config(path)
         try:
-            config = cls.build(stored)
+            config = cls.build(own(stored))
         except PlayoutError as error:
             raise PlayoutError(f"In {path}: {error}") from None
         started, now = first.values(), config.values()

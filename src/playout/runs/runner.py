@@ -60,7 +60,7 @@ class Runner(Generic[R]):
         saved, config = task.checkpoint or {}, task.config
         self._seconds: float = saved.get("seconds", 0.0)  # At the last checkpoint.
         total, furthest = getattr(config, task.unit, None), saved.get("furthest", 0.0)
-        self._budget = Budget(total, config.minutes, self._seconds, furthest, task.unit)
+        self.budget = Budget(total, config.minutes, self._seconds, furthest, task.unit)
         self._period: int | None = getattr(config, "checkpoint_every", None)
         self._saved_count: int | None = None  # None until this runner has saved.
         self._next_checkpoint = 0.0
@@ -76,7 +76,7 @@ class Runner(Generic[R]):
         folder.rewind_metrics()
         folder.write_config(task.config)
         self._progress.say(f"{task.title} in {folder.path}")
-        with contextlib.closing(task.advance(self._budget)) as work, self._noting_checkpoint():
+        with contextlib.closing(task.advance(self.budget)) as work, self._noting_checkpoint():
             while self._reason is None:
                 try:
                     item = next(work)
@@ -91,7 +91,7 @@ class Runner(Generic[R]):
                 if self._checkpoint_due():
                     self._checkpoint(None)
                 if self._progress.due():
-                    self._progress.show(task.used(self._budget), task.status())
+                    self._progress.show(task.used(self.budget), task.status())
                 yield event or None
             assert self._reason is not None
             if self._saved_count is None and self._reason == task.earlier_reason:
@@ -108,7 +108,7 @@ class Runner(Generic[R]):
     def _logged(self, item: Tree | Event) -> Event:
         if isinstance(item, Event):
             return item
-        row = self._task.folder.log(item | {"seconds": round(self._budget.seconds, 3)})
+        row = self._task.folder.log(item | {"seconds": round(self.budget.seconds, 3)})
         return Event(row["event"], row, str(self._task.folder.path))
 
     def _checkpoint_due(self) -> bool:
@@ -121,8 +121,8 @@ class Runner(Generic[R]):
     def _checkpoint(self, reason: str | None) -> None:
         task, began = self._task, time.monotonic()
         state, parts = task.save()
-        self._seconds = self._budget.seconds
-        clock = {"seconds": self._seconds, "furthest": self._budget.furthest}
+        self._seconds = self.budget.seconds
+        clock = {"seconds": self._seconds, "furthest": self.budget.furthest}
         task.folder.save_checkpoint(state | clock | {"stop_reason": reason}, parts)
         task.publish()
         self._saved_count, now = task.count, time.monotonic()

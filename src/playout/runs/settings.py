@@ -1,6 +1,7 @@
 """Typed, frozen settings. One field gives a flag, its help, its checks and its saved form."""
 
 import dataclasses
+import functools
 import json
 import math
 import numbers
@@ -8,13 +9,18 @@ import re
 import types
 import typing
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 from playout.errors import PlayoutError, did_you_mean
 
+N = TypeVar("N", int, float)
+
+Values = dict[str, Any]
+"""Settings by name, as a user gives them or as JSON holds them."""
+
 
 def setting(
-    default: Any,
+    default: object,
     help: str,
     *,
     low: float | None = None,
@@ -53,31 +59,39 @@ class Settings:
     @classmethod
     def fields(cls) -> list[Field]:
         """Every setting, grouped by the class that first declares it."""
-        declared = {field.name: field for field in dataclasses.fields(cls)}
-        owners: dict[str, type] = {}
-        for owner in _bases_first(cls):
-            for name in owner.__dict__.get("__dataclass_fields__", ()):
-                owners.setdefault(name, owner)
-        return [_describe(declared[name], owner) for name, owner in owners.items()]
+        return list(_fields_of(cls))  # type: ignore[arg-type]
 
     @classmethod
-    def build(cls, values: Mapping[str, Any]) -> Self:
+    def build(cls, values: Mapping[str, object]) -> Self:
         """Make the settings from names that a user typed."""
         known = [field.name for field in cls.fields()]
-        for name in values:
-            if name not in known:
-                remedy = did_you_mean(name, known) or " The command's --help lists them all."
-                raise PlayoutError(f"There is no setting named {name!r}.{remedy}")
+        for name in values.keys() - known:
+            raise unknown_setting(name, known)
         return cls(**values)
 
     def replace(self, changes: Mapping[str, object]) -> Self:
         """A checked copy with some settings changed."""
         return self.build(self.values() | dict(changes))
 
-    def values(self) -> dict[str, Any]:
+    def values(self) -> Values:
         """The settings as JSON values."""
         pairs = ((field.name, getattr(self, field.name)) for field in self.fields())
         return {name: list(value) if isinstance(value, tuple) else value for name, value in pairs}
+
+
+def unknown_setting(name: str, known: Iterable[str]) -> PlayoutError:
+    remedy = did_you_mean(name, known) or " The command's --help lists them all."
+    return PlayoutError(f"There is no setting named {name!r}.{remedy}")
+
+
+@functools.cache
+def _fields_of(cls: type) -> list[Field]:
+    declared, hints = {f.name: f for f in dataclasses.fields(cls)}, typing.get_type_hints(cls)
+    owners: dict[str, type] = {}
+    for owner in _bases_first(cls):
+        for name in owner.__dict__.get("__dataclass_fields__", ()):
+            owners.setdefault(name, owner)
+    return [_describe(declared[name], hints[name], owner) for name, owner in owners.items()]
 
 
 def _bases_first(cls: type) -> Iterable[type]:
@@ -86,8 +100,7 @@ def _bases_first(cls: type) -> Iterable[type]:
     yield cls
 
 
-def _describe(field: dataclasses.Field[Any], owner: type) -> Field:
-    kind: Any = field.type
+def _describe(field: dataclasses.Field[object], kind: object, owner: type) -> Field:
     optional = typing.get_origin(kind) in (typing.Union, types.UnionType)
     if optional:
         kind = typing.get_args(kind)[0]
@@ -99,7 +112,7 @@ def _describe(field: dataclasses.Field[Any], owner: type) -> Field:
     return Field(field.name, kind, optional, default, group, **field.metadata)
 
 
-def checked(field: Field, value: Any) -> Any:
+def checked(field: Field, value: object) -> Any:
     """`value` in the field's own type, or an error that says what the field takes."""
     if value is None and field.optional:
         return None
@@ -126,7 +139,7 @@ def checked(field: Field, value: Any) -> Any:
     return value
 
 
-def _number(field: Field, kind: type, value: Any) -> Any:
+def _number(field: Field, kind: type, value: object) -> float:
     if isinstance(value, list) and len(value) == 1:
         value = value[0]
     number: Any = value
@@ -150,7 +163,7 @@ def _number(field: Field, kind: type, value: Any) -> Any:
     raise PlayoutError(f"{field.name} must be {wanted}, not {value!r}.{remedy}")
 
 
-def _json_object(name: str, value: Any) -> dict[str, Any]:
+def _json_object(name: str, value: object) -> Values:
     try:
         parsed = json.loads(value if isinstance(value, str) else json.dumps(value))
     except (TypeError, ValueError, RecursionError) as error:
@@ -164,6 +177,6 @@ def _json_object(name: str, value: Any) -> dict[str, Any]:
     raise PlayoutError(f'{name} must be a JSON object, such as {{"size": 4}}: {reason}.')
 
 
-def check_argument(name: str, value: Any, kind: type, low: float, high: float) -> Any:
+def check_argument(name: str, value: object, kind: type[N], low: float, high: float) -> N:
     """Check a number that is a function's argument by the same rules as a setting."""
     return checked(Field(name, kind, False, None, "", "", low, None, high), value)

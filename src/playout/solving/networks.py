@@ -10,7 +10,7 @@ import optax
 
 from playout.errors import PlayoutError
 from playout.learning.config import OptimizerConfig
-from playout.learning.optimizers import clipped, direction
+from playout.learning.optimizers import clipped, descend, direction
 from playout.nets.heads import QHead, QNetwork
 from playout.nets.mlp import MLP
 from playout.nets.runtime import cache_compilations
@@ -109,9 +109,7 @@ class Regression:
         return gradients, loss
 
     def apply(self, state: TrainState, gradients: Weights, rate: jax.Array) -> TrainState:
-        step, optimizer = self._optimizer.update(gradients, state.optimizer, state.weights)
-        weights = {name: w - rate * step[name] for name, w in state.weights.items()}
-        return TrainState(weights, optimizer)
+        return TrainState(*descend(self._optimizer, *state, gradients, rate))
 
     def _scan(
         self, state: TrainState, batches: Columns, rates: jax.Array

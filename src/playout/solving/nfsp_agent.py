@@ -7,8 +7,7 @@ import jax
 import numpy as np
 
 from playout.learning.agent import State
-from playout.learning.config import DQNConfig
-from playout.learning.dqn import DQN
+from playout.learning.algorithms.dqn import DQN, DQNConfig
 from playout.replay.blocks import Columns
 from playout.runs.files import Tree
 from playout.solving import networks

@@ -10,10 +10,10 @@ import pytest
 from helpers import assert_same_weights
 
 import playout
-from playout.api.toric import train
 from playout.cli.main import main
 from playout.problems.toric import Decoder
 from playout.problems.toric.env import ToricEnv
+from playout.problems.toric.kind import train
 from playout.problems.toric.lattice import join, lattice_of
 from playout.problems.toric.stored import pretrained_model, run_model
 

@@ -2,16 +2,16 @@
 
 import textwrap
 from collections.abc import Sequence
-from typing import Any
 
 from playout.cli.closing import hint, outcome, quoted_run
 from playout.cli.parser import Parser
 from playout.cli.train import describe as describe_training
 from playout.learning.results import TrainResult
 from playout.problems.toric.config import DQN_DEFAULTS, FIXED, ToricConfig
+from playout.runs.settings import Values
 
 
-def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
+def main(arguments: Sequence[str]) -> tuple[Values, str]:
     changed = ", ".join(f"{name.replace('_', '-')} {value}" for name, value in DQN_DEFAULTS.items())
     parser = Parser(
         "toric train",
@@ -28,12 +28,12 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
     parser.add_settings(ToricConfig, without=FIXED)
     values = parser.parse(arguments)
 
-    from playout.api.toric import train
+    from playout.problems.toric.kind import train
 
     return describe(outcome(train, **values), values)
 
 
-def describe(result: TrainResult, flags: dict[str, Any]) -> tuple[dict[str, Any], str]:
+def describe(result: TrainResult, flags: Values) -> tuple[Values, str]:
     """The JSON object and the closing message."""
     summary, message = describe_training(result, flags)
     comparing = hint("Compare it", f"toric bench --run {quoted_run(result.run, flags)}")

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import optax
 
 from playout.errors import PlayoutError
-from playout.learning.optimizers import stepped
+from playout.learning.optimizers import descend
 from playout.nets.weights import Weights
 
 
@@ -60,8 +60,9 @@ class Descent:
         moved: Weights = {}
         following = {}
         for part, state in states.items():
-            step, following[part] = self._optimizer.update(_part(gradients, part), state)
-            moved |= stepped(_part(weights, part), step, rate)
+            some = _part(weights, part), state, _part(gradients, part)
+            stepped, following[part] = descend(self._optimizer, *some, rate)
+            moved |= stepped
         # The loss comes from the old weights, so it has to be told of new ones that are ruined.
         ruined = ~jnp.isfinite(sum(value.sum() for value in moved.values()))
         return moved, following, jnp.where(ruined, jnp.nan, loss)

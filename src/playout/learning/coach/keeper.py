@@ -9,9 +9,9 @@ from playout.learning.budget import NOT_STARTED, Budget, Limits
 from playout.learning.coach.lesson import Lesson
 from playout.learning.coach.results import CoachResult
 from playout.learning.config import LoopConfig
-from playout.learning.journal import Journal
-from playout.learning.loop import Event
-from playout.learning.selection import Score, Selection
+from playout.learning.episode_stats import EpisodeStats
+from playout.learning.selection import Selection
+from playout.learning.source import Report, Score, completed
 from playout.runs.files import Tree
 from playout.runs.folder import RunFolder
 from playout.runs.progress import Progress
@@ -42,7 +42,7 @@ class Keeper:
         self._saved = saved = checkpoint or NOT_STARTED
         self._restarted = bool(checkpoint) and not lesson.restore(saved["lesson"], run.load_part)
         self._budget = Budget(Limits(config.steps, config.minutes), saved["seconds"])
-        self._journal = Journal(lesson.steps, self._updates, self._used(), saved.get("journal"))
+        self._journal = EpisodeStats(lesson.steps, self._updates, saved.get("journal"))
         self._evaluation: Tree = saved.get("evaluation", {"steps": 0, "updates": -1})
         self._logged_at = lesson.steps, self._updates
         self._checkpointed_at, self._next_checkpoint, self._published = 0, 0.0, -1
@@ -101,7 +101,7 @@ class Keeper:
             if self._checkpoint_due():
                 self._checkpoint()
             self._show()
-            self._journal.note(Event(lesson.advance(), None))
+            self._journal.note(Report(lesson.advance(), None))
         return "interrupted"
 
     def _spent(self) -> str | None:
@@ -118,8 +118,10 @@ class Keeper:
         names = ("seed", "stop_at", "eval_episodes", "confirm_episodes")
         rules = LoopConfig(**{name: getattr(self._config, name) for name in names})
         where = {"steps": self._lesson.steps, "updates": self._updates}
-        outcome = Selection(rules, self._score).evaluate(
-            self._pupil.weights, where["steps"], where["updates"], self._cut_short
+        outcome = completed(
+            Selection(rules, self._score).evaluate(
+                self._pupil.weights, where["steps"], where["updates"], self._cut_short
+            )
         )
         if outcome is None:
             return False
@@ -139,7 +141,7 @@ class Keeper:
             status = f"{pupil.corrections:,} corrections  "
             if 0 < pupil.pretrained < pupil.pretraining:
                 status = f"training the autoencoder: {pupil.pretrained:,} updates  "
-            self._progress.show(used, status + self._journal.status(self._lesson.steps, used, None))
+            self._progress.show(used, status + self._journal.status(self._lesson.steps, None))
 
     def _log(self) -> None:
         if (now := (self._lesson.steps, self._updates)) != self._logged_at:

@@ -12,10 +12,9 @@ import numpy as np
 
 from playout.envs.actions import ActionCodec
 from playout.envs.spaces import Spec, codec_of
-from playout.learning.actor_function import ActorFunction
 from playout.learning.coach.autoencoder import Decoder, Encoder
 from playout.learning.coach.shapes import code_width, input_shape, rest_action, shrink
-from playout.learning.networks import build_network
+from playout.learning.networks import build_network, function_of
 from playout.learning.scaling import observation_scaling, scale_observations
 from playout.nets.layers import Linear
 from playout.nets.mlp import MLP
@@ -86,7 +85,7 @@ class CoachedFunction:
         head = Head(categories, network["hidden"], self.dimensions, rng)
         self.skeleton = Skeleton(Parts(head, encoder, decoder))
         base = network["base"]
-        self._base = None if base is None else ActorFunction(build_network(base, rng))
+        self._base = None if base is None else function_of(build_network(base, rng))
         self._greedy = jax.jit(self.best)
 
     def best(self, weights: Weights, observations: jax.Array, mask: Any = None) -> jax.Array:

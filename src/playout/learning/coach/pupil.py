@@ -16,9 +16,9 @@ from playout.learning.coach.descent import Descent
 from playout.learning.coach.memory import Memory
 from playout.learning.coach.network import DECODER, ENCODER, HEAD, CoachedFunction
 from playout.learning.config import OptimizerConfig
-from playout.learning.loop import streams
 from playout.learning.optimizers import direction
 from playout.learning.scaling import OWN_DEVIATION, Statistics
+from playout.learning.source import streams
 from playout.nets.weights import Weights
 from playout.runs.files import Tree
 from playout.runs.folder import Parts

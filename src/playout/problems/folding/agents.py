@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from playout.envs.contract import View
-from playout.learning.config import DQNConfig, LoopConfig
-from playout.learning.loop import Event, Loop, streams
-from playout.learning.mean_field import Cooling, MeanFieldDQN
+from playout.learning.algorithms.dqn import DQNConfig
+from playout.learning.algorithms.mean_field import Cooling, MeanFieldDQN
+from playout.learning.config import LoopConfig
+from playout.learning.loop import Loop
+from playout.learning.source import Report, streams
 from playout.nets.threads import fit_threads
 from playout.nets.weights import Weights, check_shapes
 from playout.problems.folding.config import FoldConfig
@@ -55,7 +57,7 @@ class AgentSolver:
             normalize_observations=False, normalize_rewards=False,
         )  # fmt: skip
         self._loop = Loop(make_agent(protein, config), envs, settings)
-        self._events: Iterator[Event] | None = None
+        self._events: Iterator[Report] | None = None
 
     @property
     def steps(self) -> int:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from playout.envs.contract import Step, View
-from playout.learning.mean_field import NOBODY, mean_action
+from playout.learning.algorithms.mean_field import NOBODY, mean_action
 from playout.problems.folding import moves
 from playout.problems.folding.chain import bonds_of, lay_out, new_chains
 from playout.problems.folding.config import AgentsConfig

@@ -8,8 +8,8 @@ import optax
 from playout.envs.contract import View
 from playout.learning import schedules
 from playout.learning.agent import Agent, Batch, Exploration, State
-from playout.learning.dqn import DQN
-from playout.learning.optimizers import clipped, direction
+from playout.learning.algorithms.dqn import DQN
+from playout.learning.optimizers import clipped, descend, direction
 from playout.nets.runtime import cache_compilations
 from playout.nets.weights import Skeleton, Weights
 from playout.problems.toric.config import ToricConfig
@@ -110,8 +110,7 @@ class Hindsight:
         def one_update(state: State, batch: Batch) -> tuple[State, jax.Array]:
             network = {name: state.weights[name] for name in self._skeleton.initial}
             gradients, losses = jax.grad(loss, has_aux=True)(network, batch)
-            step, optimizer = self._optimizer.update(gradients, state.optimizer, network)
-            network = {name: value - rate * step[name] for name, value in network.items()}
+            network, optimizer = descend(self._optimizer, network, state.optimizer, gradients, rate)
             return State(state.weights | network, {}, optimizer, state.updates + 1), losses
 
         return jax.lax.scan(one_update, state, batches)

@@ -1,14 +1,14 @@
 """The settings of the decoding game, and of training a decoder."""
 
 import dataclasses
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from playout.errors import PlayoutError
-from playout.learning.config import DQNConfig, LoopConfig, OptimizerConfig
+from playout.learning.algorithms.dqn import DQNConfig
+from playout.learning.config import LoopConfig, OptimizerConfig
 from playout.problems.toric.lattice import MAX_DISTANCE, MIN_DISTANCE
-from playout.runs.settings import Settings, setting
+from playout.runs.settings import Settings, Values, setting
 
 PRETRAINED = (3, 5, 7, 9)
 PAPER_STEP_CAP = 75
@@ -109,7 +109,7 @@ class GuidanceConfig(Settings):
     )
 
 
-def _default(name: str, value: Any, help: str | None = None) -> Any:
+def _default(name: str, value: object, help: str | None = None) -> Any:
     """An inherited setting with another default."""
     fields = LoopConfig.__dataclass_fields__ | DQNConfig.__dataclass_fields__
     metadata = fields[name].metadata
@@ -118,7 +118,7 @@ def _default(name: str, value: Any, help: str | None = None) -> Any:
 
 DEFAULT_STEPS = {"hindsight": 500_000, "dqn": 100_000}
 
-DQN_DEFAULTS: dict[str, Any] = {
+DQN_DEFAULTS: Values = {
     "depth": 4,
     "ramp": 0.2,
     "learn_every": 256,
@@ -188,7 +188,7 @@ class ToricConfig(GameConfig, DecoderConfig, LoopConfig, DQNConfig, GuidanceConf
             raise PlayoutError(f"stop_at is a success rate, from 0 to 1, not {self.stop_at:g}.")
 
     @classmethod
-    def for_algo(cls, values: Mapping[str, Any]) -> Self:
+    def for_algo(cls, values: Values) -> Self:
         """The settings that a user typed, over the defaults of their algorithm."""
         if values.get("algo") == "dqn":
             config = cls.build(DQN_DEFAULTS | {"max_steps": None} | dict(values))

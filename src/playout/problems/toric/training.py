@@ -2,15 +2,15 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Generator, Iterator
 
 import numpy as np
 
 from playout.errors import PlayoutError
+from playout.learning.apex import open_source
 from playout.learning.apex_actor import Recipe
-from playout.learning.loop import streams
-from playout.learning.sitting import Sitting, open_source
+from playout.learning.source import Played, Source, streams
+from playout.learning.trainer import Trainer
 from playout.nets.weights import Skeleton, Weights
 from playout.problems.toric.agents import make_agent
 from playout.problems.toric.config import ToricConfig
@@ -26,8 +26,9 @@ from playout.problems.toric.stored import (
     run_model,
     spec_of,
 )
-from playout.runs.progress import Progress
-from playout.runs.signals import StopRequest
+from playout.runs.files import Tree
+from playout.runs.folder import RunFolder
+from playout.runs.task import Say
 
 SHAPE = ("depth", "width", "belief_rounds")
 """The settings that a run shares with the weights that it starts from."""
@@ -36,8 +37,10 @@ _QUBITS_PER_ROUND = 2**17  # An evaluation looks for a signal this often.
 _MAX_ACTIVATIONS = 2**28  # Sites × channels × blocks × batch; a gradient takes 20 bytes of each.
 
 
-def starting_model(source: str) -> Model:
+def starting_model(source: str | None) -> Model | None:
     """What `start_from` names. A run folder whose name is a number needs `./` in front."""
+    if source is None:
+        return None
     return pretrained_model(int(source)) if source.isdecimal() else run_model(source)
 
 
@@ -61,34 +64,33 @@ class Training:
                         f"not {getattr(config, name)}. Leave that setting out."
                     )
             network = Skeleton(network).fill(start.weights)
-        self.spec: dict[str, Any] = spec_of(architecture, config.algo)
-        self._config, self._network = config, network
+        self.spec = spec_of(architecture, config.algo)
+        self.config, self._network = config, network
 
     @contextlib.contextmanager
-    def open(self, ray: str | None, stop: StopRequest, quiet: bool) -> Iterator[Sitting]:
-        config = self._config
+    def open(self, ray: str | None, say: Say) -> Iterator[Source]:
+        config = self.config
         recipe = Recipe(
             functools.partial(make_agent, config, self._network),
             functools.partial(ToricEnv, config, config.envs),
         )
-        progress = Progress(quiet)
-        with open_source(
-            recipe.agent(), recipe.envs(), recipe, config, ray, progress.say
-        ) as source:
-            title = f"{config.algo} at distance {config.distance}"
-            yield Sitting(title, config, source, self._score, stop, progress)
+        with open_source(recipe.agent(), recipe.envs(), recipe, config, ray, say) as source:
+            self.config = config.replace(source.chosen_settings())
+            if unused := config.unused_exploration({}):
+                say(unused)
+            yield source
 
-    def _score(
-        self, weights: Weights, seeds: range, halt: Callable[[], bool]
-    ) -> tuple[np.ndarray, np.ndarray] | None:
-        played = play(Decoder(model_of(self.spec, weights)), self._config, seeds, halt)
-        # A shot costs about one step of training, which is what sizes the final play-off.
-        return played and (played[0], np.ones(len(seeds)))
+    def task(self, folder: RunFolder, checkpoint: Tree | None, source: Source, say: Say) -> Trainer:
+        subject = f"{self.config.algo} at distance {self.config.distance}"
+        return Trainer(folder, self.config, checkpoint, subject, source, self._score, say)
+
+    def _score(self, weights: Weights, seeds: range) -> Generator[None, None, Played]:
+        successes, _ = yield from play(Decoder(model_of(self.spec, weights)), self.config, seeds)
+        # A shot costs about one step of training, which is what sizes the final comparison.
+        return successes, np.ones(len(seeds))
 
 
-def play(
-    decoder: Decoder, config: ToricConfig, seeds: range, halt: Callable[[], bool] = lambda: False
-) -> tuple[np.ndarray, np.ndarray] | None:
+def play(decoder: Decoder, config: ToricConfig, seeds: range) -> Generator[None, None, Played]:
     """Decode a shot for each seed. Gives 1 or 0 for each success, and each correction's weight.
 
     A deep-Q decoder is judged on its own moves, so a fallback counts as a failure.
@@ -98,8 +100,7 @@ def play(
     size = _QUBITS_PER_ROUND // lattice.qubits
     successes, weights = [], []
     for start in range(0, len(seeds), size):
-        if halt():
-            return None
+        yield
         generators = map(np.random.default_rng, seeds[start : start + size])
         errors = np.concatenate([sample_errors(rng, 1, *noise) for rng in generators])
         x, z, fallback = decoder.decode(lattice.syndromes(errors))

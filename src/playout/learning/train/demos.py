@@ -4,17 +4,17 @@ import contextlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 import psutil
 
-from playout.api.config import TrainConfig
 from playout.envs.adapter import GymBatch
-from playout.envs.make import classes_of, env_factory
+from playout.envs.make import Env, classes_of, env_factory
 from playout.envs.snapshots import is_atari
 from playout.errors import PlayoutError
+from playout.learning.algorithms.off_policy import OffPolicyConfig
 from playout.runs.episodes import (
     Episode,
     episode_path,
@@ -28,6 +28,9 @@ from playout.runs.folder import RunFolder, RunPath
 if TYPE_CHECKING:
     from playout.replay.blocks import Block
 
+Plans = RunPath | Sequence[RunPath]
+"""Folders of plans, or episode files."""
+
 _FOLDER = "demos"
 
 
@@ -36,7 +39,7 @@ class Demo(NamedTuple):
     episode: Episode
 
 
-def read_demos(given: RunPath | Sequence[RunPath]) -> list[Demo]:
+def read_demos(given: Plans) -> list[Demo]:
     """The episodes of some plans' folders, or of episode files."""
     paths: list[Path] = []
     for item in given if isinstance(given, list | tuple) else [given]:
@@ -58,8 +61,8 @@ def read_demos(given: RunPath | Sequence[RunPath]) -> list[Demo]:
 
 def keep_demos(run: RunFolder, demos: list[Demo]) -> None:
     """Copy them into the run, so that it resumes without the plans."""
-    (run.path / _FOLDER).mkdir(exist_ok=True)
     for index, demo in enumerate(demos):
+        (run.path / _FOLDER).mkdir(exist_ok=True)
         write_episode(episode_path(run.path / _FOLDER, index), demo.episode)
 
 
@@ -68,10 +71,10 @@ def kept_demos(run: RunFolder) -> list[Demo]:
     return [Demo(path, read_episode(path)) for path in paths]
 
 
-def rebuilt(demos: list[Demo], like: GymBatch, config: TrainConfig) -> list["Block"]:
+def replayed(demos: list[Demo], like: GymBatch, config: OffPolicyConfig) -> list["Block"]:
     """Each episode as the training environment shows it, with its own observations."""
     blocks, steps = [], sum(len(demo.episode.actions) for demo in demos)
-    envs = GymBatch(lambda: _without_chance(like.make()), 1, 2**62, like.frames, like.shrink)
+    envs = GymBatch(lambda: _deterministic(like.make()), 1, 2**62, like.frames, like.shrink)
     with contextlib.closing(envs):
         size = 2 * steps * envs.codec.width * envs.codec.dtype.itemsize
         if size > psutil.virtual_memory().total:
@@ -86,15 +89,15 @@ def rebuilt(demos: list[Demo], like: GymBatch, config: TrainConfig) -> list["Blo
     return blocks
 
 
-def _without_chance(env: Any) -> Any:
-    if is_atari(env) and hasattr(env, "noops"):
-        env.noops = env.patience = 0
+def _deterministic(env: Env) -> Env:
+    for name in ("noops", "patience") if is_atari(env) and hasattr(env, "noops") else ():
+        setattr(env, name, 0)
     if is_atari(env):  # It takes effect at the next reset with a seed.
-        env.unwrapped.ale.setFloat("repeat_action_probability", 0.0)
+        env.get_wrapper_attr("ale").setFloat("repeat_action_probability", 0.0)
     return env
 
 
-def _check_same_task(demo: Demo, env: Any, config: TrainConfig) -> None:
+def _check_same_task(demo: Demo, env: Env, config: OffPolicyConfig) -> None:
     """Two tasks can give one list of actions the same score, so they must share a class too."""
     name, theirs = demo.episode.env, demo.episode.classes
     if theirs is None and name in gym.registry:  # A file that the user wrote.
@@ -104,7 +107,7 @@ def _check_same_task(demo: Demo, env: Any, config: TrainConfig) -> None:
         raise _foreign(demo, config, f"it was planned on {name}, a {theirs[0]}")
 
 
-def _played(demo: Demo, envs: GymBatch, config: TrainConfig) -> "Block":
+def _played(demo: Demo, envs: GymBatch, config: OffPolicyConfig) -> "Block":
     from playout.learning.actor import as_learned
     from playout.replay.blocks import Recorder
 
@@ -133,16 +136,15 @@ def _played(demo: Demo, envs: GymBatch, config: TrainConfig) -> "Block":
     return block
 
 
-def _held(demo: Demo, envs: GymBatch, config: TrainConfig) -> np.ndarray:
+def _held(demo: Demo, envs: GymBatch, config: OffPolicyConfig) -> np.ndarray:
     """An action, as agents hold it, for each step of the training environment."""
     env = envs.first
-    core: Any = env.unwrapped
     try:
         actions = envs.actions.encode(demo.episode.actions)
     except ValueError:
         raise _foreign(demo, config, "its actions are not in the action space") from None
     if is_atari(env) and demo.episode.env_kwargs.get("frameskip") == 1:
-        skip = getattr(env, "skip", core._frameskip)
+        skip = getattr(env, "skip", env.get_wrapper_attr("_frameskip"))
         if (
             not isinstance(skip, int)
             or (actions != actions[::skip].repeat(skip)[: len(actions)]).any()
@@ -156,7 +158,7 @@ def _held(demo: Demo, envs: GymBatch, config: TrainConfig) -> np.ndarray:
     return actions
 
 
-def _foreign(demo: Demo, config: TrainConfig, reason: str) -> PlayoutError:
+def _foreign(demo: Demo, config: OffPolicyConfig, reason: str) -> PlayoutError:
     return PlayoutError(
         f"{demo.path} is not an episode of {config.env}: {reason}. Demonstrations need the same "
         "environment and --env-kwargs; only the observations may differ."

@@ -5,8 +5,8 @@ observation, so a transition's next observation holds the next mean action, ā�
 """
 
 from dataclasses import dataclass
-from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -14,8 +14,7 @@ import numpy as np
 from playout.envs.contract import View
 from playout.learning import losses
 from playout.learning.agent import Batch, Exploration, State
-from playout.learning.config import DQNConfig
-from playout.learning.dqn import DQN
+from playout.learning.algorithms.dqn import DQN, DQNConfig
 from playout.nets.weights import Weights
 from playout.runs.budget import ScheduleState
 
@@ -48,7 +47,7 @@ def mean_action(neighbours: np.ndarray, actions: np.ndarray, count: int) -> np.n
     return table / np.maximum(table.sum(axis=1, keepdims=True), 1)
 
 
-def boltzmann(values: jax.Array, mask: jax.Array | None, temperature: Any) -> jax.Array:
+def boltzmann(values: jax.Array, mask: jax.Array | None, temperature: jax.Array) -> jax.Array:
     """π ∝ exp(Q / T) over the legal actions, `[B, A]`. It is all 0 where none is legal."""
     return jax.nn.softmax(losses.expected(values) / temperature, axis=1, where=mask)
 
@@ -85,7 +84,9 @@ class MeanFieldDQN(DQN):
     network's values, and ε serves only the loop's warm-up.
     """
 
-    def __init__(self, config: DQNConfig, network: Any, actions: int, cooling: Cooling) -> None:
+    def __init__(
+        self, config: DQNConfig, network: eqx.Module, actions: int, cooling: Cooling
+    ) -> None:
         super().__init__(config, network, actions, target=mean_field_target)
         self.cooling = cooling
         self._policy = jax.jit(self._chances)
@@ -129,5 +130,12 @@ class MeanFieldDQN(DQN):
         state, errors, metrics = super().update(state, batches | {"temperature": each}, moment, rng)
         return state, errors, metrics | {"temperature": temperature}
 
-    def _chances(self, weights: Weights, rows: Any, mask: Any, temperature: Any, key: Any) -> Any:
+    def _chances(
+        self,
+        weights: Weights,
+        rows: jax.Array,
+        mask: jax.Array | None,
+        temperature: jax.Array,
+        key: jax.Array | None,
+    ) -> jax.Array:
         return boltzmann(self.q(weights, rows, key)[0], mask, temperature)

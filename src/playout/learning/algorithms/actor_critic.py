@@ -1,38 +1,113 @@
-"""What SAC and TD3 share: twin critics with soft targets, and an actor that climbs them.
+"""What SAC and TD3 share: twin critics with soft targets, and an actor that maximises them.
 
 An encoder learns from the critics' loss alone, as in Yarats et al. (2021).
 """
 
+from __future__ import annotations
+
 import functools
 import math
-from typing import Any, Protocol
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Protocol, TypeVar
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-import optax
 
 from playout.envs.contract import View, network_input
-from playout.learning import losses, schedules
-from playout.learning.actor_function import ActorFunction
+from playout.learning import schedules
 from playout.learning.agent import Batch, Exploration, State
-from playout.learning.config import ActorCriticConfig
-from playout.learning.optimizers import clipped, direction, stepped
-from playout.learning.pruning import prunable, unpruned
-from playout.learning.scaling import reward_unit
-from playout.nets.actor_critic import ActorCriticNetwork, Value
-from playout.nets.weights import Weights
+from playout.learning.algorithms.base import Traits
+from playout.learning.algorithms.lazy import (
+    jax,
+    jnp,
+    losses,
+    networks,
+    optax,
+    optimizers,
+    pruning,
+    scaling,
+)
+from playout.learning.algorithms.off_policy import DEMOS, IMAGES, OffPolicy, OffPolicyConfig
 from playout.runs.budget import ScheduleState
+from playout.runs.settings import Values, setting
 
+if TYPE_CHECKING:
+    from playout.envs.spaces import Spec
+    from playout.nets.actor_critic import ActorCriticNetwork, Value
+    from playout.nets.weights import Weights
+
+Metrics = dict[str, "jax.Array"]
+_Actor = tuple["Weights", "optax.OptState"]
+
+BOX: Values = {
+    "envs": 4,
+    "learn_every": 32,
+    "updates": 32,
+    "batch_size": 128,
+    "n_step": 1,
+    "learning_rate": 1e-3,
+    "final_rate_share": 0.2,
+    "noise_steps": 0,
+    "warmup": 4000,
+    "epsilon_start": 0.0,
+    "epsilon_end": 0.0,
+}
+SMALL_BOX: Values = {
+    "hidden": (64, 64),
+    "n_step": 3,
+    "buffer": 25_000,
+    "noise_steps": 64,
+    "warmup": 1000,
+    "epsilon_start": 0.5,
+    "epsilon_fraction": 0.3,
+}
+FEW_NUMBERS = 12
 _TEMPERATURE = "network/log_temperature"
-_TEMPERATURE_PACE = 5.0  # One number has further to go than any weight.
+_PACE = {_TEMPERATURE: 5.0}  # The temperature has further to move than any weight.
 _uniform = np.vectorize(lambda normal: math.erf(normal / math.sqrt(2)), otypes=[np.float32])
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActorCriticConfig(OffPolicyConfig):
+    """Actor and critics."""
+
+    policy_every: int = setting(2, "updates of the critics for each of the actor", low=1, high=1000)
+    noise_steps: float = setting(
+        64.0, "longest time over which exploration noise is correlated; 0 makes it white",
+        low=0, high=10**6,
+    )  # fmt: skip
+
+
+C = TypeVar("C", bound=ActorCriticConfig)
+
+
+class ActorCriticAlgorithm(OffPolicy[C]):
+    spaces = ("Box",)
+    tables: ClassVar = {
+        "With Box actions": BOX,
+        f"If those and the observation are {FEW_NUMBERS} numbers or fewer": SMALL_BOX,
+        "With images": IMAGES,
+        "With --demos": DEMOS,
+    }
+    rule: Callable[[C], Rule]
+
+    def own_defaults(self, traits: Traits, given: Values) -> Values:
+        small = SMALL_BOX if traits.numbers <= FEW_NUMBERS else {}
+        return BOX | small | (IMAGES if traits.images else {})
+
+    def agent(self, config: C, spec: Spec, own: networks.OwnNetwork | None) -> ActorCritic:
+        network = self.network(config, spec, own)
+        assert isinstance(network, networks.ActorCriticNetwork)
+        return ActorCritic(config, network, self.rule(config), sparse=config.sparsity > 0)
 
 
 class Rule(Protocol):
     """Where the algorithms differ. `noise` is standard normal, in the shape of the actions."""
 
     deterministic: bool  # Such an actor explores at a set scale, and has a target of its own.
+
+    def scale(self, fraction: float) -> float:
+        """That scale, at this share of the run."""
 
     def explore(self, outputs: jax.Array, noise: jax.Array, scale: jax.Array) -> jax.Array:
         """Actions for training, from the actor's outputs."""
@@ -44,7 +119,7 @@ class Rule(Protocol):
 
     def actor_loss(
         self, network: ActorCriticNetwork, features: jax.Array, value: Value, noise: jax.Array
-    ) -> tuple[jax.Array, dict[str, jax.Array]]:
+    ) -> tuple[jax.Array, Metrics]:
         """The loss of the actor and the temperature, and metrics."""
 
 
@@ -60,30 +135,27 @@ class ActorCritic:
         sparse: bool = False,
     ) -> None:
         self.config, self._rule = config, rule
-        self.function = ActorFunction(network)
+        self.function = networks.ActorFunction(network)
         self.action = np.zeros((1, network.dimensions), np.float32)
         names = self.function.skeleton.initial
         self._actor = [n for n in names if n.startswith(("network/actor.", _TEMPERATURE))]
         self._critic = [name for name in names if name not in self._actor]
-        self._sparse = prunable(names) if sparse else []
-        self._optimizer = clipped(direction(config), config.grad_clip)
+        self._sparse = pruning.prunable(names) if sparse else []
+        self._optimizer = optimizers.clipped(optimizers.direction(config), config.grad_clip)
         self._explore = jax.jit(self._exploring)
         self._burst = jax.jit(self._scan)
         self._errors = jax.jit(lambda w, batch: self.loss(w, w, batch, 0 * batch["action"])[1][0])
 
-    def init(self, scaling: Weights) -> State:
-        network = unpruned(self.function.skeleton.initial, self._sparse)
+    def init(self, statistics: Weights) -> State:
+        network = pruning.unpruned(self.function.skeleton.initial, self._sparse)
         parts = {"actor": _only(network, self._actor), "critic": _only(network, self._critic)}
         optimizer = jax.jit(lambda p: {name: self._optimizer.init(p[name]) for name in p})(parts)
         target = dict(network) if self._rule.deterministic else parts["critic"]
-        return jax.device_put(State(network | scaling, target, optimizer, np.int32(0)))
+        return jax.device_put(State(network | statistics, target, optimizer, np.int32(0)))
 
     def exploration(self, moment: ScheduleState) -> Exploration:
-        config = self.config
-        scale = schedules.linear(
-            config.noise_start, config.noise_end, moment.furthest, config.noise_fraction
-        )
-        return Exploration(schedules.epsilon(config, moment.steps, moment.furthest), scale=scale)
+        epsilon = schedules.epsilon(self.config, moment.steps, moment.furthest)
+        return Exploration(epsilon, scale=self._rule.scale(moment.furthest))
 
     def act(
         self,
@@ -113,13 +185,13 @@ class ActorCritic:
         future = self._rule.next_value(
             later, following, functools.partial(later.values, following), noise
         )
-        wanted = batch["return"] / reward_unit(frozen) + batch["discount"] * future
+        wanted = batch["return"] / scaling.reward_unit(frozen) + batch["discount"] * future
         network, features = self.function(weights, batch["observation"])
         values = network.values(features, batch["action"])
         first, second = (wanted - value for value in values)
         loss = (self._cost(first) + self._cost(second)) * batch.get("weight", 1.0)
         errors = (jnp.abs(first) + jnp.abs(second)) / 2
-        return loss.mean(), (errors, values[0].mean() * reward_unit(frozen), features)
+        return loss.mean(), (errors, values[0].mean() * scaling.reward_unit(frozen), features)
 
     def errors(self, weights: Weights, batch: Batch) -> np.ndarray:
         return np.asarray(self._errors(weights, batch))
@@ -138,7 +210,9 @@ class ActorCritic:
             metrics["noise"] = self.exploration(moment).scale
         return state, np.asarray(errors), metrics | {"learning_rate": rate}
 
-    def _exploring(self, weights: Weights, observations: Any, noise: Any, scale: Any) -> jax.Array:
+    def _exploring(
+        self, weights: Weights, observations: jax.Array, noise: jax.Array, scale: jax.Array
+    ) -> jax.Array:
         network, features = self.function(weights, observations)
         return self._rule.explore(network.actor(features), noise, scale)
 
@@ -146,26 +220,33 @@ class ActorCritic:
         huber = self.config.loss == "huber"
         return losses.huber(errors, self.config.huber_delta) if huber else 0.5 * errors**2
 
-    def _scan(self, state: State, batches: Batch, noise: jax.Array, rate: jax.Array) -> Any:
+    def _scan(
+        self, state: State, batches: Batch, noise: jax.Array, rate: jax.Array
+    ) -> tuple[State, jax.Array, Metrics]:
         one = functools.partial(self._one_update, rate)
-        state, (errors, critics, actor) = jax.lax.scan(one, state, (batches, noise))
+        state, outputs = jax.lax.scan(one, state, (batches, noise))
+        errors, critics, actor = outputs
         steps = actor.pop("actor_steps").sum()
         summary = {name: values.sum() / jnp.maximum(steps, 1) for name, values in actor.items()}
         summary |= {name: values.mean() for name, values in critics.items()}
         return state, errors, summary | {"actor_steps": steps}
 
-    def _one_update(self, rate: jax.Array, state: State, inputs: Any) -> tuple[State, Any]:
+    def _one_update(
+        self, rate: jax.Array, state: State, inputs: tuple[Batch, jax.Array]
+    ) -> tuple[State, tuple[jax.Array, Metrics, Metrics]]:
         batch, noise = inputs
 
-        def of_critics(part: Weights) -> Any:
+        def of_critics(part: Weights) -> tuple[jax.Array, tuple[jax.Array, ...]]:
             return self.loss(state.weights | part, state.target, batch, noise[0])
 
         part = _only(state.weights, self._critic)
         (loss, (errors, q, features)), gradients = jax.value_and_grad(of_critics, has_aux=True)(
             part
         )
-        step, moments = self._optimizer.update(gradients, state.optimizer["critic"], part)
-        weights = state.weights | stepped(part, step, rate, self._sparse)
+        part, moments = optimizers.descend(
+            self._optimizer, part, state.optimizer["critic"], gradients, rate, self._sparse
+        )
+        weights = state.weights | part
         updates = state.updates + 1
 
         actor = _only(weights, self._actor), state.optimizer["actor"]
@@ -177,17 +258,23 @@ class ActorCritic:
             due = updates % self.config.policy_every == 0
             actor, metrics = jax.lax.cond(due, improve, lambda same: (same, idle), actor)
         weights |= actor[0]
-        following = _only(weights, list(state.target))
+        following = _only(weights, state.target)
         target = optax.incremental_update(following, state.target, self.config.tau)
         state = State(weights, target, {"actor": actor[1], "critic": moments}, updates)
         return state, (errors, {"loss": loss, "q": q}, metrics)
 
     def _improve(
-        self, weights: Weights, features: Any, batch: Batch, noise: Any, rate: Any, actor: Any
-    ) -> Any:
+        self,
+        weights: Weights,
+        features: jax.Array,
+        batch: Batch,
+        noise: jax.Array,
+        rate: jax.Array,
+        actor: _Actor,
+    ) -> tuple[_Actor, Metrics]:
         """One step of the actor and the temperature, with their optimiser."""
 
-        def of_actor(part: Weights) -> Any:
+        def of_actor(part: Weights) -> tuple[jax.Array, Metrics]:
             network = self.function.skeleton.fill(weights | part)
             value = functools.partial(network.values, features)
             loss, metrics = self._rule.actor_loss(network, features, value, noise)
@@ -196,14 +283,10 @@ class ActorCritic:
                 loss += (batch["imitation"] * gap).mean()
             return loss, metrics
 
-        part, moments = actor
-        gradients, metrics = jax.grad(of_actor, has_aux=True)(part)
-        step, moments = self._optimizer.update(gradients, moments, part)
-        if _TEMPERATURE in step:
-            step[_TEMPERATURE] *= _TEMPERATURE_PACE
-        metrics["actor_steps"] = jnp.float32(1)
-        return (stepped(part, step, rate, self._sparse), moments), metrics
+        gradients, metrics = jax.grad(of_actor, has_aux=True)(actor[0])
+        actor = optimizers.descend(self._optimizer, *actor, gradients, rate, self._sparse, _PACE)
+        return actor, metrics | {"actor_steps": jnp.float32(1)}
 
 
-def _only(values: dict[str, Any], names: list[str]) -> dict[str, Any]:
+def _only(values: Weights, names: Iterable[str]) -> Weights:
     return {name: values[name] for name in names}

@@ -4,31 +4,115 @@ Dueling, noisy and quantile heads belong to the network. Returns of n steps and 
 arrive in the batch. A network that gives quantiles makes this QR-DQN.
 """
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Literal
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-import optax
 
 from playout.envs.contract import View, network_input
-from playout.learning import losses, schedules
+from playout.learning import schedules
 from playout.learning.agent import Batch, Exploration, State
-from playout.learning.config import DQNConfig
-from playout.learning.optimizers import clipped, direction, stepped
-from playout.learning.pruning import prunable, unpruned
-from playout.learning.qfunction import QFunction
-from playout.learning.scaling import reward_unit
-from playout.nets.weights import Weights
+from playout.learning.algorithms.base import ATARI_STEPS, Traits
+from playout.learning.algorithms.lazy import (
+    jax,
+    jnp,
+    losses,
+    networks,
+    optax,
+    optimizers,
+    pruning,
+    scaling,
+)
+from playout.learning.algorithms.off_policy import DEMOS, IMAGES, OffPolicy, OffPolicyConfig
+from playout.learning.config import TDConfig
 from playout.runs.budget import ScheduleState
+from playout.runs.settings import Values, setting
 
-TargetRule = Callable[[jax.Array, jax.Array, Batch], jax.Array]
+if TYPE_CHECKING:
+    import equinox as eqx
+
+    from playout.envs.spaces import Spec
+    from playout.nets.weights import Weights
+
+TargetRule = Callable[["jax.Array", "jax.Array", Batch], "jax.Array"]
 """From the online and target networks' values at the next observation, to that state's value."""
 
-ExtraLoss = Callable[[jax.Array, Any, Batch], jax.Array]
-"""From the network's values and extra output, to a loss per sample."""
+ExtraLoss = Callable[["jax.Array", "jax.Array", Batch], "jax.Array"]
+"""From the network's values and its extra output, to a loss per sample."""
+
+ATARI: Values = {
+    "frames": 4,
+    "clip_rewards": True,
+    "warmup": 5000,
+    "updates": 8,
+    "dueling": True,
+    "double": False,
+    "epsilon_end": 0.01,
+    "epsilon_fraction": 0.1,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class DQNConfig(TDConfig):
+    """Q-learning."""
+
+    double: bool = setting(True, "choose the next action with the online network")
+    noisy: bool = setting(False, "explore with learned noise in the network's head as well")
+    target: Literal["soft", "hard"] = setting("soft", "how the target network follows")
+    target_every: int = setting(
+        128, "updates between copies of a hard target", low=1, high=2**31 - 1
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class DQNTrainConfig(OffPolicyConfig, DQNConfig):
+    """Q-learning."""
+
+    dueling: bool = setting(False, "split values into a state value and advantages")
+    noisy_sigma: float = setting(0.5, "initial noise of --noisy", above=0, high=100)
+
+
+@dataclass(frozen=True, kw_only=True)
+class QRDQNTrainConfig(DQNTrainConfig):
+    """Quantile regression."""
+
+    quantiles: int = setting(16, "quantiles of the return", low=1, high=1000)
+
+
+class DQNAlgorithm(OffPolicy[DQNTrainConfig]):
+    settings, spaces = DQNTrainConfig, ("Discrete",)
+    tables: ClassVar = {
+        "With images": IMAGES,
+        "On Atari from pixels, also": ATARI | {"steps": ATARI_STEPS},
+        "With --demos": DEMOS,
+    }
+
+    def own_defaults(self, traits: Traits, given: Values) -> Values:
+        hidden = (512,) if given.get("encoder") == "nature" else (128,)
+        defaults = IMAGES | {"hidden": hidden} if traits.images else {}
+        defaults |= ATARI if traits.atari else {}
+        return defaults | ({"hidden": ()} if traits.own_network else {})
+
+    def describe_network(self, config: DQNTrainConfig) -> Spec:
+        noise, quantiles = config.noisy_sigma if config.noisy else None, None
+        if isinstance(config, QRDQNTrainConfig):
+            quantiles = config.quantiles
+        return {"dueling": config.dueling, "noise": noise, "quantiles": quantiles}
+
+    def agent(self, config: DQNTrainConfig, spec: Spec, own: networks.OwnNetwork | None) -> DQN:
+        extra = losses.imitation if "demos" in spec else None
+        network, sparse = self.network(config, spec, own), config.sparsity > 0
+        return DQN(config, network, spec["action"]["n"], extra_loss=extra, sparse=sparse)
+
+
+class QRDQNAlgorithm(DQNAlgorithm):
+    """Quantile regression (Dabney et al., 2018)."""
+
+    settings = QRDQNTrainConfig
 
 
 class DQN:
@@ -44,7 +128,7 @@ class DQN:
     def __init__(
         self,
         config: DQNConfig,
-        network: Any,
+        network: eqx.Module,
         actions: int,
         *,
         target: TargetRule | None = None,
@@ -54,20 +138,22 @@ class DQN:
         sparse: bool = False,
     ) -> None:
         self.config = config
-        self.q = QFunction(network)
+        self.q = networks.QFunction(network)
         self._actions = actions
         self._target_rule = target or self._greedy_target
         self._extra_loss = extra_loss
         self._guided = guided
-        self._sparse = prunable(self.q.skeleton.initial) if sparse else []
-        self._optimizer = clipped(optimizer or direction(config), config.grad_clip)
+        self._sparse = pruning.prunable(self.q.skeleton.initial) if sparse else []
+        self._optimizer = optimizers.clipped(
+            optimizer or optimizers.direction(config), config.grad_clip
+        )
         self._burst = jax.jit(self._scan)
         self._errors = jax.jit(lambda weights, batch: self.loss(weights, weights, batch)[1][0])
 
-    def init(self, scaling: Weights) -> State:
-        network = unpruned(self.q.skeleton.initial, self._sparse)
+    def init(self, statistics: Weights) -> State:
+        network = pruning.unpruned(self.q.skeleton.initial, self._sparse)
         optimizer = jax.jit(self._optimizer.init)(network)
-        return jax.device_put(State(network | scaling, dict(network), optimizer, np.int32(0)))
+        return jax.device_put(State(network | statistics, dict(network), optimizer, np.int32(0)))
 
     def exploration(self, moment: ScheduleState) -> Exploration:
         share, span = self._guided
@@ -111,7 +197,7 @@ class DQN:
         online_next, _ = self.q(frozen, batch["next_observation"], online_key)
         target_next, _ = self.q(frozen | target, batch["next_observation"], target_key)
         future = self._target_rule(online_next, target_next, batch)
-        reward, discount = batch["return"] / reward_unit(frozen), batch["discount"]
+        reward, discount = batch["return"] / scaling.reward_unit(frozen), batch["discount"]
 
         values, extra = self.q(weights, batch["observation"], key)
         taken = losses.select(values, batch["action"])
@@ -126,7 +212,7 @@ class DQN:
             loss = loss + self._extra_loss(values, extra, batch)
         if "weight" in batch:
             loss = loss * batch["weight"]
-        return loss.mean(), (errors, taken.mean() * reward_unit(frozen))
+        return loss.mean(), (errors, taken.mean() * scaling.reward_unit(frozen))
 
     def errors(self, weights: Weights, batch: Batch) -> np.ndarray:
         return np.asarray(self._errors(weights, batch))
@@ -136,7 +222,7 @@ class DQN:
     ) -> tuple[Weights, tuple[jax.Array, jax.Array, jax.Array]]:
         """The gradient for the network's weights, with the loss, errors and mean value."""
 
-        def of_network(network: Weights) -> Any:
+        def of_network(network: Weights) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
             return self.loss(state.weights | network, state.target, batch, keys)
 
         (loss, details), gradients = jax.value_and_grad(of_network, has_aux=True)(_network(state))
@@ -144,9 +230,9 @@ class DQN:
 
     def apply(self, state: State, gradients: Weights, rate: jax.Array) -> State:
         """One step of the optimiser, and of the target network."""
-        network = _network(state)
-        step, optimizer = self._optimizer.update(gradients, state.optimizer, network)
-        network = stepped(network, step, rate, self._sparse)
+        network, optimizer = optimizers.descend(
+            self._optimizer, _network(state), state.optimizer, gradients, rate, self._sparse
+        )
         updates = state.updates + 1
         if self.config.target == "soft":
             target = optax.incremental_update(network, state.target, self.config.tau)
@@ -168,10 +254,13 @@ class DQN:
         self, state: State, batches: Batch, keys: jax.Array | None, rate: jax.Array
     ) -> tuple[State, jax.Array, jax.Array]:
         one = functools.partial(self._one_update, rate)
-        state, (loss, errors, value) = jax.lax.scan(one, state, (batches, keys))
+        state, outputs = jax.lax.scan(one, state, (batches, keys))
+        loss, errors, value = outputs
         return state, errors, jnp.stack([loss.mean(), value.mean()])
 
-    def _one_update(self, rate: jax.Array, state: State, inputs: Any) -> tuple[State, Any]:
+    def _one_update(
+        self, rate: jax.Array, state: State, inputs: tuple[Batch, jax.Array | None]
+    ) -> tuple[State, tuple[jax.Array, ...]]:
         gradients, outputs = self.gradients(state, *inputs)
         return self.apply(state, gradients, rate), outputs
 

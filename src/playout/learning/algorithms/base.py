@@ -1,0 +1,116 @@
+"""What an algorithm of `train` has to provide, and the settings that all of them share."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, TypeVar
+
+from playout.learning.config import DEFAULT_STEPS, NetworkConfig, TrainerConfig
+from playout.runs.settings import Settings, Values, setting
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from playout.envs.adapter import GymBatch
+    from playout.envs.spaces import Spec
+    from playout.learning.networks import OwnNetwork
+    from playout.learning.policy import Function
+    from playout.learning.source import Source
+    from playout.learning.train.demos import Demo
+    from playout.runs.task import Say
+
+ATARI_STEPS = 500_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskConfig(Settings):
+    """The task."""
+
+    env: str = setting("", "a Gymnasium id, module:Id or module:function")
+    algo: str | None = setting(None, "the algorithm (default: by the action space)")
+    env_kwargs: Values = setting({}, "arguments of the environment")  # noqa: RUF009
+    max_episode_steps: int | None = setting(
+        None,
+        "cut episodes off here (default: the environment's time limit, or 10000 if it has none)",
+        low=1,
+    )
+    frames: int = setting(1, "latest observations that the network sees at once", low=1, high=64)
+    frame_skip: int | None = setting(
+        None, "Atari from pixels: frames in a step (default: the game's own, or 4)", low=1, high=100
+    )
+    noops: int = setting(30, "Atari from pixels: most idle frames at a start", low=0, high=1000)
+    idle_frames: int = setting(
+        10_800,
+        "Atari from pixels: frames with no reward and no life lost that end a game; 0 is no limit",
+        low=0,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainConfig(TaskConfig, TrainerConfig, NetworkConfig):
+    """The settings that every algorithm has."""
+
+    steps: int | None = setting(
+        None,
+        f"environment steps in all (default: {DEFAULT_STEPS}, unless --minutes is given); "
+        "with --demos, 0 learns from those alone",
+        low=0,
+    )
+
+
+class Traits(NamedTuple):
+    """What defaults may depend on. An environment's name is never one of these."""
+
+    actions: str = "Discrete"  # The type of the space.
+    images: bool = False
+    atari: bool = False
+    demos: bool = False
+    own_network: bool = False
+    numbers: int = 0  # In an observation and an action.
+
+    @property
+    def steps(self) -> int:
+        return ATARI_STEPS if self.atari else DEFAULT_STEPS
+
+
+class Setup(NamedTuple):
+    """What an algorithm trains with, besides its settings."""
+
+    spec: Spec  # As run.json stores it: the spaces, the preprocessing and the `network`.
+    traits: Traits
+    envs: GymBatch  # `config.envs` copies; with actors just one, whose `factory` makes theirs.
+    evaluation_envs: Callable[[], GymBatch]  # For actors that evaluate.
+    network: OwnNetwork | None
+    demos: list[Demo]
+    ray: str | None
+    say: Say
+
+
+C = TypeVar("C", bound=TrainConfig)
+
+
+class Algorithm(abc.ABC, Generic[C]):
+    """Its settings and their defaults, its source of events, and its policy."""
+
+    settings: type[C]
+    spaces: tuple[str, ...]  # The types of action space that it takes.
+    tables: ClassVar[Mapping[str, Values]] = {}  # What `defaults` gives, by title, for --help-all.
+
+    def defaults(self, traits: Traits, given: Values) -> Values:
+        """Where the defaults differ from those of `settings`. `given` has not been checked."""
+        return {}
+
+    def describe_network(self, config: C) -> Spec:
+        """What `function` will need in `spec["network"]`, beyond the hidden layers and encoder."""
+        return {}
+
+    @abc.abstractmethod
+    def function(self, spec: Spec, rng: np.random.Generator, own: OwnNetwork | None) -> Function:
+        """The network that a stored policy acts with. Its weights are given to it later."""
+
+    @abc.abstractmethod
+    def source(self, config: C, setup: Setup) -> AbstractContextManager[Source]:
+        """Training, from its first step. Whatever it refuses is refused before there is a run."""

@@ -1,0 +1,97 @@
+"""What the algorithms that learn from replay share: settings, defaults and the loop."""
+
+from __future__ import annotations
+
+import abc
+import contextlib
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from playout.learning.algorithms.base import Algorithm, Setup, TrainConfig, Traits
+from playout.learning.algorithms.lazy import networks
+from playout.learning.config import DemoConfig, LoopConfig, PruningConfig, TDConfig
+from playout.learning.source import Source, streams
+from playout.nets.threads import fit_threads
+from playout.runs.settings import Values
+
+if TYPE_CHECKING:
+    from playout.envs.spaces import Spec
+    from playout.learning.agent import Agent
+    from playout.learning.networks import OwnNetwork
+
+IMAGES: Values = {
+    "batch_size": 32,
+    "learn_every": 64,
+    "updates": 16,
+    "learning_rate": 5e-4,
+    "eval_episodes": 4,
+    "confirm_episodes": 16,
+}
+DEMOS: Values = {"warmup": 0, "epsilon_start": 0.1}
+
+
+@dataclass(frozen=True, kw_only=True)
+class OffPolicyConfig(TrainConfig, LoopConfig, TDConfig, PruningConfig, DemoConfig):
+    """The settings of every algorithm that learns from replay."""
+
+
+C = TypeVar("C", bound=OffPolicyConfig)
+
+
+class OffPolicy(Algorithm[C]):
+    """An `Agent` in the single loop, or in Ape-X."""
+
+    @abc.abstractmethod
+    def agent(self, config: C, spec: Spec, own: OwnNetwork | None) -> Agent:
+        """The learning rule, on a network with fresh weights."""
+
+    @abc.abstractmethod
+    def own_defaults(self, traits: Traits, given: Values) -> Values:
+        """Those that follow from the spaces. `defaults` adds those for demos and actors."""
+
+    def defaults(self, traits: Traits, given: Values) -> Values:
+        defaults = self.own_defaults(traits, given) | (DEMOS if traits.demos else {})
+        if actors := given.get("actors"):
+            # The more episodes run at once, the more steps pass before any of them ends.
+            defaults |= {"prioritized": True, "envs": max(2, 8 // actors)}
+        values = defaults | given
+        start, end = values.get("epsilon_start", 1), values.get("epsilon_end", 0.03)
+        if start < end:  # One end of the schedule takes the other's default along with it.
+            defaults |= {"epsilon_start": end, "epsilon_end": start}
+        if "buffer" in defaults:
+            # It is short on purpose, but has to hold a few rounds of however many environments.
+            rounds = 4 * self.settings.build(defaults | given | {"buffer": None}).smallest_buffer
+            defaults["buffer"] = max(defaults["buffer"], rounds)
+        return defaults
+
+    @contextlib.contextmanager
+    def source(self, config: C, setup: Setup) -> Iterator[Source]:
+        from playout.learning.apex import open_source
+        from playout.learning.apex_actor import Recipe
+        from playout.learning.train.demos import replayed
+
+        make = functools.partial(self.agent, config, setup.spec, setup.network)
+        recipe = Recipe(make, setup.envs.factory(config.envs), setup.evaluation_envs)
+        groups = networks.scaling_groups(setup.spec)
+        with open_source(make(), setup.envs, recipe, config, setup.ray, setup.say, groups) as loop:
+            if setup.demos:
+                loop.demonstrate(config, replayed(setup.demos, setup.envs, config))
+            usual = self.defaults(setup.traits, {"actors": config.actors})
+            if unused := config.unused_exploration(usual):
+                setup.say(unused)
+            yield loop
+
+    def network(self, config: C, spec: Spec, own: OwnNetwork | None) -> networks.Network:
+        """A network with the first weights of this seed."""
+        network = networks.build_network(spec, streams(config.seed, 0), own)
+        fit_threads(config.batch_size * networks.multiplications(network))
+        return network
+
+    def function(
+        self, spec: Spec, rng: np.random.Generator, own: OwnNetwork | None
+    ) -> networks.QFunction | networks.ActorFunction:
+        return networks.function_of(networks.build_network(spec, rng, own))

@@ -1,0 +1,90 @@
+"""A way of training, as the trainer sees it: the single loop, Ape-X, or rollouts."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Callable, Generator, Iterator
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+import numpy as np
+
+from playout.envs.contract import View
+from playout.runs.budget import ScheduleState
+from playout.runs.files import Tree
+from playout.runs.folder import Parts
+from playout.runs.settings import Values
+
+if TYPE_CHECKING:
+    from playout.nets.weights import Weights
+
+T = TypeVar("T")
+
+Played = tuple[np.ndarray, np.ndarray]
+"""The return and the length of each episode of an evaluation."""
+
+Score = Callable[["Weights", range], Generator[None, None, Played]]
+"""Plays one greedy episode for each seed, and yields often meanwhile."""
+
+
+class Report(NamedTuple):
+    """What has happened since the last report. Between two of them, the state can be saved."""
+
+    episodes: list[tuple[float, int]]  # The return and length of each that ended.
+    metrics: dict[str, float] | None  # Those that have changed.
+
+
+class Source(abc.ABC):
+    """Collects steps and learns from them."""
+
+    steps = 0
+    pretraining = 0  # How many updates come before the first step. `pretrain` makes them.
+    memory_bytes = 0  # That its largest arrays will take.
+    score: Score | None = None  # Its own way to evaluate, in place of `player` in this process.
+
+    @property
+    @abc.abstractmethod
+    def weights(self) -> Weights:
+        """All that a policy needs. New weights come in a new dict."""
+
+    @property
+    @abc.abstractmethod
+    def updates(self) -> int:
+        """Those of pretraining included."""
+
+    @abc.abstractmethod
+    def events(self, now: Callable[[], ScheduleState]) -> Iterator[Report]:
+        """Train for as long as reports are taken."""
+
+    @abc.abstractmethod
+    def player(self, weights: Weights) -> Callable[[View], np.ndarray]:
+        """The greedy policy of these weights, for one evaluation."""
+
+    @abc.abstractmethod
+    def save(self) -> tuple[Tree, Parts]:
+        """The whole state, with its large pieces as parts."""
+
+    @abc.abstractmethod
+    def restore(self, state: Tree, load: Callable[[str], Tree]) -> bool:
+        """Go back to a saved state. False means that the episodes had to start over."""
+
+    def pretrain(self) -> dict[str, float]:
+        """Make some of the updates of `pretraining`, and give their metrics."""
+        raise NotImplementedError
+
+    def chosen_settings(self) -> Values:
+        """Settings that were left open, and that it has chosen. The run stores them."""
+        return {}
+
+
+def streams(seed: int, *purpose: int) -> np.random.Generator:
+    """An independent generator for each purpose, from one seed."""
+    return np.random.default_rng([seed, *purpose])
+
+
+def completed(playing: Generator[None, None, T]) -> T:
+    """Play an evaluation to its end."""
+    try:
+        while True:
+            next(playing)
+    except StopIteration as end:
+        return end.value

@@ -1,0 +1,79 @@
+"""From what a user gave `train` to one algorithm's settings, with the defaults for the spaces."""
+
+from playout.errors import PlayoutError, did_you_mean
+from playout.learning.algorithms import ALGORITHMS, algorithm_named
+from playout.learning.algorithms.base import TrainConfig, Traits
+from playout.runs.settings import Field, Values, checked, unknown_setting
+
+# Runs and config files of release 0.1.0 hold these for every algorithm, at their defaults.
+_FORMERLY_SHARED = (
+    *("double", "dueling", "noisy", "noisy_sigma", "target", "target_every", "quantiles"),
+    *("policy_every", "noise_steps", "temperature", "tune_temperature", "target_entropy"),
+    *("noise_start", "noise_end", "noise_fraction", "smoothing", "smoothing_clip"),
+)
+
+
+def all_settings() -> dict[str, dict[str, Field]]:
+    """For the name of each setting, the algorithms that have it, and how they declare it."""
+    settings: dict[str, dict[str, Field]] = {}
+    for algo in ALGORITHMS:
+        for field in algorithm_named(algo).settings.fields():
+            settings.setdefault(field.name, {})[algo] = field
+    return settings
+
+
+def checked_early(given: Values) -> tuple[Values, TrainConfig]:
+    """The values in their own types, and the shared settings, before the spaces are known."""
+    known, values = all_settings(), {}
+    algo = None if given.get("algo") is None else str(given["algo"]).lower()
+    if algo is not None and algo not in ALGORITHMS:
+        raise PlayoutError(
+            f"algo must be one of {', '.join(ALGORITHMS)}, not {given['algo']!r}."
+            + did_you_mean(algo, ALGORITHMS)
+        )
+    for name, value in given.items():
+        if name not in known:
+            raise unknown_setting(name, known)
+        field = known[name].get(algo or "") or next(iter(known[name].values()))
+        values[name] = algo if name == "algo" else checked(field, value)
+    values = {name: value for name, value in values.items() if value is not None}
+    shared = {field.name for field in TrainConfig.fields()}
+    return values, TrainConfig.build({name: values[name] for name in shared & values.keys()})
+
+
+def own_settings(values: Values) -> Values:
+    """Those of the algorithm that they name. Another algorithm's setting is refused."""
+    algo, known = values.get("algo"), all_settings()
+    others = [name for name in values if algo not in known.get(name, [algo])]
+    for name in others:
+        if name not in _FORMERLY_SHARED or values[name] != next(iter(known[name].values())).default:
+            *most, last = known[name]
+            raise PlayoutError(
+                f"{name} is a setting of {', '.join(most)}{' and ' * bool(most)}{last}, and this "
+                f"run is {algo}. Leave it out."
+            )
+    return {name: value for name, value in values.items() if name not in others}
+
+
+def resolved(given: Values, traits: Traits, space: str) -> TrainConfig:
+    """The user's checked settings over the defaults for these traits. `space` is for messages."""
+    suited = [name for name in ALGORITHMS if traits.actions in algorithm_named(name).spaces]
+    algo, env = given.get("algo") or suited[0], given.get("env")
+    algorithm = algorithm_named(algo)
+    if algo not in suited:
+        raise PlayoutError(
+            f"{algo} needs a {' or '.join(algorithm.spaces)} action space, and {env} has {space}. "
+            f"Use --algo {' or '.join(suited)}, or leave it out."
+        )
+    given = own_settings(given | {"algo": algo})
+    config = algorithm.settings.build(algorithm.defaults(traits, given) | given)
+    for name in () if traits.atari else ("frame_skip", "noops", "idle_frames"):
+        if getattr(config, name) != getattr(TrainConfig, name):
+            raise PlayoutError(
+                f"{name} is for an Atari game that shows its screen and has no wrapper of yours, "
+                f"and {env} is not one. Leave it out."
+            )
+    if config.encoder == "nature" and (traits.own_network or not traits.images):
+        why = "--network replaces it" if traits.own_network else f"{env} shows no image"
+        raise PlayoutError(f"The nature encoder has no use, since {why}. Leave out --encoder.")
+    return config
