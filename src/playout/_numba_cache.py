@@ -1,4 +1,4 @@
-"""Somewhere for Numba's cache, when neither the package nor the home folder can be written."""
+"""A folder for Numba's cache, when neither the package nor the home folder can be written."""
 
 import atexit
 import os
@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def find_a_place() -> None:
-    """Without one, Numba refuses to load any kernel. A private folder lasts for this process."""
+    """Use a temporary folder if need be, since Numba loads no kernel without a writable cache."""
     if "NUMBA_CACHE_DIR" in os.environ or os.access(Path(__file__).parent, os.W_OK):
         return
     usual = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "numba")  # noqa: PTH111

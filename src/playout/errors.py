@@ -3,7 +3,7 @@
 import difflib
 import importlib
 from collections.abc import Iterable
-from typing import Any
+from types import ModuleType
 
 
 class PlayoutError(ValueError):
@@ -21,7 +21,7 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     return f" Did you mean {by_lower[nearest[0]]}?" if nearest else ""
 
 
-def require(module: str, purpose: str, extra: str) -> Any:
+def require(module: str, purpose: str, extra: str) -> ModuleType:
     """Import a module that comes with an extra, or say how to install that."""
     try:
         return importlib.import_module(module)

@@ -125,7 +125,7 @@ def test_queues_and_the_replay_ratio_are_bounded(share):
 
 
 def test_slow_failures_are_not_forgiven_without_work_between_them(monkeypatch):
-    monkeypatch.setattr("playout.workers.supervised._MEMORY_SECONDS", 0.0)
+    monkeypatch.setattr("playout.workers.supervised._EXPIRY_SECONDS", 0.0)
     hopeless = apex(InlinePool(fail_at=1), max_restarts=3)
     with hopeless as (_, events), pytest.raises(WorkerError, match="failed 4 times"):
         list(events)

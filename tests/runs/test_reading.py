@@ -34,5 +34,5 @@ def test_metrics_cut_at_any_byte_give_the_rows_that_are_whole():
     data = b"".join(b'{"steps": %d, "return": %d}\r\n' % (n, 100 + n) for n in range(3))
     for cut in range(len(data) + 1):
         Path("metrics.jsonl").write_bytes(data[:cut])
-        rows = [(row.place, row.values) for row in read_rows(Path("metrics.jsonl"))]
+        rows = [(row.position, row.values) for row in read_rows(Path("metrics.jsonl"))]
         assert rows == [({"steps": n}, {"return": 100 + n}) for n in range(data[:cut].count(b"}"))]

@@ -19,7 +19,7 @@ from playout.workers.supervised import SupervisedPool, succeeded
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="local workers need POSIX")
 
 
-def parcel():
+def payload():
     class Tally:
         total = 0
 
@@ -41,7 +41,7 @@ def pool():
 
 @pytest.fixture
 def worker(pool):
-    worker = pool.start(parcel())
+    worker = pool.start(payload())
     yield worker
     worker.kill()
 
@@ -105,7 +105,7 @@ def test_too_many_local_workers_are_refused():
 def test_a_crew_replaces_the_hung_and_gives_up_on_the_hopeless(pool):
     said = []
     crew = SupervisedPool(
-        pool, parcel(), 2, name="actor", timeout=0.5, max_restarts=1, say=said.append
+        pool, payload(), 2, name="actor", timeout=0.5, max_restarts=1, say=said.append
     )
     with contextlib.closing(crew):
         assert [crew.call(place, "add", 5).result(60) for place in (0, 1)] == [5, 5]

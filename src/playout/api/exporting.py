@@ -30,17 +30,12 @@ def export(
     import importlib
 
     from playout import kinds
-    from playout.api import legacy, stored
+    from playout.api import stored
 
     with whole_file(str(path)) as file:
         if kind := getattr(importlib.import_module(kinds.KINDS[folder.kind]), "KIND", None):
             options = {"env": env, "network": network, "average": average}
             file.write(kind.export(folder, **kinds.accepted(folder, "export", options)))
-        elif suffix == ".json":
-            from playout.api import game_policies
-
-            options = legacy.taken_by(folder, average=average, network=network)
-            file.write(game_policies.export(folder, env, options.get("average")))
         else:
             file.write(stored.load(run, env=env, network=network, average=average).to_onnx())
     return str(path)

@@ -1,9 +1,11 @@
 """From steps of a batched environment to blocks of n-step transitions."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numba
 import numpy as np
+
+from playout.replay.columns import SavedState
 
 Columns = dict[str, np.ndarray]
 
@@ -61,14 +63,14 @@ def transitions(block: Block, picks: np.ndarray, frames: int = 1) -> Columns:
 
 
 class Recorder:
-    """Collects steps, and hands over each transition once its n steps are known."""
+    """Collects steps, and returns each transition once its n steps are known."""
 
     def __init__(self, view: Columns, n_step: int, gamma: float, frames: int = 1) -> None:
         self._n_step, self._gamma, self._frames = n_step, gamma, max(frames, frames_of(view))
-        self._views = [_kept(view)]  # One more than the steps: one before each, and the newest.
+        self._views = [_without_history(view)]  # One before each step, and the newest.
         self._steps: list[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]] = []
         self._lasts: list[Columns | None] = []
-        self._given = 0  # Leading steps that were handed over, and stay only as frame history.
+        self._given = 0  # Leading steps that were returned, and stay only as frame history.
         self._shared = -1  # Leading steps that the previous block also had; -1 before any block.
 
     def record(
@@ -80,10 +82,10 @@ class Recorder:
         truncated: np.ndarray,
         last: Columns | None,
     ) -> None:
-        """Note an action for each environment, followed by the fields of the `Step` it led to."""
-        self._views.append(_kept(view))
+        """Record an action for each environment, followed by the fields of the `Step` it led to."""
+        self._views.append(_without_history(view))
         self._steps.append((action, reward, terminated, truncated))
-        self._lasts.append(last and _kept(last))
+        self._lasts.append(last and _without_history(last))
 
     def take(self, flush: bool = False) -> Block | None:
         """The transitions that are ready. `flush` adds the newest too, with shorter returns."""
@@ -118,7 +120,7 @@ class Recorder:
             n_step_return, discount,
         )  # fmt: skip
 
-    def save(self) -> dict[str, Any]:
+    def save(self) -> SavedState:
         return {
             "views": {name: np.array([v[name] for v in self._views]) for name in self._views[0]},
             "steps": [np.array(column) for column in zip(*self._steps, strict=True)],
@@ -127,7 +129,7 @@ class Recorder:
             "shared": self._shared,
         }
 
-    def restore(self, state: dict[str, Any]) -> None:
+    def restore(self, state: SavedState) -> None:
         views = state["views"]
         self._views = [dict(zip(views, v, strict=True)) for v in zip(*views.values(), strict=True)]
         self._steps = list(zip(*state["steps"], strict=True))
@@ -135,7 +137,7 @@ class Recorder:
         self._given, self._shared = state["given"], state["shared"]
 
 
-def _kept(view: Columns) -> Columns:
+def _without_history(view: Columns) -> Columns:
     return {k: v for k, v in view.items() if k != "history"} if "history" in view else view
 
 

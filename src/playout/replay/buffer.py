@@ -1,14 +1,20 @@
 """The replay buffer: a ring of rows, sampled uniformly or by priority."""
 
 import math
-from collections.abc import Callable
-from typing import Any
 
 import numba
 import numpy as np
 
 from playout.replay.blocks import FOR_ACTING, NEXT, Block, Columns
-from playout.replay.columns import ColumnStore, Layout, check_fits, row_bytes
+from playout.replay.columns import (
+    ColumnStore,
+    Layout,
+    Load,
+    Saved,
+    SavedState,
+    check_fits,
+    row_bytes,
+)
 from playout.replay.priorities import PriorityTree
 
 _TREE_BYTES = 10
@@ -49,7 +55,7 @@ class Replay:
         self._alpha = alpha or 0.0
         self._frames = frames
         self.tree = None if alpha is None else PriorityTree(capacity)
-        self._top_weight = 1.0
+        self._max_weight = 1.0
         self._version = 0
         self._previous: dict[str, list[np.ndarray]] = {}  # Each source's last ids and bounds.
 
@@ -61,7 +67,7 @@ class Replay:
         if 2 * len(block.opens) > self.capacity:
             raise ValueError(f"A block of {len(block.opens)} rows is over half of the buffer.")
         last_ids, last_bounds = self._previous.get(source, [np.empty(0, np.int64)] * 2)
-        ids, new, behind = _place(
+        ids, new, behind = _assign_ids(
             block.bounds,
             block.overlap,
             block.opens,
@@ -87,7 +93,7 @@ class Replay:
         self._mark(slots)
         if self.tree is not None:
             self.tree.set(fresh, np.zeros(len(fresh), np.float32))
-            top = np.full(len(starts), self._top_weight)
+            top = np.full(len(starts), self._max_weight)
             self.tree.set(starts, top if errors is None else self._weights(errors))
 
     def sample(
@@ -110,14 +116,14 @@ class Replay:
         return batch, self._ids(slots)
 
     def update_priorities(self, ids: np.ndarray, errors: np.ndarray) -> None:
-        """Set priorities from errors. Rows that have gone since they were drawn are passed over."""
+        """Set priorities from errors. Rows overwritten since they were sampled are skipped."""
         if self.tree is None:
             return
         ids, slots = ids.ravel(), ids.ravel() % self.capacity
         live = (ids >= self.written - self.capacity) & (self._columns["ahead"].take(slots) > 0)
         self.tree.set(slots[live], self._weights(errors.ravel())[live])
 
-    def save(self) -> tuple[dict[str, Any], dict[str, Callable[[], dict[str, Any]]]]:
+    def save(self) -> Saved:
         """A small state, and the rows as parts, of which a checkpoint writes only the changed."""
         rows = min(self.written, self.capacity)
         store, parts = self._store.save(rows)
@@ -127,16 +133,16 @@ class Replay:
             "transitions": self.transitions,
             "version": self._version,
             "previous": dict(self._previous),
-            "top_weight": self._top_weight,
+            "top_weight": self._max_weight,
             "weights": None if self.tree is None else self.tree.leaves[:rows].astype(np.float32),
         }
         return state, parts
 
-    def restore(self, state: dict[str, Any], load: Callable[[str], dict[str, Any]]) -> None:
+    def restore(self, state: SavedState, load: Load) -> None:
         self._store.restore(state["store"], load)
         self.written, self.transitions = state["written"], state["transitions"]
         self._version, self._previous = state["version"], dict(state["previous"])
-        self._top_weight = state["top_weight"]
+        self._max_weight = state["top_weight"]
         if self.tree is not None:
             self.tree.set(np.arange(len(state["weights"])), state["weights"])
 
@@ -149,7 +155,7 @@ class Replay:
         top = float(weights.max(initial=0.0))
         if not np.isfinite(top):
             raise ValueError("A priority is NaN or infinite.")
-        self._top_weight = max(self._top_weight, top)
+        self._max_weight = max(self._max_weight, top)
         return weights
 
     def _ids(self, slots: np.ndarray) -> np.ndarray:
@@ -173,21 +179,21 @@ class Replay:
         else:
             slots = self.tree.find(rng.random(count))
         if self._frames > 1:
-            self._retire_orphans(slots)
+            self._drop_incomplete(slots)
         return slots
 
-    def _retire_orphans(self, slots: np.ndarray) -> None:
+    def _drop_incomplete(self, slots: np.ndarray) -> None:
         """Stop drawing transitions whose earlier frames have been overwritten."""
         lost = self._history(slots)[..., 0] < self.written - self.capacity
-        orphans = np.unique(slots[lost & (self._columns["ahead"][slots] > 0)])
-        self._columns["ahead"][orphans] = 0
-        self.transitions -= len(orphans)
-        self._mark(orphans)
+        incomplete = np.unique(slots[lost & (self._columns["ahead"][slots] > 0)])
+        self._columns["ahead"][incomplete] = 0
+        self.transitions -= len(incomplete)
+        self._mark(incomplete)
         if self.tree is not None:
-            self.tree.set(orphans, np.zeros(len(orphans), np.float32))
+            self.tree.set(incomplete, np.zeros(len(incomplete), np.float32))
 
     def _history(self, slots: np.ndarray) -> np.ndarray:
-        """The ids of each row's frames. An episode's first frame stands in for earlier ones."""
+        """The ids of each row's frames. An episode's first frame is repeated for earlier ones."""
         ids = [self._ids(slots)]
         for _ in range(self._frames - 1):
             ids.append(ids[-1] - self._columns["behind"].take(ids[-1] % self.capacity))
@@ -200,7 +206,7 @@ class Replay:
 
 
 @numba.njit(cache=True)
-def _place(
+def _assign_ids(
     bounds: np.ndarray,
     overlap: np.ndarray,
     opens: np.ndarray,
@@ -218,7 +224,7 @@ def _place(
         known = overlap[e] if len(previous_ids) else 0
         first = previous_bounds[e + 1] - known if known else 0
         if known and previous_ids[first] < written + len(opens) - capacity:
-            known = 0  # The source was away so long that the ring has come round to those rows.
+            known = 0  # Those rows have been overwritten since this source's last block.
         for row in range(bounds[e], bounds[e + 1]):
             if row - bounds[e] < known:
                 ids[row] = previous_ids[first + row - bounds[e]]

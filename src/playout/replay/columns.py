@@ -1,4 +1,4 @@
-"""A preallocated table of arrays that knows which of its chunks have changed."""
+"""A preallocated table of arrays that tracks which of its chunks have changed."""
 
 import functools
 import math
@@ -7,11 +7,21 @@ from typing import Any
 
 import numpy as np
 import psutil
+from numpy.typing import DTypeLike
 
 from playout.errors import PlayoutError
 
-Layout = Mapping[str, tuple[tuple[int, ...], Any]]
+Layout = Mapping[str, tuple[tuple[int, ...], DTypeLike]]
 """The shape and dtype of one row of each column."""
+
+SavedState = dict[str, Any]
+"""Nested arrays and JSON values, as a checkpoint holds them."""
+
+Saved = tuple[SavedState, dict[str, Callable[[], SavedState]]]
+"""A small state, and the large parts by name. A checkpoint writes only the new parts."""
+
+Load = Callable[[str], SavedState]
+"""Reads a saved part by its name."""
 
 _MIN_CHUNK_BYTES = 2**20
 _MAX_CHUNKS = 256
@@ -22,7 +32,7 @@ def row_bytes(layout: Layout) -> int:
 
 
 def check_fits(rows: int, bytes_per_row: int, flag: str = "--buffer") -> None:
-    """Refuse now what would otherwise be killed for its memory hours later."""
+    """Refuse a buffer that would not fit in memory once it is full."""
     needed, memory = rows * bytes_per_row, psutil.virtual_memory().total
     if needed > 0.9 * memory:
         raise PlayoutError(
@@ -42,22 +52,22 @@ class ColumnStore:
         self._versions = np.zeros(-(-capacity // self._chunk_rows), np.int64)
 
     def mark(self, slots: np.ndarray, version: int) -> None:
-        """Note that these rows changed. Versions start at 1 and only rise."""
+        """Mark these rows as changed. Versions start at 1 and only rise."""
         self._versions[slots // self._chunk_rows] = version
 
-    def forget(self) -> None:
-        """Note that no row is in use any more."""
+    def clear(self) -> None:
+        """Mark every row as unused."""
         self._versions[:] = 0
 
-    def save(self, rows: int) -> tuple[dict[str, Any], dict[str, Callable[[], dict[str, Any]]]]:
-        """A small state, and the first `rows` rows as parts that keep their names till changed."""
-        parts: dict[str, Callable[[], dict[str, Any]]] = {
+    def save(self, rows: int) -> Saved:
+        """A small state, and the first `rows` rows as parts that keep their names until changed."""
+        parts: dict[str, Callable[[], SavedState]] = {
             name: functools.partial(self._chunk, start, min(rows, start + self._chunk_rows))
             for name, start in self._chunks().items()
         }
         return {"chunk_rows": self._chunk_rows, "versions": self._versions.copy()}, parts
 
-    def restore(self, state: dict[str, Any], load: Callable[[str], dict[str, Any]]) -> None:
+    def restore(self, state: SavedState, load: Load) -> None:
         self._chunk_rows, self._versions = state["chunk_rows"], state["versions"].copy()
         for name, start in self._chunks().items():
             for column, values in load(name).items():
@@ -70,5 +80,5 @@ class ColumnStore:
             if version
         }
 
-    def _chunk(self, start: int, stop: int) -> dict[str, Any]:
+    def _chunk(self, start: int, stop: int) -> SavedState:
         return {name: column[start:stop] for name, column in self.columns.items()}

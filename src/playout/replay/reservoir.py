@@ -1,19 +1,21 @@
 """A uniform sample of all the rows ever offered (Vitter's algorithm R, a batch at a time)."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
 from playout.replay.blocks import Columns
-from playout.replay.columns import ColumnStore, Layout, check_fits, row_bytes
-
-Saved = tuple[dict[str, Any], dict[str, Callable[[], dict[str, Any]]]]
-"""A small state, and the large pieces by name, of which a checkpoint writes only the new."""
+from playout.replay.columns import (
+    ColumnStore,
+    Layout,
+    Load,
+    Saved,
+    SavedState,
+    check_fits,
+    row_bytes,
+)
 
 
 class Reservoir:
-    """Holds up to `capacity` rows. A row that matters more carries a weight, as a column."""
+    """Holds up to `capacity` rows. Any weights of the rows are an ordinary column."""
 
     def __init__(self, layout: Layout, capacity: int) -> None:
         check_fits(capacity, row_bytes(layout), "--reservoir")
@@ -45,16 +47,16 @@ class Reservoir:
         return self.take(rng.integers(len(self), size=shape))
 
     def drain(self) -> Columns:
-        """Hand over every row, and start again."""
+        """Return every row, and empty the reservoir."""
         rows = self.take(np.arange(len(self)))
         self.seen = 0
-        self._store.forget()
+        self._store.clear()
         return rows
 
     def save(self) -> Saved:
         store, parts = self._store.save(len(self))
         return {"store": store, "seen": self.seen, "version": self._version}, parts
 
-    def restore(self, state: dict[str, Any], load: Callable[[str], dict[str, Any]]) -> None:
+    def restore(self, state: SavedState, load: Load) -> None:
         self._store.restore(state["store"], load)
         self.seen, self._version = state["seen"], state["version"]

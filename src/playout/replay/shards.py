@@ -6,20 +6,25 @@ import re
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO, TypedDict
 
 import numpy as np
 
 from playout.errors import PlayoutError
 from playout.replay.blocks import Columns
-from playout.replay.columns import Layout
-from playout.replay.reservoir import Reservoir, Saved
-
-Shard = dict[str, Any]
-"""A row of the manifest: `file`, relative to the folder, `rows` and `crc32`."""
+from playout.replay.columns import Layout, Load, Saved, SavedState
+from playout.replay.reservoir import Reservoir
 
 _MIN_SHARDS = 4
 _HEADER_BYTES = 1024  # At most, for a shard's own header and its row of the manifest.
+
+
+class Shard(TypedDict):
+    """A row of the manifest."""
+
+    file: str  # Relative to the folder.
+    rows: int
+    crc32: int
 
 
 class ShardedReservoir:
@@ -40,7 +45,7 @@ class ShardedReservoir:
             raise PlayoutError("--disk-gb is too small to hold a few rows. Raise it, or give 0.")
         self._tail = Reservoir(layout, min(rows, fitting))
         shard_bytes = self._tail.capacity * self._dtype.itemsize + _HEADER_BYTES
-        self._most = (max_bytes // shard_bytes - 1) // 4 * 2
+        self._max_shards = (max_bytes // shard_bytes - 1) // 4 * 2
         self._folder = folder
         self._shards: list[Shard] = []
         self._committed: list[Shard] = []
@@ -82,7 +87,7 @@ class ShardedReservoir:
         state = {"shards": list(self._shards), "written": self._written, "admitted": self._admitted}
         return state | {"tail": tail}, parts
 
-    def restore(self, state: dict[str, Any], load: Callable[[str], dict[str, Any]]) -> None:
+    def restore(self, state: SavedState, load: Load) -> None:
         """Go back to a checkpoint. Nothing is written: the next `commit` deletes later shards."""
         self._tail.restore(state["tail"], load)
         self._written, self._admitted = state["written"], state["admitted"]
@@ -93,20 +98,20 @@ class ShardedReservoir:
         self._committed = list(self._shards)
 
     def commit(self) -> None:
-        """Say that the latest `save` is safely stored, which frees the shards it does not name."""
+        """Call once the latest `save` is on disk. Deletes the shards that it does not name."""
         self._committed = list(self._shards)
-        self._publish()
+        self._write_manifest()
 
     def _spill(self, rng: np.random.Generator) -> None:
         self._shards.append(self._write(self._records(self._tail.drain())))
-        self._publish()
-        if len(self._shards) >= self._most:
+        self._write_manifest()
+        if len(self._shards) >= self._max_shards:
             self._admitted /= 2
-            for place in range(len(self._shards) // 2):
-                pair = np.concatenate([self._open(s) for s in self._shards[place : place + 2]])
+            for index in range(len(self._shards) // 2):
+                pair = np.concatenate([self._open(s) for s in self._shards[index : index + 2]])
                 half = np.sort(rng.permutation(len(pair))[: len(pair) // 2])
-                self._shards[place : place + 2] = [self._write(pair.take(half))]
-                self._publish()
+                self._shards[index : index + 2] = [self._write(pair.take(half))]
+                self._write_manifest()
 
     def _write(self, records: np.ndarray) -> Shard:
         name = f"{self._written:06d}.npy"
@@ -114,8 +119,8 @@ class ShardedReservoir:
         self._written += 1
         return {"file": name, "rows": len(records), "crc32": _checksum(records)}
 
-    def _publish(self) -> None:
-        """List the shards, each of which is whole by now, and only then delete any others."""
+    def _write_manifest(self) -> None:
+        """Write the manifest, and then delete the shards that are no longer needed."""
         text = "".join(json.dumps(shard) + "\n" for shard in self._shards)
         self._replace("manifest.jsonl", lambda file: file.write(text.encode()))
         keep = {shard["file"] for shard in self._shards + self._committed}
@@ -123,7 +128,7 @@ class ShardedReservoir:
             if re.fullmatch(r"\d+\.npy(\.partial)?", path.name) and path.name not in keep:
                 path.unlink()
 
-    def _replace(self, name: str, write: Callable[[BinaryIO], Any]) -> None:
+    def _replace(self, name: str, write: Callable[[BinaryIO], object]) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
         partial = self._folder / f"{name}.partial"
         try:

@@ -3,13 +3,13 @@
 import json
 import reprlib
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from playout.errors import PlayoutError
 from playout.runs.config import MAX_SEED
-from playout.runs.files import write_atomically
+from playout.runs.files import Tree, write_atomically
 from playout.runs.reading import read_whole
 
 MAX_BYTES = 2**28
@@ -19,7 +19,7 @@ class Episode(NamedTuple):
     """Make `env` with `env_kwargs`, reset it with `seed`, and step each action once."""
 
     env: str
-    env_kwargs: dict[str, Any]
+    env_kwargs: Tree
     seed: int
     actions: np.ndarray
     score: float | None = None
@@ -83,7 +83,7 @@ def read_episode(path: Path) -> Episode:
         or (type(episode.classes) is list and all(type(name) is str for name in episode.classes)),
         "finished": episode.finished is None or type(episode.finished) is bool,
     }
-    for name, sound in checks.items():
-        if not sound:
+    for name, valid in checks.items():
+        if not valid:
             raise bad(f"its {name} has a wrong value, {reprlib.repr(values[name])}")
     return episode

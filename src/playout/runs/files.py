@@ -1,4 +1,4 @@
-"""Files that are whole or absent, and trees of arrays kept as safetensors with a checksum."""
+"""Atomic writes, and trees of arrays stored as safetensors with a checksum."""
 
 import json
 import os
@@ -33,7 +33,7 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 
 def sync_folder(path: Path) -> None:
-    """Make the folder's renames outlast a power cut, where the system has a way to."""
+    """Make the folder's renames survive a power cut, where the system supports that."""
     if os.name == "posix":
         descriptor = os.open(path, os.O_RDONLY)
         try:
@@ -50,7 +50,7 @@ def write_tree(path: Path, tree: Tree, owner: str) -> None:
     write_atomically(path, safetensors.numpy.save(arrays, {"playout": header}))
 
 
-def _outline(node: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
+def _outline(node: object, name: str, arrays: dict[str, np.ndarray]) -> object:
     """The tree with its arrays moved to `arrays`.
 
     As a closure this would be a cycle, and keep each checkpoint until the collector next ran.
@@ -60,14 +60,14 @@ def _outline(node: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
     if isinstance(node, list | tuple):
         return [_outline(value, f"{name}{index}/", arrays) for index, value in enumerate(node)]
     if hasattr(node, "__array__"):
-        # safetensors writes a strided array's memory as it lies, without an error.
+        # safetensors writes a strided array's memory in storage order, without an error.
         arrays[name[:-1]] = np.asarray(node, order="C")
         return {_ARRAY: name[:-1]}
     return node
 
 
 def read_tree(path: Path, owner: str) -> Tree:
-    """Load what `write_tree` saved, or say why the file cannot be trusted."""
+    """Load what `write_tree` saved, or raise an error that says how the file is damaged."""
 
     def damaged(reason: str) -> PlayoutError:
         return PlayoutError(

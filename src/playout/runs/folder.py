@@ -10,7 +10,7 @@ import re
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 from playout.errors import PlayoutError
 from playout.runs.config import format_config, read_config
@@ -39,7 +39,7 @@ class RunFolder:
         self.path = Path(path).expanduser()
         self._manifest = _read_manifest(self.path)
         self.kind: str = self._manifest["kind"]
-        self.spec: dict[str, Any] = self._manifest["spec"]
+        self.spec: Tree = self._manifest["spec"]
         self._id: str = self._manifest["id"]
         self._checkpoints = self.path / "checkpoints"
         self._latest = self._checkpoints / "latest.safetensors"
@@ -52,7 +52,7 @@ class RunFolder:
     @classmethod
     @contextlib.contextmanager
     def create(
-        cls, out: RunPath | None, name: str, kind: str, config: Settings, spec: Mapping[str, Any]
+        cls, out: RunPath | None, name: str, kind: str, config: Settings, spec: Mapping[str, object]
     ) -> Iterator[Self]:
         """Make a run in `out`, or in a new folder under `runs/` that is named after `name`."""
         if getattr(config, "tensorboard", False):
@@ -67,7 +67,7 @@ class RunFolder:
                 "Choose another with --out."
             ) from None
         with _locked(path):
-            check_unused(path)  # Another process may have come and gone since the first look.
+            check_unused(path)  # Another process may have used it since the first check.
             manifest = {"format": FORMAT, "kind": kind, "spec": spec, "settings": config.values()}
             manifest["id"] = _fingerprint(manifest)
             write_atomically(path / "run.json", json.dumps(manifest, indent=1).encode())
@@ -78,7 +78,7 @@ class RunFolder:
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[Self]:
-        """Be the run's only writer. The lock goes with the process, however that ends."""
+        """Lock the run for writing. The lock is released however the process ends."""
         with _locked(self.path), self._copying_metrics():
             yield self
 
@@ -93,7 +93,7 @@ class RunFolder:
             finally:
                 self._events = None
 
-    def settings(self, first: bool = False) -> dict[str, Any]:
+    def settings(self, first: bool = False) -> Tree:
         """The settings as JSON values, unchecked, for a run of any kind; or its `first` ones."""
         started, path = self._manifest["settings"], self.path / "config.toml"
         if first or not path.exists():
@@ -155,11 +155,11 @@ class RunFolder:
             tree = {"state": state, "parts": sorted(parts), "metrics_bytes": logged}
             write_tree(self._latest, tree, self._id)
         except OSError:
-            self._sweep()  # Give a full disk its space back.
+            self._delete_unused_parts()  # Free the space, in case the disk is full.
             raise
         self._saved_parts = set(parts)
         sync_folder(self._checkpoints)
-        self._sweep()
+        self._delete_unused_parts()
 
     def load_checkpoint(self) -> Tree | None:
         """The state to resume from, or None if the run stopped before its first checkpoint."""
@@ -199,7 +199,7 @@ class RunFolder:
     def _part(self, name: str) -> Path:
         return self._checkpoints / f"{Path(name).name}.safetensors"
 
-    def _sweep(self) -> None:
+    def _delete_unused_parts(self) -> None:
         keep = {self._latest, *map(self._part, self._saved_parts)}
         for path in self._checkpoints.iterdir():
             ours = re.fullmatch(r"[a-z]+(-\d+)+\.safetensors|.*\.partial", path.name)
@@ -208,7 +208,7 @@ class RunFolder:
 
 
 def check_unused(out: RunPath | None) -> None:
-    """Refuse a place that holds anything. Commands call this before any slow work."""
+    """Refuse a folder that is not empty. Commands call this before any slow work."""
     if out is None:
         return
     path = Path(out).expanduser()
@@ -257,12 +257,12 @@ def _locked(path: Path) -> Iterator[None]:
         lock.release()
 
 
-def _fingerprint(manifest: Mapping[str, Any]) -> str:
+def _fingerprint(manifest: Mapping[str, object]) -> str:
     content = {key: value for key, value in manifest.items() if key != "id"}
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def _read_manifest(folder: Path) -> dict[str, Any]:
+def _read_manifest(folder: Path) -> Tree:
     path = folder / "run.json"
     try:
         manifest = json.loads(path.read_bytes())

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 # A plan has several episodes, and a file of sequences several records. Each has curves of its own.
 _PARTS = ("episode", "record")
@@ -12,16 +12,16 @@ _LARGEST = 1e150  # So that no sum, difference or square overflows.
 
 
 class Row(NamedTuple):
-    """A row's numbers, sorted into where the run stood and what was measured there."""
+    """A row's numbers, split into the run's position and the values measured there."""
 
     event: str
     part: str  # Such as "episode 2", counted from 1, or empty.
-    place: dict[str, float]  # Counts of work, the budget's unit first, and then `seconds`.
+    position: dict[str, float]  # Counts of work, the budget's unit first, and then `seconds`.
     values: dict[str, float]
 
 
-def parse_row(row: Mapping[str, Any]) -> Row:
-    """Values that are no finite numbers are left out."""
+def parse_row(row: Mapping[str, object]) -> Row:
+    """Values that are not finite numbers are left out."""
     numbers = {
         name: value
         for name, value in row.items()
@@ -36,13 +36,13 @@ def parse_row(row: Mapping[str, Any]) -> Row:
         counts = ("samples",)
     else:
         counts = ("iterations", "steps", "step")
-    place = {name: numbers.pop(name) for name in (*counts, "seconds") if name in numbers}
+    position = {name: numbers.pop(name) for name in (*counts, "seconds") if name in numbers}
     values = {name: value for name, value in numbers.items() if name not in _NOT_MEASURED}
-    return Row(event, part, place, values)
+    return Row(event, part, position, values)
 
 
 def read_rows(path: Path) -> Iterator[Row | None]:
-    """Each row, or None for a damaged line. A last line that is still cut off is passed over."""
+    """Each row, or None for a damaged line. A last line that is still cut off is skipped."""
     if not path.exists():
         return
     with path.open("rb") as file:

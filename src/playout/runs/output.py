@@ -1,4 +1,4 @@
-"""Output that is whole or absent, however long it takes to make."""
+"""Output files that are written completely or not at all."""
 
 import contextlib
 import os
@@ -14,9 +14,9 @@ from playout.errors import PlayoutError
 
 @contextlib.contextmanager
 def whole_file(name: str) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `name` only if the block ends well. `-` is standard output.
+    """A file that replaces `name` only if the block raises nothing. `-` is standard output.
 
-    A place that cannot be written is refused on entry, before the work.
+    A path that cannot be written is refused on entry, before the work.
     """
     path = Path(name).expanduser()
     if name != "-" and (path.is_dir() or name.endswith(("/", os.sep))):

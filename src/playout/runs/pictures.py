@@ -1,9 +1,12 @@
 """Matplotlib's figures, for commands that draw. `extra` is the one to install if it is missing."""
 
 from pathlib import PurePath
-from typing import Any
+from typing import TYPE_CHECKING
 
 from playout.errors import PlayoutError, require
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def picture_format(name: str, extra: str = "plot") -> str:
@@ -15,7 +18,7 @@ def picture_format(name: str, extra: str = "plot") -> str:
     return format
 
 
-def new_figure(width: float, height: float, extra: str = "plot") -> Any:
+def new_figure(width: float, height: float, extra: str = "plot") -> "Figure":
     """A figure that needs no screen. Its size is in inches."""
     figure = require("matplotlib.figure", "Drawing", extra).Figure
     return figure(figsize=(width, height), dpi=100, layout="constrained")

@@ -5,20 +5,22 @@ Precipice". Scores have the shape [seeds, ...], and results the shape [...].
 """
 
 import functools
-from typing import Any
+from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 RESAMPLES = 2_000
 
+Score = TypeVar("Score", float, np.ndarray)
 
-def iqm(scores: ArrayLike) -> Any:
+
+def iqm(scores: Sequence[Score]) -> Score:
     """The mean without the lowest and highest quarters, rounded down: of 1 to 3, the plain mean."""
     return _middle(_ranked(scores)).mean(axis=0)
 
 
-def bootstrap_interval(scores: ArrayLike, confidence: float = 0.95) -> tuple[Any, Any]:
+def bootstrap_interval(scores: Sequence[Score], confidence: float = 0.95) -> tuple[Score, Score]:
     """The low and high ends for `iqm`. The same scores, in any order, give the same interval."""
     ranked = _ranked(scores)
     estimates = np.tensordot(ranked, _resampled_weights(len(ranked)), (0, 0))
@@ -28,7 +30,7 @@ def bootstrap_interval(scores: ArrayLike, confidence: float = 0.95) -> tuple[Any
     return low, high
 
 
-def _ranked(scores: ArrayLike) -> np.ndarray:
+def _ranked(scores: Sequence[Score]) -> np.ndarray:
     ranked = np.sort(np.asarray(scores, np.float64), axis=0)
     if not len(ranked):
         raise ValueError("There are no scores.")

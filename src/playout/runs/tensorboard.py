@@ -3,15 +3,19 @@
 import time
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 from playout.errors import require
 from playout.runs.metrics import Row, parse_row, read_rows
 
+if TYPE_CHECKING:
+    from tensorboardX import RecordWriter
+
 _PREFIX, _SUFFIX = "events.out.tfevents.", ".playout"
 
 
-def require_tensorboard() -> Any:
+def require_tensorboard() -> ModuleType:
     """The library that writes the files, or an error that says how to install it."""
     return require("tensorboardX", "--tensorboard", "tensorboard")
 
@@ -20,16 +24,16 @@ class EventFile:
     """Holds the same rows as the file `metrics`, in `tensorboard/` beside it.
 
     It uses tensorboardX's records and not its `SummaryWriter`, whose thread would lose the last
-    rows at a kill, and keep a full disk's error to itself.
+    rows at a kill, and hide the error of a full disk.
     """
 
     def __init__(self, metrics: Path) -> None:
         self._library = require_tensorboard()
         self._metrics = metrics
-        self._writer: Any = None
+        self._writer: RecordWriter | None = None
         self._origin = 0.0
 
-    def append(self, row: Mapping[str, Any]) -> None:
+    def append(self, row: Mapping[str, object]) -> None:
         """Copy a row that has just been added to the metrics."""
         if self._writer is None:
             self.rewrite()
@@ -50,7 +54,9 @@ class EventFile:
                 earlier.unlink()
         rows = filter(None, read_rows(self._metrics))
         # Times are the run's own `seconds`, so that a pause before a resume leaves no gap.
-        self._origin = time.time() - max((row.place.get("seconds", 0) for row in rows), default=0)
+        self._origin = time.time() - max(
+            (row.position.get("seconds", 0) for row in rows), default=0
+        )
         self._writer = self._library.RecordWriter(
             str(folder / f"{_PREFIX}{time.time():f}{_SUFFIX}")
         )
@@ -67,7 +73,7 @@ class EventFile:
             writer.close()
 
     def _write_row(self, row: Row) -> None:
-        if not row.place or not row.values:
+        if not row.position or not row.values:
             return
         # The first episode or record needs no name, and most runs have no other.
         part = "" if row.part.endswith(" 1") else row.part.replace(" ", "_")
@@ -75,12 +81,13 @@ class EventFile:
             {"tag": "/".join(filter(None, [row.event, name, part])), "simple_value": value}
             for name, value in row.values.items()
         ]
-        seconds = row.place.get("seconds")
+        seconds = row.position.get("seconds")
         self._write(
             wall_time=time.time() if seconds is None else self._origin + seconds,
-            step=int(next(iter(row.place.values()))),
+            step=int(next(iter(row.position.values()))),
             summary={"value": values},
         )
 
-    def _write(self, **fields: Any) -> None:
+    def _write(self, **fields: object) -> None:
+        assert self._writer is not None
         self._writer.write(self._library.proto.event_pb2.Event(**fields).SerializeToString())

@@ -6,7 +6,6 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,7 @@ _GIF_RATE = 25
 _WRITERS = {".gif": "PIL.Image", ".mp4": "imageio_ffmpeg"}
 
 
-def as_picture(drawn: Any) -> np.ndarray:
+def as_picture(drawn: object) -> np.ndarray:
     picture = np.asarray(drawn)
     if picture.ndim != 3 or picture.shape[2] != 3 or picture.dtype != np.uint8:
         raise PlayoutError(
@@ -27,7 +26,7 @@ def as_picture(drawn: Any) -> np.ndarray:
     return np.ascontiguousarray(picture)
 
 
-def render_frame(render: Callable[[], Any]) -> np.ndarray:
+def render_frame(render: Callable[[], object]) -> np.ndarray:
     """The picture that an environment draws, or an error that says what it needs."""
     try:
         drawn = render()
@@ -56,14 +55,14 @@ def check_video(path: str | os.PathLike[str]) -> Path:
 
 
 def stride(path: Path, frames: int, rate: float) -> tuple[int, float]:
-    """Take every how many frames, and play them how fast? A long GIF is sped up."""
+    """The step between the frames to keep, and their rate of playback. A long GIF is sped up."""
     if path.suffix.lower() != ".gif":
         return 1, rate
     every = max(1, round(rate / _GIF_RATE), -(-frames // _GIF_FRAMES))
     return every, min(rate, _GIF_RATE) if every * _GIF_RATE > rate * 1.5 else rate / every
 
 
-def write_video(path: Path, drawn: Iterable[Any], rate: float) -> None:
+def write_video(path: Path, drawn: Iterable[object], rate: float) -> None:
     """Write the file whole or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:

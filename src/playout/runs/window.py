@@ -3,10 +3,13 @@
 import os
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 from playout.errors import PlayoutError, require
 from playout.runs.video import as_picture
+
+if TYPE_CHECKING:
+    from pygame import Surface
 
 _FRAME_SECONDS = 1 / 30
 _SHARE = 0.1  # Of the time, at most.
@@ -21,16 +24,16 @@ class Window:
         self._pygame = pygame = require("pygame", "A window", "video")
         try:
             pygame.display.init()
-            unseen = pygame.display.get_driver() in ("offscreen", "dummy")
+            headless = pygame.display.get_driver() in ("offscreen", "dummy")
         except pygame.error:
-            unseen = None
-        if unseen is None or (unseen and "SDL_VIDEODRIVER" not in os.environ):
+            headless = None
+        if headless is None or (headless and "SDL_VIDEODRIVER" not in os.environ):
             raise PlayoutError("There is no screen to open a window on. Use --video instead.")
         self.closed = False
-        self._screen: Any = None
+        self._screen: Surface | None = None
         self._next = 0.0
 
-    def show(self, draw: Callable[[], Any], title: Callable[[], str]) -> None:
+    def show(self, draw: Callable[[], object], title: Callable[[], str]) -> None:
         """Both functions are called only if a new picture is due."""
         pygame, began = self._pygame, time.monotonic()
         if began < self._next:

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from playout.replay.blocks import Columns
-from playout.replay.reservoir import Saved
+from playout.replay.columns import Saved
 from playout.runs.files import Tree
 from playout.solving.solver import Load
 

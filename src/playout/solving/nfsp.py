@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from playout.replay.reservoir import Saved
+from playout.replay.columns import Saved
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
 from playout.solving.config import SolveConfig

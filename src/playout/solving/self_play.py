@@ -7,7 +7,8 @@ import numpy as np
 
 from playout.replay.blocks import Block, Columns
 from playout.replay.buffer import Replay, layout_for
-from playout.replay.reservoir import Reservoir, Saved
+from playout.replay.columns import Saved
+from playout.replay.reservoir import Reservoir
 from playout.runs.files import Tree
 from playout.solving.config import SolveConfig
 from playout.solving.game import States

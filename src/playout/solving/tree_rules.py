@@ -16,7 +16,7 @@ class TreeRules(Rules):
         self._own = (tree.state - tree.seats[np.maximum(tree.player, 0)]).astype(np.int32)
         parents = np.repeat(np.arange(len(tree.player)), np.diff(tree.children))
         self._outcomes = 1 + np.flatnonzero(tree.player[parents] == CHANCE)
-        # Each chance node owns a stretch of one line, which its outcomes share by probability.
+        # Each chance node has an interval of one axis, divided among its outcomes by probability.
         self._ends = np.cumsum(tree.chance[self._outcomes])
         self._first = np.searchsorted(self._outcomes, tree.children)
         self._begins = np.concatenate([[0.0], self._ends])[self._first]

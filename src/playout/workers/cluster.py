@@ -9,10 +9,15 @@ import subprocess
 import sys
 import time
 from concurrent.futures import Future
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Generic, NamedTuple, cast
 
 from playout.errors import PlayoutError, WorkerError
-from playout.workers.host import Host, settle
+from playout.workers.contract import Call, T
+from playout.workers.host import Host, resolve
+
+if TYPE_CHECKING:
+    from ray import ObjectRef
+    from ray.actor import ActorHandle
 
 _CONNECT_SECONDS = 5
 _JOIN_SECONDS = 20
@@ -43,14 +48,14 @@ class RayPool:
             time.sleep(0.2)
         # No restarts or retries by Ray: a restarted actor has lost its state, and a retried call
         # can run twice.
-        self._host: Any = ray.remote(
+        self._host = ray.remote(
             num_cpus=1, num_gpus=0, max_restarts=0, max_task_retries=0, scheduling_strategy="SPREAD"
         )(Host)
 
-    def start(self, parcel: bytes) -> "RayWorker":
-        return RayWorker(self._host.remote(parcel))
+    def start(self, payload: bytes) -> "RayWorker":
+        return RayWorker(cast("ActorHandle", self._host.remote(payload)))
 
-    def publish(self, value: Any) -> "RayValueRef":
+    def publish(self, value: T) -> "RayValueRef[T]":
         import ray
 
         return RayValueRef(ray.put(value))
@@ -60,10 +65,10 @@ class RayPool:
             sys.modules["ray"].shutdown()
 
 
-class RayValueRef(NamedTuple):
-    reference: Any
+class RayValueRef(NamedTuple, Generic[T]):
+    reference: "ObjectRef[T]"
 
-    def fetch(self) -> Any:
+    def fetch(self) -> T:
         import ray
 
         return ray.get(self.reference)
@@ -72,17 +77,17 @@ class RayValueRef(NamedTuple):
 class RayWorker:
     """See `Worker`."""
 
-    def __init__(self, actor: Any) -> None:
+    def __init__(self, actor: "ActorHandle") -> None:
         self._actor = actor
 
-    def call(self, method: str, *arguments: Any) -> Future[Any]:
-        future: Future[Any] = Future()
+    def call(self, method: str, *arguments: object) -> Call:
+        future: Call = Future()
 
         def finish(remote: Future[bytes]) -> None:
             if (error := remote.exception()) is not None:
                 future.set_exception(WorkerError(" ".join(str(error).split())))
             else:
-                settle(future, remote.result())
+                resolve(future, remote.result())
 
         self._actor.call.remote(method, arguments).future().add_done_callback(finish)
         return future
@@ -104,7 +109,7 @@ def _join(address: tuple[str, int] | None) -> None:
             socket.create_connection(address, _CONNECT_SECONDS).close()
         except OSError as error:
             raise _unreachable(target, error.strerror or "no answer") from None
-    # When joining goes wrong, Ray retries for minutes or aborts the process. So a child goes first.
+    # When joining goes wrong, Ray retries for minutes or aborts the process. A child tries first.
     try:
         trial = subprocess.run(
             [sys.executable, "-P", "-c", _JOIN, target],

@@ -6,13 +6,12 @@ import pickle
 import sys
 import traceback
 from collections.abc import Callable
-from concurrent.futures import Future
 from pathlib import Path
-from typing import Any
 
 import cloudpickle
 
 from playout.errors import PlayoutError, WorkerError
+from playout.workers.contract import Call
 
 ENVIRONMENT = {
     "JAX_PLATFORMS": "cpu",
@@ -25,8 +24,8 @@ ENVIRONMENT = {
 }
 
 
-def pack(make: Callable[[], Any]) -> bytes:
-    """A function as a parcel for `Pool.start`, with the folders that its imports may need.
+def pack(make: Callable[[], object]) -> bytes:
+    """Serialise a function for `Pool.start`, with the folders that its imports may need.
 
     Whatever the main script defines goes by value, so that script is never run again and needs
     no main guard.
@@ -42,17 +41,17 @@ def pack(make: Callable[[], Any]) -> bytes:
 
 
 class Host:
-    """The worker's side. The object is made at the first call, so that a failure has an answer."""
+    """The worker's side. The object is made at the first call, so that a failure is reported."""
 
-    def __init__(self, parcel: bytes) -> None:
+    def __init__(self, payload: bytes) -> None:
         os.environ.update(ENVIRONMENT)
         gc.set_threshold(100_000, 20, 100)  # Collecting during JAX's import only slows it.
-        folders, self._function = pickle.loads(parcel)
+        folders, self._function = pickle.loads(payload)
         sys.path += [folder for folder in folders if folder not in sys.path]
-        self._object: Any = None
+        self._object: object = None
 
-    def call(self, method: str, arguments: tuple[Any, ...]) -> bytes:
-        answer: tuple[Any, Exception | None]
+    def call(self, method: str, arguments: tuple[object, ...]) -> bytes:
+        answer: tuple[object, Exception | None]
         try:
             if self._object is None:
                 self._object = self._unpack()()
@@ -64,7 +63,7 @@ class Host:
                 return pickle.dumps((None, PlayoutError(str(error))))
             return pickle.dumps((None, WorkerError(traceback.format_exc().rstrip())))
 
-    def _unpack(self) -> Callable[[], Any]:
+    def _unpack(self) -> Callable[[], object]:
         try:
             return pickle.loads(self._function)
         except Exception as error:
@@ -74,7 +73,7 @@ class Host:
             ) from None
 
 
-def settle(future: Future[Any], answer: bytes) -> None:
+def resolve(future: Call, answer: bytes) -> None:
     """The caller's side: complete a future with what `Host.call` gave."""
     try:
         value, error = pickle.loads(answer)

@@ -15,12 +15,13 @@ import time
 import zlib
 from concurrent.futures import Future, ThreadPoolExecutor
 from multiprocessing.connection import Connection
-from typing import Any, NamedTuple
+from typing import Generic, NamedTuple
 
 import psutil
 
 from playout.errors import PlayoutError, WorkerError
-from playout.workers.host import ENVIRONMENT, settle
+from playout.workers.contract import Call, T
+from playout.workers.host import ENVIRONMENT, resolve
 
 _HEADER = struct.Struct("<QI")  # The length and checksum of the published value.
 _SERVE = (sys.executable, "-P", "-m", "playout.workers.serve")
@@ -38,30 +39,30 @@ class LocalPool:
                 f"{workers} local workers take about {workers * _WORKER_BYTES / 1e9:.0f} GB, and "
                 f"this machine has {memory / 1e9:.0f} GB. Ask for fewer, or give --ray."
             )
-        self._lifeline = os.pipe()  # Nothing is written to it. See serve.py.
+        self._parent_pipe = os.pipe()  # Nothing is written to it. See serve.py.
         if hasattr(os, "memfd_create"):
             self._memory = os.memfd_create("playout")
         else:
             self._memory, path = tempfile.mkstemp()
             os.unlink(path)  # noqa: PTH108
 
-    def start(self, parcel: bytes) -> "LocalWorker":
-        return LocalWorker(parcel, self._memory, self._lifeline[0])
+    def start(self, payload: bytes) -> "LocalWorker":
+        return LocalWorker(payload, self._memory, self._parent_pipe[0])
 
-    def publish(self, value: Any) -> "LocalValueRef":
+    def publish(self, value: T) -> "LocalValueRef[T]":
         data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
         os.pwrite(self._memory, _HEADER.pack(len(data), zlib.crc32(data)) + data, 0)
         return LocalValueRef(self._memory)
 
     def close(self) -> None:
-        for descriptor in (self._memory, *self._lifeline):
+        for descriptor in (self._memory, *self._parent_pipe):
             os.close(descriptor)
 
 
-class LocalValueRef(NamedTuple):
+class LocalValueRef(NamedTuple, Generic[T]):
     memory: int
 
-    def fetch(self) -> Any:
+    def fetch(self) -> T:
         # A checksum in place of a lock, which a hung reader could hold against the writer.
         while True:
             length, checksum = _HEADER.unpack(os.pread(self.memory, _HEADER.size, 0))
@@ -72,35 +73,35 @@ class LocalValueRef(NamedTuple):
 
 
 class LocalWorker:
-    """See `Worker`. Threads do the sending and receiving, so a stuck process blocks nobody."""
+    """See `Worker`. Threads do the sending and receiving, so a hung process blocks no caller."""
 
-    def __init__(self, parcel: bytes, memory: int, lifeline: int) -> None:
+    def __init__(self, payload: bytes, memory: int, parent_pipe: int) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
             # The same import path as here, for a Playout that is not installed.
             path = os.pathsep.join(str(folder) or "." for folder in sys.path)
             self._process = subprocess.Popen(
-                [*_SERVE, str(theirs.fileno()), str(lifeline)],
+                [*_SERVE, str(theirs.fileno()), str(parent_pipe)],
                 env=os.environ | ENVIRONMENT | {"PYTHONPATH": path},
                 stdin=subprocess.DEVNULL,
-                pass_fds=(theirs.fileno(), memory, lifeline),
+                pass_fds=(theirs.fileno(), memory, parent_pipe),
                 start_new_session=True,  # Ctrl-C is for the main process, which then saves.
             )
         self._connection = Connection(ours.detach())
-        self._waiting: collections.deque[Future[Any]] = collections.deque()
+        self._waiting: collections.deque[Call] = collections.deque()
         self._lock = threading.Lock()
-        self._death: WorkerError | None = None
+        self._exit_error: WorkerError | None = None
         self._sender = ThreadPoolExecutor(1)
-        self._sender.submit(self._connection.send_bytes, parcel)
+        self._sender.submit(self._connection.send_bytes, payload)
         self._receiver = threading.Thread(target=self._receive, daemon=True)
         self._receiver.start()
 
-    def call(self, method: str, *arguments: Any) -> Future[Any]:
+    def call(self, method: str, *arguments: object) -> Call:
         message = pickle.dumps((method, arguments), pickle.HIGHEST_PROTOCOL)
-        future: Future[Any] = Future()
+        future: Call = Future()
         with self._lock:
-            if self._death is not None:
-                future.set_exception(self._death)
+            if self._exit_error is not None:
+                future.set_exception(self._exit_error)
                 return future
             self._waiting.append(future)
         self._sender.submit(self._connection.send_bytes, message)
@@ -121,11 +122,11 @@ class LocalWorker:
         with contextlib.suppress(EOFError, OSError):
             while True:
                 answer = self._connection.recv_bytes()
-                settle(self._waiting.popleft(), answer)
+                resolve(self._waiting.popleft(), answer)
         self._signal()
         code = self._process.wait()
         cause = f"by signal {-code}" if code < 0 else f"with exit code {code}"
         with self._lock:
-            self._death = WorkerError(f"Its process ended {cause}.")
+            self._exit_error = WorkerError(f"Its process ended {cause}.")
         while self._waiting:
-            self._waiting.popleft().set_exception(self._death)
+            self._waiting.popleft().set_exception(self._exit_error)

@@ -50,5 +50,5 @@ def open_pool(ray: str | None, workers: int) -> contextlib.closing[Pool]:
 
 
 def cores() -> int:
-    """How many this process may run on."""
+    """The number of cores that this process may run on."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

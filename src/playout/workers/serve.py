@@ -1,4 +1,4 @@
-"""The main program of a local worker. Its arguments are its socket and its lifeline."""
+"""The main program of a local worker. Its arguments are its socket and a pipe from its parent."""
 
 import contextlib
 import os
@@ -10,16 +10,16 @@ from playout.workers.host import Host
 
 
 def main() -> None:
-    connection, lifeline = Connection(int(sys.argv[1])), int(sys.argv[2])
+    connection, parent_pipe = Connection(int(sys.argv[1])), int(sys.argv[2])
     os.set_inheritable(connection.fileno(), False)
-    os.register_at_fork(after_in_child=connection.close)  # Or a simulator would hide our death.
-    # The lifeline is a pipe that closes when the main process ends, however it ends. A shell then
+    os.register_at_fork(after_in_child=connection.close)  # Or a fork would keep the socket open.
+    # The pipe closes when the main process ends, however it ends. A shell then
     # kills this process group: the worker, even if it has hung, and any simulator that it started.
     quiet = subprocess.DEVNULL
     subprocess.Popen(
-        ["/bin/sh", "-c", "read _; kill -9 0"], stdin=lifeline, stdout=quiet, stderr=quiet
+        ["/bin/sh", "-c", "read _; kill -9 0"], stdin=parent_pipe, stdout=quiet, stderr=quiet
     )
-    os.close(lifeline)
+    os.close(parent_pipe)
     with contextlib.suppress(EOFError, OSError):
         host = Host(connection.recv_bytes())
         while True:

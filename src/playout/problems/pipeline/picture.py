@@ -29,8 +29,8 @@ def draw_chart(chart: Chart, title: str) -> "Figure":
                 corners = [(-0.4, -0.42), (0.4, -0.42), (0.4, 0.42), (-0.4, 0.42)]
                 boxes.append([(x + dx, y + dy) for dx, dy in corners])
                 colours.append(_COLOURS[FLUSHED if lost else cell])
-                style = {"size": size * 0.9, "color": "#777777" if lost else "black"}
-                text = axes.text(x, y, _WORDS.get(cell, cell), ha="center", va="center", **style)
+                word, colour = _WORDS.get(cell, cell), "#777777" if lost else "black"
+                text = axes.text(x, y, word, ha="center", va="center", size=size * 0.9, c=colour)
                 text.set_in_layout(False)
     axes.add_collection(PolyCollection(boxes, facecolors=colours, edgecolors="#AAAAAA", lw=0.5))
     arrow = {"arrowstyle": "-|>", "color": _ARROW, "lw": 1, "shrinkA": 0, "shrinkB": 0}

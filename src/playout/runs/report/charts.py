@@ -7,9 +7,9 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from playout.runs.report import scales
-from playout.runs.report.curves import MAX_POINTS, Curve, Metric, pooled, thinned
+from playout.runs.report.curves import MAX_POINTS, Curve, Metric, aggregate, downsample
 from playout.runs.report.groups import Line
-from playout.runs.report.markup import figure, tag
+from playout.runs.report.markup import format_number, tag
 
 COLOURS, DASHES = 8, 3
 MAX_LINES = COLOURS * DASHES
@@ -53,13 +53,13 @@ def chart(lines: Sequence[Line], metric: Metric, axis: str) -> Element:
     if axis == "seconds":
         unit, label = next((u[1:] for u in _TIME_UNITS if x.max() > u[0]), (unit, label))
     x = x / unit
-    across = scales.linear(min(0.0, x.min()), x.max())
+    x_scale = scales.linear(min(0.0, x.min()), x.max())
     if (converging or metric.name == "energy") and _wide(x[x > 0]):
-        across = scales.logarithmic(x[x > 0].min(), x.max())
-    up = scales.linear(y.min(), y.max(), 0.05)
+        x_scale = scales.logarithmic(x[x > 0].min(), x.max())
+    y_scale = scales.linear(y.min(), y.max(), 0.05)
     if (converging or "loss" in metric.name) and _wide(y):
-        up = scales.logarithmic(y.min(), y.max(), 0.05)
-    frame = _Frame(across, up, unit, metric.stepped)
+        y_scale = scales.logarithmic(y.min(), y.max(), 0.05)
+    frame = _Frame(x_scale, y_scale, unit, metric.stepped)
     return tag(
         "svg",
         tag("desc", f"{metric.name} against {label}"),
@@ -86,30 +86,32 @@ def _curves(lines: Sequence[Line], metric: Metric, axis: str) -> list[_Drawn]:
                 curves.append(track.series[metric].curves[axis])
                 finished.append(run.finished)
         if len(curves) == 1:
-            drawn.append(_Drawn(index, line.name, thinned(curves[0], points, metric.stepped), []))
+            drawn.append(
+                _Drawn(index, line.name, downsample(curves[0], points, metric.stepped), [])
+            )
         elif curves:
-            curve = pooled(curves, finished, points, metric.stepped)
+            curve = aggregate(curves, finished, points, metric.stepped)
             shown = curves if few else curves[:MAX_SEED_LINES] if not len(curve.x) else []
-            seeds = [thinned(seed, _SEED_POINTS, metric.stepped) for seed in shown]
+            seeds = [downsample(seed, _SEED_POINTS, metric.stepped) for seed in shown]
             drawn.append(_Drawn(index, line.name, curve, seeds))
     return drawn
 
 
 class _Frame(NamedTuple):
-    """Turns values into places in the picture."""
+    """Maps values to the chart's coordinates."""
 
-    across: scales.Scale
-    up: scales.Scale
+    x_scale: scales.Scale
+    y_scale: scales.Scale
     unit: float
     stepped: bool
 
     def axes(self, label: str) -> list[Element]:
         grid, texts = [], []
-        for value, text in self.up.ticks.items():
+        for value, text in self.y_scale.ticks.items():
             y = f"{self._y(value):.1f}"
             grid.append(f"M{_LEFT} {y}H{_RIGHT}")
             texts.append(tag("text", text, x=_LEFT - 8, y=y, class_="y"))
-        for value, text in self.across.ticks.items():
+        for value, text in self.x_scale.ticks.items():
             x = f"{self._x(value):.1f}"
             grid.append(f"M{x} {_TOP}V{_BOTTOM + 4}")
             texts.append(tag("text", text, x=x, y=_BOTTOM + 18, class_="x"))
@@ -123,7 +125,9 @@ class _Frame(NamedTuple):
     def line(self, item: _Drawn) -> Element:
         x, y, interval = item.curve
         group = tag("g", class_=f"line {style_of(item.number)}")
-        group.append(tag("title", item.name, f": ends at {figure(y[-1])}" if len(y) else None))
+        group.append(
+            tag("title", item.name, f": ends at {format_number(y[-1])}" if len(y) else None)
+        )
         points = self._points(x, y)
         if interval is not None and points:
             low, high = (self._points(x, end) for end in interval)
@@ -139,15 +143,15 @@ class _Frame(NamedTuple):
         return group
 
     def _points(self, x: np.ndarray, y: np.ndarray) -> list[str]:
-        if self.across.logarithmic:
+        if self.x_scale.logarithmic:
             x, y = x[x > 0], y[x > 0]
         if self.stepped:
             x, y = np.repeat(x, 2)[1:], np.repeat(y, 2)[:-1]
-        places = zip(self._x(x / self.unit).tolist(), self._y(y).tolist(), strict=True)
-        return [f"{left:.1f},{top:.1f}" for left, top in places]
+        points = zip(self._x(x / self.unit).tolist(), self._y(y).tolist(), strict=True)
+        return [f"{left:.1f},{top:.1f}" for left, top in points]
 
     def _x(self, values: np.ndarray | float) -> np.ndarray:
-        return _LEFT + (_RIGHT - _LEFT) * self.across.shares(values)
+        return _LEFT + (_RIGHT - _LEFT) * self.x_scale.fractions(values)
 
     def _y(self, values: np.ndarray | float) -> np.ndarray:
-        return _BOTTOM - (_BOTTOM - _TOP) * self.up.shares(values)
+        return _BOTTOM - (_BOTTOM - _TOP) * self.y_scale.fractions(values)

@@ -53,19 +53,19 @@ def tracks_of(rows: Iterable[Row]) -> dict[str, Track]:
     tables: dict[tuple[str, str, tuple[str, ...], tuple[str, ...]], array[float]]
     tables = collections.defaultdict(lambda: array("d"))
     for index, row in enumerate(rows):
-        table = tables[row.part, row.event, tuple(row.place), tuple(row.values)]
-        table.extend((index, *row.place.values(), *row.values.values()))
+        table = tables[row.part, row.event, tuple(row.position), tuple(row.values)]
+        table.extend((index, *row.position.values(), *row.values.values()))
 
     tracks: dict[str, Track] = {}
     pieces = collections.defaultdict(list)
     for (part, event, axes, names), table in tables.items():
         order, *columns = np.frombuffer(table).reshape(-1, 1 + len(axes) + len(names)).T
-        place = dict(zip(axes, columns, strict=False))
+        position = dict(zip(axes, columns, strict=False))
         reached = tracks.setdefault(part, Track({}, {})).reached
-        for axis, x in place.items():
+        for axis, x in position.items():
             reached[axis] = max(reached.get(axis, 0.0), float(x.max()))
         for name, y in zip(names, columns[len(axes) :], strict=True):
-            pieces[part, Metric(event, name)].append(_Piece(order, place, y))
+            pieces[part, Metric(event, name)].append(_Piece(order, position, y))
     for (part, metric), found in pieces.items():
         tracks[part].series[metric] = _series(found, metric.stepped)
     return tracks
@@ -73,24 +73,24 @@ def tracks_of(rows: Iterable[Row]) -> dict[str, Track]:
 
 class _Piece(NamedTuple):
     order: np.ndarray
-    place: dict[str, np.ndarray]
+    position: dict[str, np.ndarray]
     y: np.ndarray
 
 
 def _series(pieces: list[_Piece], stepped: bool) -> Series:
     curves = {}
-    for axis in dict.fromkeys(axis for piece in pieces for axis in piece.place):
-        placed = [(p.order, p.place[axis], p.y) for p in pieces if axis in p.place]
+    for axis in dict.fromkeys(axis for piece in pieces for axis in piece.position):
+        placed = [(p.order, p.position[axis], p.y) for p in pieces if axis in p.position]
         order, x, y = map(np.concatenate, zip(*placed, strict=True))
         ranks = np.lexsort((order, x))
-        curves[axis] = thinned(Curve(x[ranks], y[ranks]), MAX_POINTS, stepped)
+        curves[axis] = downsample(Curve(x[ranks], y[ranks]), MAX_POINTS, stepped)
     values = np.concatenate([piece.y for piece in pieces])
     last = max(pieces, key=lambda piece: piece.order[-1]).y[-1]
     return Series(curves, float(last), float(values.min()), float(values.max()))
 
 
-def thinned(curve: Curve, points: int, stepped: bool) -> Curve:
-    """At most `points` points: the two ends as they are, and means of equally many rows between."""
+def downsample(curve: Curve, points: int, stepped: bool) -> Curve:
+    """At most `points` points: both ends, and means of equally many rows between them."""
     size = len(curve.x)
     if size <= points:
         return curve
@@ -101,7 +101,9 @@ def thinned(curve: Curve, points: int, stepped: bool) -> Curve:
     return Curve(x, y)
 
 
-def pooled(curves: Sequence[Curve], finished: Sequence[bool], points: int, stepped: bool) -> Curve:
+def aggregate(
+    curves: Sequence[Curve], finished: Sequence[bool], points: int, stepped: bool
+) -> Curve:
     """The IQM of seeds' curves, where all of them have a value. It may be empty.
 
     A seed that has finished keeps its last value. Leaving it out would make the curve fall as the

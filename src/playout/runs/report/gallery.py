@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 from playout.errors import PlayoutError
 from playout.runs.reading import read_up_to
 from playout.runs.report.markup import counted, tag
-from playout.runs.report.records import Record, in_counting_order
+from playout.runs.report.records import Record, natural_sort_key
 
 MAX_PICTURE_BYTES = 4 * 2**20
 MAX_TOTAL_BYTES = 24 * 2**20
@@ -26,10 +26,10 @@ _FORMATS = {
 
 
 class Gallery:
-    """Keeps count of a page's room for pictures. Those left out are added to `notes`."""
+    """Embeds pictures up to a page's limit in bytes. Those left out are added to `notes`."""
 
     def __init__(self, notes: list[str]) -> None:
-        self._notes, self._room = notes, MAX_TOTAL_BYTES
+        self._notes, self._bytes_left = notes, MAX_TOTAL_BYTES
 
     def figures(self, runs: Iterable[Record]) -> list[Element]:
         figures = []
@@ -43,14 +43,14 @@ class Gallery:
             for path in paths[:MAX_PER_RUN]:
                 name = f"{run.name}/{path.relative_to(run.folder.path).as_posix()}"
                 try:
-                    image = tag("img", src=self._address(path), alt="A picture from the run")
+                    image = tag("img", src=self._data_uri(path), alt="A picture from the run")
                 except PlayoutError as reason:
                     self._notes.append(f"{name} is left out: {reason}.")
                 else:
                     figures.append(tag("figure", image, tag("figcaption", name)))
         return figures
 
-    def _address(self, path: Path) -> str:
+    def _data_uri(self, path: Path) -> str:
         kind, signature = _FORMATS[path.suffix.lower()]
         try:
             data = read_up_to(path, MAX_PICTURE_BYTES)
@@ -60,9 +60,9 @@ class Gallery:
             raise PlayoutError(f"it is over the limit of {MAX_PICTURE_BYTES // 2**20} MiB")
         if not re.match(signature, data):
             raise PlayoutError("it is not the picture that its name says")
-        if len(data) > self._room:
+        if len(data) > self._bytes_left:
             raise PlayoutError(f"a page holds {MAX_TOTAL_BYTES // 2**20} MiB of pictures at most")
-        self._room -= len(data)
+        self._bytes_left -= len(data)
         return f"data:{kind};base64,{base64.b64encode(data).decode()}"
 
 
@@ -70,7 +70,7 @@ def _pictures(folder: Path) -> list[Path]:
     """Those in the folder or one level down. A link could put any file on a page that is shared."""
     paths = [
         path
-        for path in sorted([*folder.glob("*"), *folder.glob("*/*")], key=in_counting_order)
+        for path in sorted([*folder.glob("*"), *folder.glob("*/*")], key=natural_sort_key)
         if path.suffix.lower() in _FORMATS
         and not path.name.startswith(".")
         and path.is_file()

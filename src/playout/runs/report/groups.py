@@ -3,14 +3,14 @@
 import json
 import posixpath
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from playout.runs.report.curves import Metric, Track
 from playout.runs.report.records import Record, sequences_of
 
 T = TypeVar("T")
 
-_NO_DIFFERENCE = ("seed", "tensorboard")
+_NOT_COMPARED = ("seed", "tensorboard")
 _ACTIVITIES = {
     "train": "Learning",
     "coach": "Learning",
@@ -53,36 +53,36 @@ class Section(NamedTuple):
 
 
 def sections_of(records: Sequence[Record], notes: list[str]) -> list[Section]:
-    groups = [Group(_name(runs, records), runs) for runs in _alike(records, _recipe)]
+    groups = [Group(_name(runs, records), runs) for runs in _group_by(records, _group_key)]
     for group in groups:
-        for twins in _alike(group.runs, lambda run: str(run.settings.get("seed"))):
-            if len(twins) > 1:
+        for copies in _group_by(group.runs, lambda run: str(run.settings.get("seed"))):
+            if len(copies) > 1:
                 notes.append(
-                    f"{' and '.join(run.name for run in twins)} have the same seed. If they are "
+                    f"{' and '.join(run.name for run in copies)} have the same seed. If they are "
                     "copies, their group's intervals are too narrow."
                 )
-    return [_section(alike) for alike in _alike(groups, _title)]
+    return [_section(related) for related in _group_by(groups, _title)]
 
 
-def recipe_of(run: Record) -> dict[str, Any]:
-    """The settings that bear on what a run does, apart from its luck."""
-    settings = {name: value for name, value in run.settings.items() if name not in _NO_DIFFERENCE}
+def compared_settings(run: Record) -> dict[str, object]:
+    """The settings that decide a run's group: all but its seed and its logging."""
+    settings = {name: value for name, value in run.settings.items() if name not in _NOT_COMPARED}
     return {"command": run.folder.kind} | settings
 
 
-def _recipe(run: Record) -> str:
-    given = {name: value for name, value in recipe_of(run).items() if value is not None}
+def _group_key(run: Record) -> str:
+    given = {name: value for name, value in compared_settings(run).items() if value is not None}
     return json.dumps([given, run.folder.spec], sort_keys=True, default=str)
 
 
-def _alike(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+def _group_by(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     found: dict[Hashable, list[T]] = {}
     for item in items:
         found.setdefault(key(item), []).append(item)
     return list(found.values())
 
 
-def _name(runs: list[Record], everyone: Sequence[Record]) -> str:
+def _name(runs: list[Record], records: Sequence[Record]) -> str:
     """The folder that holds just these runs, or a pattern that fits just them, or the first."""
     names = [run.name for run in runs]
     if len(names) == 1:
@@ -90,7 +90,7 @@ def _name(runs: list[Record], everyone: Sequence[Record]) -> str:
     stem = posixpath.commonprefix(names)
     folder = stem[: stem.rfind("/") + 1]
     for prefix, name in ((folder, folder[:-1]), (stem, f"{stem}*")):
-        if prefix and sum(run.name.startswith(prefix) for run in everyone) == len(names):
+        if prefix and sum(run.name.startswith(prefix) for run in records) == len(names):
             return name
     return f"{names[0]} and {len(names) - 1} more"
 

@@ -1,12 +1,11 @@
 """HTML and SVG as a tree, so that text can never become markup; and numbers as text."""
 
-from typing import Any
 from xml.etree.ElementTree import Element
 
 _MAX_TEXT = 400
 
 
-def tag(name: str, /, *children: Element | str | None, **attributes: Any) -> Element:
+def tag(name: str, /, *children: Element | str | None, **attributes: object) -> Element:
     """An element. `class_` and `aria_label` stand for `class` and `aria-label`."""
     spelled = {key.rstrip("_").replace("_", "-"): str(value) for key, value in attributes.items()}
     element = Element(name, spelled)
@@ -24,7 +23,7 @@ def _clipped(text: str) -> str:
     return text if len(text) <= _MAX_TEXT else f"{text[: _MAX_TEXT - 1]}…"
 
 
-def figure(value: float) -> str:
+def format_number(value: float) -> str:
     """Four significant digits, or a whole number in full."""
     return f"{value:,.0f}" if 999.95 <= abs(value) < 1e15 else f"{value + 0.0:.4g}"
 

@@ -86,12 +86,12 @@ def _section(number: int, section: Section, gallery: Gallery, notes: list[str]) 
     if others := panels[1:]:
         keys = (tag("span", swatch(index), line.name) for index, line in enumerate(lines))
         legend = tag("div", *keys, class_="legend") if len(lines) > 1 else None
-        element.append(_folded(counted(len(others), "more metric"), legend, *others))
+        element.append(_details(counted(len(others), "more metric"), legend, *others))
     if len(runs) > len(section.groups):
-        element.append(_folded("Each run", tables.each_run(section)))
+        element.append(_details("Each run", tables.each_run(section)))
     partial = any((term.text or "").endswith(" *") for term in shared.iter("dt"))
     footnote = tag("p", "* Only some of the runs have it.", class_="aside") if partial else None
-    element.append(_folded("Shared settings" if len(runs) > 1 else "Settings", shared, footnote))
+    element.append(_details("Shared settings" if len(runs) > 1 else "Settings", shared, footnote))
     return element
 
 
@@ -111,5 +111,5 @@ def _panel(lines: Sequence[Line], metric: Metric) -> Element | None:
     )
 
 
-def _folded(title: str, *children: Element | None) -> Element:
+def _details(title: str, *children: Element | None) -> Element:
     return tag("details", tag("summary", title), *children)

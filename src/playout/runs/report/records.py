@@ -4,9 +4,10 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from playout.errors import PlayoutError
+from playout.runs.files import Tree
 from playout.runs.folder import RunFolder, RunPath
 from playout.runs.metrics import Row, read_rows
 from playout.runs.report.curves import Track, tracks_of
@@ -17,18 +18,18 @@ _MAX_DEPTH = 3
 
 
 class Record(NamedTuple):
-    """A run, as a report sees it."""
+    """What a report reads from one run."""
 
     name: str  # Its path from the folder that holds all the runs, so a page shows no more of it.
     folder: RunFolder
-    settings: dict[str, Any]
+    settings: Tree
     stop_reason: str | None
     finished: bool
     tracks: dict[str, Track]
 
 
 def read_runs(paths: Sequence[RunPath], notes: list[str]) -> list[Record]:
-    """Each run once, in the order given. What had to be passed over is added to `notes`."""
+    """Each run once, in the order given. What is left out is added to `notes`."""
     folders: dict[Path, RunFolder] = {}
     for path in paths:
         for folder in _runs_at(Path(path).expanduser(), notes):
@@ -74,13 +75,13 @@ def _places(path: Path, depth: int) -> Iterator[Path]:
         children = [child for child in path.iterdir() if child.is_dir()] if depth else []
     except OSError:
         return
-    for child in sorted(children, key=in_counting_order):
+    for child in sorted(children, key=natural_sort_key):
         if not child.name.startswith("."):
             yield from _places(child, depth - 1)
 
 
-def in_counting_order(path: Path) -> str:
-    """So that seed-10 follows seed-9."""
+def natural_sort_key(path: Path) -> str:
+    """Orders numbers by value, so that seed-10 follows seed-9."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))
 
 
@@ -103,7 +104,7 @@ def _record(name: str, folder: RunFolder, notes: list[str]) -> Record:
     reason = _stop_reason(state or {}, settings)
     # With its checkpoints deleted, a run cannot go on.
     kept = state is None and (folder.path / "policy.safetensors").exists()
-    tracks = tracks_of(_sound_rows(name, folder.path / "metrics.jsonl", notes))
+    tracks = tracks_of(_valid_rows(name, folder.path / "metrics.jsonl", notes))
     names = {
         f"record {number}": f"{number}: {sequence.get('name')}"
         for number, sequence in enumerate(sequences_of(folder), 1)
@@ -112,12 +113,12 @@ def _record(name: str, folder: RunFolder, notes: list[str]) -> Record:
     return Record(name, folder, settings, reason, kept or reason is not None, tracks)
 
 
-def sequences_of(folder: RunFolder) -> list[dict[str, Any]]:
+def sequences_of(folder: RunFolder) -> list[Tree]:
     """A fold's records, each with its `name` and `sequence`. Other runs have none."""
     return folder.spec.get("records", []) if folder.kind == "fold" else []
 
 
-def _stop_reason(state: dict[str, Any], settings: dict[str, Any]) -> str | None:
+def _stop_reason(state: Tree, settings: Tree) -> str | None:
     reason = state.get("stop_reason")
     if "stop_reason" not in state and isinstance(state.get("episodes"), list):
         # The first release kept a reason for each episode of a plan, and none for the whole.
@@ -129,7 +130,7 @@ def _stop_reason(state: dict[str, Any], settings: dict[str, Any]) -> str | None:
     return reason if isinstance(reason, str) and reason != "interrupted" else None
 
 
-def _sound_rows(name: str, path: Path, notes: list[str]) -> Iterator[Row]:
+def _valid_rows(name: str, path: Path, notes: list[str]) -> Iterator[Row]:
     damaged = 0
     try:
         for row in read_rows(path):

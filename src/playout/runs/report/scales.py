@@ -17,7 +17,7 @@ class Scale(NamedTuple):
     logarithmic: bool
     ticks: dict[float, str]
 
-    def shares(self, values: np.ndarray | float) -> np.ndarray:
+    def fractions(self, values: np.ndarray | float) -> np.ndarray:
         """0 at the low end, and 1 at the high."""
         placed = np.log10(values) if self.logarithmic else np.asarray(values)
         return (placed - self.low) / (self.high - self.low)

@@ -3,14 +3,13 @@
 import collections
 import json
 from collections.abc import Iterable, Sequence
-from typing import Any
 from xml.etree.ElementTree import Element
 
 from playout.runs.progress import duration
 from playout.runs.report.charts import MAX_LINES, swatch
 from playout.runs.report.curves import Track
-from playout.runs.report.groups import LOWER_IS_BETTER, Section, recipe_of
-from playout.runs.report.markup import figure, tag
+from playout.runs.report.groups import LOWER_IS_BETTER, Section, compared_settings
+from playout.runs.report.markup import format_number, tag
 from playout.runs.report.records import Record
 from playout.runs.statistics import bootstrap_interval, iqm
 
@@ -63,16 +62,18 @@ def each_run(section: Section) -> Element:
 def settings(section: Section) -> tuple[Element | None, Element]:
     """Those that differ between groups, if any do, and those that all share."""
     runs = [group.runs[0] for group in section.groups]
-    recipes = [{name: _shown(value) for name, value in recipe_of(run).items()} for run in runs]
-    if len({json.dumps(recipe, sort_keys=True) for recipe in recipes}) < len(recipes):
-        for recipe, run in zip(recipes, runs, strict=True):  # Then something else parts them.
-            recipe |= {f"{name} (run.json)": _shown(v) for name, v in run.folder.spec.items()}
-    # Where commands are mixed, the settings that only one has would bury the real differences.
-    passed_over = {_ABSENT} if len({recipe["command"] for recipe in recipes}) > 1 else set()
+    configs = [
+        {name: _shown(value) for name, value in compared_settings(run).items()} for run in runs
+    ]
+    if len({json.dumps(config, sort_keys=True) for config in configs}) < len(configs):
+        for config, run in zip(configs, runs, strict=True):  # Then their specs differ.
+            config |= {f"{name} (run.json)": _shown(v) for name, v in run.folder.spec.items()}
+    # Where commands are mixed, the settings that only one has would hide the real differences.
+    ignored = {_ABSENT} if len({config["command"] for config in configs}) > 1 else set()
     differing, shared = [], []
-    for name in dict.fromkeys(name for recipe in recipes for name in recipe):
-        values = [recipe.get(name, _ABSENT) for recipe in recipes]
-        if len(set(values) - passed_over) > 1:
+    for name in dict.fromkeys(name for config in configs for name in config):
+        values = [config.get(name, _ABSENT) for config in configs]
+        if len(set(values) - ignored) > 1:
             cells = (tag("td", value) for value in values)
             differing.append(tag("tr", tag("th", name, scope="row"), *cells))
         else:
@@ -108,9 +109,9 @@ class _Columns:
             _score([getattr(one, field) for one in series], len(members))
             for field in self._scores.values()
         ]
-        for axis, spell in ((self._unit, lambda count: f"{count:,.0f}"), ("seconds", duration)):
+        for axis, as_text in ((self._unit, lambda count: f"{count:,.0f}"), ("seconds", duration)):
             reached = [track.reached[axis] for _, track in members if axis in track.reached]
-            cells.append(tag("td", spell(iqm(reached)) if reached else _ABSENT, class_="number"))
+            cells.append(tag("td", as_text(iqm(reached)) if reached else _ABSENT, class_="number"))
         reasons = collections.Counter(
             run.stop_reason or (_ABSENT if run.finished else "unfinished") for run, _ in members
         )
@@ -122,16 +123,16 @@ class _Columns:
 def _score(scores: list[float], seeds: int) -> Element:
     if not scores:
         return tag("td", _ABSENT, class_="number")
-    cell = tag("td", tag("b", figure(iqm(scores))), class_="number")
+    cell = tag("td", tag("b", format_number(iqm(scores))), class_="number")
     if len(scores) > 1:
         low, high = bootstrap_interval(scores)
-        cell.append(tag("small", f" {figure(low)} to {figure(high)}"))
+        cell.append(tag("small", f" {format_number(low)} to {format_number(high)}"))
     if len(scores) < seeds:
         cell.append(tag("small", f" from {len(scores)} of {seeds}"))
     return cell
 
 
-def _shown(value: Any) -> str:
+def _shown(value: object) -> str:
     if value is None:
         return "not set"
     if isinstance(value, str) and value:
