@@ -1,7 +1,8 @@
-"""The errors that Playout raises on purpose."""
+"""The errors that Playout raises on purpose, and helpers for their messages."""
 
 import difflib
 import importlib
+import re
 from collections.abc import Iterable
 from types import ModuleType
 
@@ -19,6 +20,11 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     by_lower = {candidate.lower(): candidate for candidate in known}
     nearest = difflib.get_close_matches(name.lower(), by_lower, n=1)
     return f" Did you mean {by_lower[nearest[0]]}?" if nearest else ""
+
+
+def printable(text: str) -> str:
+    """The text with control characters escaped, so that a name cannot command a terminal."""
+    return re.sub(r"[\0-\x08\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
 
 
 def require(module: str, purpose: str, extra: str) -> ModuleType:

@@ -22,6 +22,7 @@ from scipy.stats import trim_mean
 
 from playout import PlayoutError
 from playout.api.reporting import report
+from playout.cli.main import main
 from playout.learning.algorithms.dqn import DQNTrainConfig
 from playout.runs.config import RunConfig
 from playout.runs.folder import RunFolder
@@ -136,7 +137,7 @@ def test_a_setting_that_only_some_runs_have_is_a_difference_within_one_command()
 
 
 def test_stored_runs_of_each_kind_through_the_command():
-    done = command("report", STORED, "--out", "all.html", "--json")
+    done = command("report", *sorted(STORED.glob("format-*/")), "--out", "all.html", "--json")
     assert json.loads(done.stdout) == {"out": "all.html"} and done.stderr == "Wrote all.html.\n"
     page = Tree(Path("all.html").read_text("utf-8")).builder.close()
     sections = {section.findtext("h2"): section for section in page.iter("section")}
@@ -186,6 +187,49 @@ def test_empty_killed_and_damaged_runs(capsys):
     report("runs", "page.html")
     for notes in (text(page.find(".//ul")), capsys.readouterr().err):
         assert all(words in notes for words in ("broken is left", "2 damaged", "first settings"))
+
+
+@pytest.mark.parametrize(
+    ("file", "cut", "note", "seeds"),
+    [
+        ("seed-1", False, "seeds/seed-1 is left out", "1"),
+        ("seed-1/run.json", False, "seeds/seed-1 is left out", "1"),
+        ("seed-1/run.json", True, "seeds/seed-1 is left out", "1"),
+        ("seed-1/metrics.jsonl", False, "seeds/seed-1: metrics.jsonl is cut off", "2"),
+        ("seed-1/metrics.jsonl", True, "seeds/seed-1: metrics.jsonl is cut off", "2"),
+        ("seed-1/policy.safetensors", True, "seeds/seed-1: policy.safetensors is cut off", "2"),
+        ("seed-1/checkpoints/latest.safetensors", True, "seeds/seed-1: checkpoints/latest", "2"),
+        ("run.json", True, "seeds/run.json is missing, damaged", "2"),
+    ],
+)
+def test_a_damaged_seed_is_named(capsys, file, cut, note, seeds):
+    shutil.copytree(STORED / "interrupted/seeds-extended", "seeds")
+    assert page_of("seeds").find(".//ul") is None
+    path = Path("seeds", file)
+    if cut:
+        os.truncate(path, path.stat().st_size // 2)
+    else:
+        path.rename("elsewhere")
+    page = page_of("seeds")
+    report("seeds", "page.html")
+    assert note in capsys.readouterr().err and [note in text(n) for n in page.iter("li")] == [True]
+    assert sum(int(row[1]) for row in table(page, "summary")[1:]) == int(seeds)
+
+
+def test_control_characters_in_a_name_are_printed_escaped(capsys):
+    name, shown = "é\x1b[2J\r\x9b", r"é\x1b[2J\r\x9b"
+    make(f"runs/{name}", [1])
+    Path("runs", name, "config.toml").write_text("steps = ")
+    assert shown in text(page_of("runs").find(".//table"))
+    for words in (
+        ["report", "runs", "--out", "page.html"],
+        ["report", "runs", "--out", f"{name}.html", "--quiet"],
+        ["report", name, "--out", "page.html"],
+        ["solve", "kuhn", "--iterations", "1", "--out", name, "--json"],
+    ):
+        main(words)
+        printed = "".join(capsys.readouterr())
+        assert shown in printed and printed.replace("\n", "").isprintable()
 
 
 def test_a_run_is_reported_while_it_is_written_and_is_left_as_it_was():

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from playout.errors import PlayoutError
+from playout.errors import PlayoutError, printable
 from playout.runs.folder import RunPath
 from playout.runs.output import whole_file
 from playout.runs.report.page import render
@@ -33,5 +33,5 @@ def report(runs: RunPath | Iterable[RunPath], out: RunPath, *, quiet: bool = Fal
         file.write(render(read_runs(paths, notes), notes))
     if notes and not quiet:
         rest = [f"The page has {len(notes):,} notes in all."] * (len(notes) > _NOTES_SHOWN)
-        print(*notes[:_NOTES_SHOWN], *rest, sep="\n", file=sys.stderr)
+        print(*map(printable, notes[:_NOTES_SHOWN]), *rest, sep="\n", file=sys.stderr)
     return str(path)

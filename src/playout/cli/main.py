@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
 import playout
-from playout.errors import PlayoutError, WorkerError, did_you_mean
+from playout.errors import PlayoutError, WorkerError, did_you_mean, printable
 from playout.nets.threads import allow_process_settings
 from playout.runs.progress import unfailing
 
@@ -83,9 +83,9 @@ def _dispatch(arguments: Sequence[str]) -> str:
     with _stdout_to_stderr() if as_json else contextlib.nullcontext():
         result, message = importlib.import_module(_COMMANDS[name][0]).main(rest)
     if not as_json:
-        return message
+        return printable(message)
     if message:
-        print(message, file=sys.stderr)
+        print(printable(message), file=sys.stderr)
     return json.dumps(result)
 
 
@@ -125,5 +125,6 @@ def _from_user_code(error: OSError) -> bool:
 
 
 def _fail(message: str, code: int, error: BaseException | None = None) -> int:
-    print(f"playout: {message}", *getattr(error, "__notes__", []), sep="\n", file=sys.stderr)
+    lines = [f"playout: {message}", *getattr(error, "__notes__", [])]
+    print(printable("\n".join(lines)), file=sys.stderr)
     return code

@@ -174,6 +174,15 @@ class RunFolder:
         """The last checkpoint's state without its arrays, if there is one that opens."""
         return (peek_tree(self._latest) or {}).get("state")
 
+    def damaged_files(self) -> list[str]:
+        """The main files that do not open or are cut off. It reads no arrays, so it is quick."""
+        trees = {path: peek_tree(path) for path in (self._latest, self._policy) if path.exists()}
+        damaged = [path for path, tree in trees.items() if tree is None]
+        logged = self._metrics.stat().st_size if self._metrics.exists() else 0
+        if logged < (trees.get(self._latest) or {}).get("metrics_bytes", 0):
+            damaged.append(self._metrics)
+        return [path.relative_to(self.path).as_posix() for path in damaged]
+
     def load_part(self, name: str) -> Tree:
         return read_tree(self._part(name), self._id)
 

@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Self, TextIO, cast
 
+from playout.errors import printable
+
 if TYPE_CHECKING:
     from rich.progress import Progress as Bar
 
@@ -76,16 +78,17 @@ class Progress:
             pace = (now - self._first[0]) / (fraction - self._first[1])
             status += f"  {duration(pace * (1 - fraction))} left"
         if self._bar:
+            status = printable(status)
             self._bar.update(self._task, completed=fraction, description=status, refresh=True)
         else:
             self.say(f"{fraction:4.0%}  {status}")
 
     def say(self, text: str) -> None:
-        """A line that stays."""
+        """Print a line above the progress bar."""
         if self._bar:
-            self._bar.console.print(text, soft_wrap=True)
+            self._bar.console.print(printable(text), soft_wrap=True)
         elif not self._quiet:
-            print(text, file=sys.stderr, flush=True)
+            print(printable(text), file=sys.stderr, flush=True)
 
 
 def unfailing(stream: TextIO | None) -> TextIO:

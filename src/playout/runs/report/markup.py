@@ -2,6 +2,8 @@
 
 from xml.etree.ElementTree import Element
 
+from playout.errors import printable
+
 _MAX_TEXT = 400
 
 
@@ -13,9 +15,9 @@ def tag(name: str, /, *children: Element | str | None, **attributes: object) -> 
         if isinstance(child, Element):
             element.append(child)
         elif child and len(element):
-            element[-1].tail = (element[-1].tail or "") + _clipped(child)
+            element[-1].tail = (element[-1].tail or "") + _clipped(printable(child))
         elif child:
-            element.text = (element.text or "") + _clipped(child)
+            element.text = (element.text or "") + _clipped(printable(child))
     return element
 
 

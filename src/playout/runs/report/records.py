@@ -49,17 +49,30 @@ def read_runs(paths: Sequence[RunPath], notes: list[str]) -> list[Record]:
 
 
 def _runs_at(path: Path, notes: list[str]) -> Iterator[RunFolder]:
-    """The run at `path`, or else those below it, where a damaged one spoils nothing else."""
+    """The run at `path`, or else those below it. One that does not open is named in `notes`."""
     refusals, count = [], 0
-    for place in _places(path, _MAX_DEPTH):
+    for found in _run_paths(path, _MAX_DEPTH):
+        name = Path(path.name, found.relative_to(path)).as_posix()
         try:
-            yield RunFolder(place)
-            count += 1
+            folder = RunFolder(found)
         except PlayoutError as error:
             refusals.append(error)
+            problem = "is missing, damaged, or of a later format."
             notes.append(
-                f"{place.name} is left out: its run.json is damaged, or of a later format."
+                f"{name}/run.json {problem} Seeds that are missing cannot be named."
+                if _holds_seeds(found)
+                else f"{name} is left out: its run.json {problem}"
             )
+            continue
+        if _holds_seeds(found):
+            notes.extend(
+                f"{name}/seed-{seed} is left out: it has not started, or its files were deleted."
+                for seed in folder.spec.get("seeds", ())
+                if not _is_run(found / f"seed-{seed}")
+            )
+        else:
+            count += 1
+            yield folder
     if refusals and not count:
         raise refusals[0]
     if not count:
@@ -67,17 +80,28 @@ def _runs_at(path: Path, notes: list[str]) -> Iterator[RunFolder]:
         raise PlayoutError(f"{path} {problem}. Give a run's folder, or a folder of runs.")
 
 
-def _places(path: Path, depth: int) -> Iterator[Path]:
+def _run_paths(path: Path, depth: int) -> Iterator[Path]:
     try:
-        if (path / "run.json").exists() and not any(path.glob("seed-*/run.json")):
+        if _is_run(path):
             yield path
-            return
+            if not _holds_seeds(path):
+                return
         children = [child for child in path.iterdir() if child.is_dir()] if depth else []
     except OSError:
         return
     for child in sorted(children, key=natural_sort_key):
         if not child.name.startswith("."):
-            yield from _places(child, depth - 1)
+            yield from _run_paths(child, depth - 1)
+
+
+def _is_run(path: Path) -> bool:
+    """True also of a run that has lost its `run.json`."""
+    files = ("run.json", "policy.safetensors", "checkpoints/latest.safetensors")
+    return any(os.path.exists(path / file) for file in files)  # noqa: PTH110 (never raises)
+
+
+def _holds_seeds(path: Path) -> bool:
+    return any(map(_is_run, path.glob("seed-*")))
 
 
 def natural_sort_key(path: Path) -> str:
@@ -99,6 +123,7 @@ def _record(name: str, folder: RunFolder, notes: list[str]) -> Record:
     except PlayoutError:
         settings = folder.settings(first=True)
         notes.append(f"{name}: config.toml does not read, so these are the run's first settings.")
+    notes.extend(f"{name}: {file} is cut off or damaged." for file in folder.damaged_files())
     # The state comes first: a run that ends meanwhile then has all of its rows, and not too few.
     state = folder.peek_checkpoint()
     reason = _stop_reason(state or {}, settings)
