@@ -15,7 +15,7 @@ from playout.replay.columns import (
 
 
 class Reservoir:
-    """Holds up to `capacity` rows. Any weights of the rows are an ordinary column."""
+    """Holds up to `capacity` rows. A row's weight, if it has one, is a column."""
 
     def __init__(self, layout: Layout, capacity: int) -> None:
         check_fits(capacity, row_bytes(layout), "--reservoir")

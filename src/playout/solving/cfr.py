@@ -3,9 +3,10 @@
 import numba
 import numpy as np
 
+from playout.replay.columns import Load
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
-from playout.solving.solver import Load, Solver
+from playout.solving.solver import Solver
 from playout.solving.tree import GameTree
 
 _WORK = 10**7  # Sequences and terminals in one call, so that a run can stop promptly.

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from playout.replay.blocks import Columns
+from playout.replay.columns import Load
 from playout.replay.reservoir import Reservoir
 from playout.replay.shards import ShardedReservoir
 from playout.runs.files import Tree, sync_folder
@@ -22,7 +23,7 @@ from playout.solving.memories import Memory, MergedMemory, join_saved, part_load
 from playout.solving.networks import Inputs, Regression
 from playout.solving.players import Networks, Weights, regret_matching
 from playout.solving.rules import Rules
-from playout.solving.solver import Load, Solver
+from playout.solving.solver import Solver
 from playout.solving.stats import GameStats, observation_layout
 from playout.solving.traversal import Traverser
 from playout.solving.tree_rules import TreeRules

@@ -6,9 +6,8 @@ from typing import Protocol
 import numpy as np
 
 from playout.replay.blocks import Columns
-from playout.replay.columns import Saved
+from playout.replay.columns import Load, Saved
 from playout.runs.files import Tree
-from playout.solving.solver import Load
 
 
 class Savable(Protocol):

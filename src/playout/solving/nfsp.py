@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from playout.replay.columns import Saved
+from playout.replay.columns import Load, Saved
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
 from playout.solving.config import SolveConfig
@@ -17,7 +17,7 @@ from playout.solving.memories import join_saved, part_loader
 from playout.solving.nfsp_agent import ParameterServer, seat_agents
 from playout.solving.rules import Rules
 from playout.solving.self_play import SelfPlay
-from playout.solving.solver import Load, Solver
+from playout.solving.solver import Solver
 from playout.solving.stats import GameStats
 
 

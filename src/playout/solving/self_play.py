@@ -7,7 +7,7 @@ import numpy as np
 
 from playout.replay.blocks import Block, Columns
 from playout.replay.buffer import Replay, layout_for
-from playout.replay.columns import Saved
+from playout.replay.columns import Load, Saved
 from playout.replay.reservoir import Reservoir
 from playout.runs.files import Tree
 from playout.solving.config import SolveConfig
@@ -16,7 +16,6 @@ from playout.solving.memories import Savable, join_saved, part_loader
 from playout.solving.nfsp_agent import ActorParams, Batches, Gradients, SeatState, seat_agents
 from playout.solving.players import network_fn, softmax
 from playout.solving.rules import Rules, pick, seeds_from
-from playout.solving.solver import Load
 from playout.solving.stats import GameStats, observation_layout
 from playout.solving.tree_rules import TreeRules
 

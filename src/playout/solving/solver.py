@@ -1,13 +1,10 @@
 """The base class of the solvers."""
 
 import abc
-from collections.abc import Callable
 
+from playout.replay.columns import Load
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
-
-Load = Callable[[str], Tree]
-"""Reads a part of the latest checkpoint."""
 
 
 class Solver(abc.ABC):
