@@ -1,4 +1,4 @@
-"""The processor time of the pupil's work in one frame, when every frame has a correction.
+"""The processor time of the learner's work in one frame, when every frame has a correction.
 
 That is acting, the step on the new label, the replay that follows it, the periodic replay, and
 for images the reconstruction that the window shows. The environment's own time is left out.
@@ -10,9 +10,9 @@ import gymnasium as gym
 import numpy as np
 
 from benchmarks.common import parser, table
-from playout.learning.coach.config import LessonConfig, resolved
-from playout.learning.coach.lesson import Classroom
-from playout.learning.coach.pupil import Pupil
+from playout.learning.coach.config import CoachConfig
+from playout.learning.coach.dcoach import DCoach
+from playout.learning.coach.loop import CoachEnv
 from playout.learning.coach.shapes import network_spec
 
 CASES = [
@@ -25,21 +25,21 @@ WARM_UP = 80  # Frames: replay has begun, and the encoder has been frozen if it 
 
 
 def milliseconds(env: str, form: str, settings: dict, frames: int) -> np.ndarray:
-    room, rng = Classroom(lambda: gym.make(env), 1), np.random.default_rng(0)
-    config = resolved(LessonConfig(**settings), form)
-    spec = room.spaces | {"network": network_spec(config, room.first.observation_space)}
-    room.reset(0)
-    seen = [room.step(room.actions.blank(1)).view["observation"] for _ in range(20)]
-    pupil, times = Pupil(spec, config, {}), []
-    pupil.compile()
+    envs, rng = CoachEnv(lambda: gym.make(env), 1), np.random.default_rng(0)
+    config = CoachConfig(**settings).resolved(form)
+    spec = envs.spaces | {"network": network_spec(config, envs.first.observation_space)}
+    envs.reset(0)
+    seen = [envs.step(envs.actions.blank(1)).view["observation"] for _ in range(20)]
+    learner, times = DCoach(spec, config, {}), []
+    learner.compile()
     for frame in range(1, WARM_UP + frames + 1):
         began = time.process_time()
-        sight = pupil.look(seen[frame % len(seen)])
-        if pupil.has_encoder:
-            pupil.reconstruction(sight)
-        pupil.notice(sight)
-        pupil.correct(sight, rng.choice([-1, 1], room.actions.size))
-        pupil.tick(frame)
+        prediction = learner.predict(seen[frame % len(seen)])
+        if learner.has_encoder:
+            learner.reconstruction(prediction)
+        learner.observe(prediction)
+        learner.correct(prediction, rng.choice([-1, 1], envs.actions.size))
+        learner.after_step(frame)
         times.append(time.process_time() - began)
     return 1000 * np.array(times[WARM_UP:])
 

@@ -21,7 +21,7 @@ KINDS = {
 
     "solve": "playout.solving.kind",
 
-    "coach": "playout.api.coach_runs",
+    "coach": "playout.learning.coach.kind",
 
     "fold": "playout.problems.folding.kind",
 }  # fmt: skip

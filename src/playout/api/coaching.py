@@ -1,26 +1,30 @@
 """`playout.coach`."""
 
-import os
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
+from __future__ import annotations
 
-from playout.api.coach_config import CoachConfig
-from playout.errors import PlayoutError
+import contextlib
+from typing import TYPE_CHECKING, Any
+
 from playout.learning.coach.results import CoachResult
-from playout.runs.config import merge_config
-from playout.runs.folder import RunPath, check_unused
-from playout.runs.signals import StopRequest
+from playout.runs import runner
+from playout.runs.folder import RunPath
+from playout.runs.runner import Callbacks
+from playout.runs.task import Say, Task
+
+if TYPE_CHECKING:
+    from playout.envs.make import EnvSource
+    from playout.learning.coach.sources import TeacherSource
 
 
 def coach(
-    env: str | Callable[..., Any] | None = None,
-    teacher: Any = None,
+    env: EnvSource | None = None,
+    teacher: TeacherSource | None = None,
     *,
     out: RunPath | None = None,
     config: RunPath | None = None,
     start_from: RunPath | None = None,
     encoder_from: RunPath | None = None,
+    callbacks: Callbacks = None,
     quiet: bool = False,
     **settings: Any,
 ) -> CoachResult:
@@ -30,31 +34,14 @@ def coach(
     a simulated one: a run, a loaded policy, `module:function`, or a function from an observation
     to an action. `start_from` and `encoder_from` are runs to take a policy or an autoencoder from.
     `settings` are the flags of `playout coach`, and win over the TOML file `config`.
-    On Ctrl-C or SIGTERM the run is saved, and then `playout.Interrupted` is raised.
+    Each of `callbacks` is called with every `Event`, and may stop the run.
+    On Ctrl-C, SIGTERM or SIGHUP the run is saved, and then `playout.Interrupted` is raised.
     """
-    with StopRequest() as stop:
-        from playout.api import coach_runs
-        from playout.api.coach_teachers import teacher_name
-        from playout.envs.make import check_no_import, source_name
 
-        named = {
-            "env": None if env is None else source_name(env),
-            "teacher": None if teacher is None else teacher_name(teacher),
-            "start_from": _folder(start_from),
-            "encoder_from": _folder(encoder_from),
-        }
-        given = {name: value for name, value in (named | settings).items() if value is not None}
-        values = merge_config(config, given)
-        early = CoachConfig.build(values)
-        if not early.env:
-            raise PlayoutError("Name an environment, as in: playout coach Pendulum-v1")
-        if env is None:
-            check_no_import(early.env, config)
-        check_unused(out)
-        job = coach_runs.Job(env or early.env, teacher, stop, quiet)
-        return coach_runs.coach(job, early, values.keys(), out)
+    def open_task(say: Say) -> contextlib.AbstractContextManager[Task[CoachResult]]:
+        from playout.learning.coach import kind
 
+        given = {**settings, "start_from": start_from, "encoder_from": encoder_from}
+        return kind.start(env, teacher, given, config, out, say)
 
-def _folder(run: Any) -> Any:
-    """Anything that is no path is left for the setting's own check to name."""
-    return str(Path(run)) if isinstance(run, os.PathLike) else run
+    return runner.run(open_task, callbacks, quiet)

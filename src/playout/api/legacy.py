@@ -19,7 +19,6 @@ _KINDS = {
     "train": "playout.api.gym_runs",
     "seeds": "playout.api.seed_runs",
     "toric": "playout.api.toric",
-    "coach": "playout.api.coach_runs",
 }
 # The options that not every kind takes, apart from those of a solved game.
 _TAKEN_BY = {

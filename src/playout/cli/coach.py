@@ -3,18 +3,18 @@
 import dataclasses
 import shlex
 from collections.abc import Sequence
-from typing import Any
 
-from playout.api.coach_config import KEYBOARD, CoachConfig
 from playout.cli.closing import HEADLINES, hint, outcome, own_code, quoted_run, resume_hint
 from playout.cli.parser import Parser
+from playout.learning.coach.config import KEYBOARD, CoachConfig
 from playout.learning.coach.results import CoachResult
+from playout.runs.files import Tree
 from playout.runs.progress import duration
 
 _HEADLINES = HEADLINES | {"closed": "Closed and saved", "corrections": "Used the corrections"}
 
 
-def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
+def main(arguments: Sequence[str]) -> tuple[Tree, str]:
     parser = Parser(
         "coach",
         "Teach a policy with Box actions by corrections that say more or less, with no reward.\n"
@@ -33,9 +33,9 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
     return describe(outcome(coach, **values), own_code(values))
 
 
-def describe(result: CoachResult, flags: dict[str, Any]) -> tuple[dict[str, Any], str]:
+def describe(result: CoachResult, flags: Tree) -> tuple[Tree, str]:
     """The JSON object and the closing message."""
-    from playout.api.coach_teachers import names_code
+    from playout.learning.coach.sources import names_code
 
     source = "the keyboard" if result.teacher == KEYBOARD else "a simulated teacher"
     lines = [

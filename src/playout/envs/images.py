@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+Array = Any
+"""An array of NumPy or of JAX, in code that runs on both."""
+
 MIN_SIDE = 16
 """A smaller array is more likely a board or a table than a picture."""
 

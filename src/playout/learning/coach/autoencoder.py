@@ -12,14 +12,14 @@ from playout.nets.conv import Conv
 
 
 def _conv(inputs: int, outputs: int, kernel: int, stride: int, rng: np.random.Generator) -> Conv:
-    """With He's gain and no bias, or a signal would fade from each layer to the next."""
+    """He initialisation and zero bias, so that activations keep their scale across layers."""
     conv = Conv(inputs, outputs, kernel, stride, rng)
     start = np.float32(6**0.5) * conv.weight, np.zeros(outputs, np.float32)
     return eqx.tree_at(lambda layer: (layer.weight, layer.bias), conv, start)
 
 
 def _leaky(x: jax.Array) -> jax.Array:
-    """With so few channels, a plain ReLU that dies takes much of the picture with it."""
+    """Leaky ReLU. With so few channels, one dead ReLU would lose much of the picture."""
     return jnp.maximum(x, 0.1 * x)
 
 
@@ -38,7 +38,7 @@ class Encoder(eqx.Module):
 
 
 class Decoder(eqx.Module):
-    """From the code back to the picture. A layer gives each place its 2×2 new pixels."""
+    """From the code back to the picture. Each layer turns a pixel into 2×2 (depth to space)."""
 
     layers: list[Conv]
 

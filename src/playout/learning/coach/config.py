@@ -1,18 +1,18 @@
-"""The settings of a lesson."""
+"""The settings of `coach`."""
 
-import dataclasses
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Self
 
 from playout.errors import PlayoutError
 from playout.learning.config import MAX_EPISODES, MAX_WIDTH, BudgetConfig
-from playout.runs.settings import Settings, setting
+from playout.runs.settings import Settings, Values, setting
 
+KEYBOARD = "keyboard"
 DEFAULT_STEPS = 10_000
 _MAX_LAYERS = 32
 _VECTOR_SGD_RATE, _IMAGE_ADAPTIVE_RATE = 0.05, 3e-4
 
-BY_FORM: dict[str, tuple[Any, Any, Any]] = {
+BY_FORM: Values = {
     # For vectors, for images in the enhanced form, and for images in the basic form.
     "e": ((0.1,), (0.1,), (0.1,)),
     "optimizer": ("adam", "sgd", "sgd"),
@@ -36,7 +36,21 @@ def _by_form(name: str, text: str, **limits: float) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True)
-class LessonBudget(BudgetConfig):
+class CoachInputs(Settings):
+    """The task."""
+
+    env: str = setting("", "a Gymnasium id, module:Id or module:function")
+    teacher: str = setting(KEYBOARD, "keyboard, or a simulated one: a RUN or module:function")
+    start_from: str | None = setting(None, "a RUN whose policy to start from")
+    encoder_from: str | None = setting(None, "a coached RUN whose autoencoder to start from")
+    env_kwargs: Values = setting({}, "arguments of the environment")  # noqa: RUF009
+    max_episode_steps: int | None = setting(
+        None, "cut episodes off here (default: the environment's time limit, or 10000)", low=1
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CoachBudget(BudgetConfig):
     """The run."""
 
     steps: int | None = setting(
@@ -76,7 +90,7 @@ class ImageConfig(Settings):
     """Images."""
 
     autoencoder: Literal["enhanced", "basic", "off"] | None = setting(
-        None, "train it during the lesson, or first, or take pixels as a flat vector "
+        None, "train it while coaching, or first, or take pixels as a flat vector "
         "(default: enhanced for images)",
     )  # fmt: skip
     image_size: int = setting(64, "side of the grey picture that is encoded", low=8, high=256)
@@ -100,7 +114,7 @@ class ImageConfig(Settings):
 class KeyboardConfig(Settings):
     """The keyboard teacher."""
 
-    keys: dict[str, Any] = setting(  # noqa: RUF009
+    keys: Values = setting(  # noqa: RUF009
         {}, 'what each key says about each dimension, as in {"left": [-1, 0], "right": [1, 0]} '
         "(default: left and right, down and up, s and w, a and d, then other pairs)",
     )  # fmt: skip
@@ -125,7 +139,7 @@ class SimulatedConfig(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class LessonEvaluation(Settings):
+class CoachEvaluation(Settings):
     """Evaluation, which reports the environment's reward and never chooses the policy."""
 
     eval_every: int | None = setting(
@@ -138,10 +152,16 @@ class LessonEvaluation(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class LessonConfig(
-    LessonBudget, KeyboardConfig, SimulatedConfig, CorrectionConfig, ImageConfig, LessonEvaluation
+class CoachConfig(
+    CoachInputs,
+    CoachBudget,
+    KeyboardConfig,
+    SimulatedConfig,
+    CorrectionConfig,
+    ImageConfig,
+    CoachEvaluation,
 ):
-    """Every setting of a lesson. What is None waits for `resolved`."""
+    """Every setting of `coach`. `resolved` fills in the defaults that depend on the form."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -159,23 +179,27 @@ class LessonConfig(
                 "or replay would never start. Set both."
             )
 
+    def resolved(self, form: str) -> Self:
+        """The config with every default filled in, for this form of the autoencoder."""
+        usual = {name: values[_FORMS.index(form)] for name, values in BY_FORM.items()}
+        if form == "off" and self.optimizer == "sgd":
+            usual["learning_rate"] = _VECTOR_SGD_RATE
+        elif form != "off" and self.optimizer not in (None, "sgd"):
+            usual["learning_rate"] = _IMAGE_ADAPTIVE_RATE
+        # A step moves the action in proportion to the width of the layers.
+        usual["learning_rate"] *= min(1, max(usual["hidden"]) / max(self.hidden or (1,)))
+        values = {name: value for name, value in usual.items() if getattr(self, name) is None}
+        if self.stop_at is not None and not self.eval_episodes:
+            values["eval_episodes"] = usual["eval_episodes"]
+        steps = DEFAULT_STEPS if self.steps is None and self.minutes is None else self.steps
+        values["steps"], values["autoencoder"] = steps, form
+        values["eval_every"] = self.eval_every or max(1000, (steps or DEFAULT_STEPS) // 5)
+        return self.replace(values)
 
-C = TypeVar("C", bound=LessonConfig)
 
-
-def resolved(config: C, form: str) -> C:
-    """The config with every default filled in, for this form of the autoencoder."""
-    usual = {name: values[_FORMS.index(form)] for name, values in BY_FORM.items()}
-    if form == "off" and config.optimizer == "sgd":
-        usual["learning_rate"] = _VECTOR_SGD_RATE
-    elif form != "off" and config.optimizer not in (None, "sgd"):
-        usual["learning_rate"] = _IMAGE_ADAPTIVE_RATE
-    # A step moves the action in proportion to the width of the layers.
-    usual["learning_rate"] *= min(1, max(usual["hidden"]) / max(config.hidden or (1,)))
-    values = {name: value for name, value in usual.items() if getattr(config, name) is None}
-    if config.stop_at is not None and not config.eval_episodes:
-        values["eval_episodes"] = usual["eval_episodes"]
-    steps = DEFAULT_STEPS if config.steps is None and config.minutes is None else config.steps
-    values["steps"], values["autoencoder"] = steps, form
-    values["eval_every"] = config.eval_every or max(1000, (steps or DEFAULT_STEPS) // 5)
-    return dataclasses.replace(config, **values)
+ADJUSTABLE = (
+    *("steps", "minutes", "corrections", "stop_at", "checkpoint_every", "e"),
+    *("eval_every", "eval_episodes", "confirm_episodes"),
+    *(field.name for group in (KeyboardConfig, SimulatedConfig) for field in group.fields()),
+)
+"""The settings that may change after a run has started, besides the teacher."""

@@ -1,31 +1,32 @@
-"""The teacher who is a person at a window."""
+"""The keyboard teacher: a person at a window."""
 
 import os
 import time
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 
+from playout.envs.make import Env
 from playout.envs.spaces import Spec
 from playout.errors import PlayoutError, require
 from playout.learning.coach.config import KeyboardConfig
 from playout.learning.coach.keys import key_codes, key_map
 from playout.learning.coach.screen import Screen
 from playout.learning.coach.shapes import rest_action
-from playout.learning.coach.teachers import Advice, Scene
+from playout.learning.coach.teachers import Feedback, StepInfo
 from playout.runs.video import render_frame
 from playout.runs.window import Window
 
-_LISTEN_SECONDS = 0.02
+_POLL_SECONDS = 0.02
 
 
 class KeyboardTeacher:
-    """Shows each scene for a frame, and answers it with the keys that were down in that time.
+    """Shows each step for a frame, and gives the keys that were down in that time as feedback.
 
-    Making one checks all that can be checked. The window opens with the first scene.
+    Making one checks the keys and the display. The window opens at the first step.
     """
 
-    def __init__(self, env: Any, space: Spec, config: KeyboardConfig, title: str) -> None:
+    def __init__(self, env: Env, space: Spec, config: KeyboardConfig, title: str) -> None:
         self._rest = rest_action(space)
         keys = key_map(config.keys, len(self._rest))
         self._pygame = _pygame_with_a_display()
@@ -43,29 +44,29 @@ class KeyboardTeacher:
         self._tapped: set[int] = set()  # A tap can begin and end within one frame.
         self._due = 0.0
 
-    def advise(self, scene: Scene, rng: np.random.Generator) -> Advice:
-        self._screen.draw(scene, self.picture(), self._paused)
-        self._listen()
+    def give_feedback(self, step: StepInfo, rng: np.random.Generator) -> Feedback:
+        self._screen.draw(step, self.picture(), self._paused)
+        self._poll()
         while (left := self._due - time.monotonic()) > 0 and not self.closed:
-            time.sleep(min(left, _LISTEN_SECONDS))
-            self._listen()
-        # A late frame is not made up for by hurrying the next.
+            time.sleep(min(left, _POLL_SECONDS))
+            self._poll()
+        # A late frame does not shorten the next.
         self._due = max(self._due, time.monotonic() - 0.1 * self._period) + self._period
 
         pressed = [self._signs[code] for code in self._held | self._tapped]
         signs = np.sign(sum(pressed, np.zeros(len(self._rest))))
         ending, self._ending, self._tapped = self._ending, False, set()
-        advice = Advice(paused=self._paused or self.closed, end_episode=ending)
-        if scene.driving:
-            return advice._replace(action=np.where(signs, signs, self._rest).astype(np.float32))
-        self._screen.note(signs, scene.steps)
-        return advice._replace(signs=signs)
+        feedback = Feedback(paused=self._paused or self.closed, end_episode=ending)
+        if step.driving:
+            return feedback._replace(action=np.where(signs, signs, self._rest).astype(np.float32))
+        self._screen.note(signs, step.steps)
+        return feedback._replace(signs=signs)
 
     def wait(self, reason: str) -> None:
         if time.monotonic() >= self._due:
             self._screen.announce(reason)
-            self._listen()
-            self._due, self._tapped = time.monotonic() + 5 * _LISTEN_SECONDS, set()
+            self._poll()
+            self._due, self._tapped = time.monotonic() + 5 * _POLL_SECONDS, set()
 
     def picture(self) -> np.ndarray | None:
         """The environment's own picture, if it draws one."""
@@ -74,7 +75,7 @@ class KeyboardTeacher:
     def close(self) -> None:
         self._pygame.display.quit()
 
-    def _listen(self) -> None:
+    def _poll(self) -> None:
         pygame = self._pygame
         for event in pygame.event.get():
             key = getattr(event, "key", None)
@@ -90,7 +91,7 @@ class KeyboardTeacher:
                     self._tapped.add(event.key)
 
 
-def _pygame_with_a_display() -> Any:
+def _pygame_with_a_display() -> ModuleType:
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     pygame = require("pygame", "The keyboard teacher", "video")
     try:

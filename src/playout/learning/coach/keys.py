@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 
@@ -14,8 +14,8 @@ KeyMap = dict[str, np.ndarray]
 _PAIRS = [("left", "right"), ("down", "up"), *map(tuple, ["sw", "ad", "ki", "jl", "gt", "fh"])]
 
 
-def key_map(keys: Mapping[str, Any], dimensions: int) -> KeyMap:
-    """The user's map, checked against the actions, or the usual one if it is empty."""
+def key_map(keys: Mapping[str, object], dimensions: int) -> KeyMap:
+    """The user's map, checked against the actions, or the default if it is empty."""
     unit = [1] + [0] * (min(dimensions, 20) - 1)
     example = f"--keys '{json.dumps({'left': [-sign for sign in unit], 'right': unit})}'"
     if not keys:
@@ -42,8 +42,8 @@ def key_map(keys: Mapping[str, Any], dimensions: int) -> KeyMap:
     return checked
 
 
-def key_codes(names: list[str], pygame: Any) -> list[int]:
-    """Pygame's code for each name. No key may have two jobs."""
+def key_codes(names: list[str], pygame: ModuleType) -> list[int]:
+    """Pygame's code for each name. A key that is named twice is refused."""
     codes: dict[int, str] = {}
     for name in names:
         try:

@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import equinox as eqx
 import jax
@@ -23,7 +22,7 @@ from playout.nets.weights import Skeleton, Weights
 
 HEAD, ENCODER, DECODER = "network/head.", "network/encoder.", "network/decoder."
 BASE = "base/"
-"""The start of the names of a trained policy's weights, where the lesson began with one."""
+"""The prefix of a trained policy's weights, in a run that started from one."""
 
 
 class Head(eqx.Module):
@@ -56,7 +55,7 @@ def _unit_gain(layer: Linear) -> Linear:
     return eqx.tree_at(lambda old: old.weight, layer, np.float32(3**0.5) * layer.weight)
 
 
-class Parts(eqx.Module):
+class CoachedNetwork(eqx.Module):
     head: Head
     encoder: Encoder | None
     decoder: Decoder | None
@@ -65,8 +64,8 @@ class Parts(eqx.Module):
 class CoachedFunction:
     """The `Function` of a coached policy. `best` is its whole forward pass.
 
-    An action is a start, plus what the head has been taught to add. The start is doing nothing, or
-    the action of a trained policy. That policy's weights never change.
+    An action is a `start` plus the head's output. The start is the action nearest to zero, or the
+    action of a trained policy, whose weights are frozen.
     """
 
     def __init__(self, spec: Spec, rng: np.random.Generator) -> None:
@@ -83,20 +82,20 @@ class CoachedFunction:
             decoder = Decoder(self.input_shape[2], self._picture["channels"], rng)
             categories = [0] * code_width(self._picture)
         head = Head(categories, network["hidden"], self.dimensions, rng)
-        self.skeleton = Skeleton(Parts(head, encoder, decoder))
+        self.skeleton = Skeleton(CoachedNetwork(head, encoder, decoder))
         base = network["base"]
         self._base = None if base is None else function_of(build_network(base, rng))
         self._greedy = jax.jit(self.best)
 
-    def best(self, weights: Weights, observations: jax.Array, mask: Any = None) -> jax.Array:
+    def best(self, weights: Weights, observations: jax.Array, mask: object = None) -> jax.Array:
         """From encoded observations `[B, width]` to actions `[B, dimensions]` from −1 to 1."""
         return jnp.clip(self.outputs(weights, *self.prepare(weights, observations)), -1.0, 1.0)
 
-    def greedy(self, weights: Weights, observations: np.ndarray, mask: Any = None) -> np.ndarray:
+    def greedy(self, weights: Weights, observations: np.ndarray, mask: object = None) -> np.ndarray:
         return np.asarray(self._greedy(weights, observations))
 
     def prepare(self, weights: Weights, observations: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """What no correction changes: the inputs `[B, *input_shape]` and the starts."""
+        """The inputs `[B, *input_shape]` and the starts. Learning changes neither."""
         if self._base is None:
             shape = (observations.shape[0], self.dimensions)
             starts = jnp.broadcast_to(rest_action(self._spec["action"]), shape)
@@ -110,15 +109,15 @@ class CoachedFunction:
 
     def outputs(self, weights: Weights, inputs: jax.Array, starts: jax.Array) -> jax.Array:
         """The actions before they are clipped."""
-        parts = self.skeleton.fill(weights)
+        network = self.skeleton.fill(weights)
         x = _scaled(weights, inputs)
-        if parts.encoder is not None:
-            x = parts.encoder(x).reshape(-1, code_width(self._picture))
-        return starts + parts.head(x)
+        if network.encoder is not None:
+            x = network.encoder(x).reshape(-1, code_width(self._picture))
+        return starts + network.head(x)
 
     def reconstruct(self, weights: Weights, pictures: jax.Array) -> jax.Array:
-        parts = self.skeleton.fill(weights)
-        decoded = parts.decoder(parts.encoder(_scaled(weights, pictures)))
+        network = self.skeleton.fill(weights)
+        decoded = network.decoder(network.encoder(_scaled(weights, pictures)))
         mean, deviation, _ = observation_scaling(weights)
         return (mean + deviation * decoded.reshape(len(pictures), -1)).reshape(pictures.shape)
 

@@ -1,12 +1,13 @@
-"""What a lesson gives back."""
+"""What `coach` gives back."""
 
-import os
 from dataclasses import dataclass
+
+from playout.runs.results import RunResult
 
 
 @dataclass(frozen=True)
-class CoachResult:
-    """A lesson as it stands. It is path-like, so `playout.load(result)` works."""
+class CoachResult(RunResult):
+    """A run as it stands. It is path-like, so `playout.load(result)` works."""
 
     run: str  # The folder.
     teacher: str  # "keyboard", or else simulated: a run's folder, or a function's name.
@@ -14,11 +15,8 @@ class CoachResult:
     corrections: int
     updates: int
     episodes: int
-    seconds: float  # Over every sitting.
-    stop_reason: str  # "steps", "minutes", "corrections", "stop_at", "closed" or "interrupted"
-    eval_return: float | None  # Of the delivered policy; None unless that very one was evaluated.
+    seconds: float  # Over every resume.
+    stop_reason: str  # A limit's name, "closed", "callback" or "interrupted".
+    eval_return: float | None  # Of the delivered policy; None unless those weights were evaluated.
     eval_episodes: int  # How many episodes that is the mean of.
     episodes_restarted: bool  # A resume could not bring the environment back in mid-episode.
-
-    def __fspath__(self) -> str:
-        return os.fspath(self.run)

@@ -1,7 +1,9 @@
 """Drawing the keyboard teacher's window."""
 
+import functools
 import time
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,7 +11,10 @@ from playout.envs.actions import ActionCodec
 from playout.envs.spaces import Spec
 from playout.learning.coach.config import KeyboardConfig
 from playout.learning.coach.keys import KeyMap
-from playout.learning.coach.teachers import Scene
+from playout.learning.coach.teachers import StepInfo
+
+if TYPE_CHECKING:
+    from pygame import Font, Surface
 
 SIZE = (920, 560)
 STAGE = (16, 48, 600, 460)
@@ -17,7 +22,7 @@ _PANEL, _PANEL_WIDTH, _THUMBNAIL = 632, 272, 130
 _MAX_ROWS = 8
 _FRESH_SECONDS = 0.3
 
-_BACK, _WELL = (24, 26, 32), (44, 48, 58)
+_BACKGROUND, _INSET = (24, 26, 32), (44, 48, 58)
 _TEXT, _FAINT = (232, 234, 240), (150, 156, 170)
 ACTION, FRESH = (90, 170, 255), (255, 190, 60)
 
@@ -25,10 +30,10 @@ Colour = tuple[int, int, int]
 
 
 class Screen:
-    """The environment on the left. On the right, what the pupil sees, does and was told."""
+    """The environment on the left, and on the right the policy's input, action and feedback."""
 
     def __init__(
-        self, pygame: Any, space: Spec, keys: KeyMap, config: KeyboardConfig, title: str
+        self, pygame: ModuleType, space: Spec, keys: KeyMap, config: KeyboardConfig, title: str
     ) -> None:
         self._pygame, self._codec, self._keys, self._title = pygame, ActionCodec(space), keys, title
         self._rows = np.flatnonzero(np.any(list(keys.values()), axis=0))[:_MAX_ROWS].tolist()
@@ -36,7 +41,6 @@ class Screen:
             f"Hold a key to correct the action.     {config.pause_key}: pause     "
             f"{config.end_key}: end the episode     escape: save and close"
         )
-        self._surface: Any = None
         self._last = np.zeros(self._codec.size)
         self._last_step, self._last_time = 0, 0.0
 
@@ -44,43 +48,44 @@ class Screen:
         if signs.any():
             self._last, self._last_step, self._last_time = signs, steps, time.monotonic()
 
-    def draw(self, scene: Scene, picture: np.ndarray | None, paused: bool) -> None:
-        self._open().fill(_BACK)
-        counts = f"step {scene.steps:,}     episode {scene.episodes + 1:,}"
-        self._write(f"{counts}     {scene.corrections:,} corrections", 16, 16)
+    def draw(self, step: StepInfo, picture: np.ndarray | None, paused: bool) -> None:
+        self._surface.fill(_BACKGROUND)
+        counts = f"step {step.steps:,}     episode {step.episodes + 1:,}"
+        self._write(f"{counts}     {step.corrections:,} corrections", 16, 16)
         self._write(self._help, 16, 526, _FAINT)
-        pictures = scene.pictures() if scene.pictures else None
+        pictures = step.pictures() if step.pictures else None
         if picture is None and pictures is not None:
             picture = _grey(pictures[0])
-        self._surface.fill(_WELL, STAGE)
+        self._surface.fill(_INSET, STAGE)
         if picture is None:
-            self._numbers(scene.observation)
+            self._numbers(step.observation)
         else:
             self._fit(picture, STAGE)
-        top = STAGE[1] if pictures is None else self._thumbnails(pictures, scene.frozen)
-        self._actions(scene.action, top)
+        top = STAGE[1] if pictures is None else self._thumbnails(pictures, step.frozen)
+        self._actions(step.action, top)
         if paused:
             self._banner("Paused. Keys correct this very state.")
-        elif scene.driving:
+        elif step.driving:
             self._banner("Recording frames: you drive.")
         self._pygame.display.flip()
 
     def announce(self, text: str) -> None:
-        self._open()
         self._banner(text)
         self._pygame.display.flip()
 
-    def _open(self) -> Any:
-        if self._surface is None:
-            pygame = self._pygame
-            pygame.font.init()
-            pygame.display.set_caption(self._title)
-            self._surface = pygame.display.set_mode(SIZE)
-            self._font = pygame.font.Font(None, 21)
-        return self._surface
+    @functools.cached_property
+    def _surface(self) -> "Surface":
+        """The window, which opens when it is first drawn on."""
+        self._pygame.display.set_caption(self._title)
+        return self._pygame.display.set_mode(SIZE)
+
+    @functools.cached_property
+    def _font(self) -> "Font":
+        self._pygame.font.init()
+        return self._pygame.font.Font(None, 21)
 
     def _thumbnails(self, pictures: tuple[np.ndarray, np.ndarray], frozen: bool) -> int:
-        """Gives the height at which the panel goes on."""
+        """Draws both pictures, and gives the height at which the next section starts."""
         lefts = _PANEL, _PANEL + _PANEL_WIDTH - _THUMBNAIL
         for left, picture, name in zip(lefts, pictures, ("Input", "Reconstruction"), strict=True):
             self._fit(_grey(picture), (left, STAGE[1], _THUMBNAIL, _THUMBNAIL))
@@ -107,7 +112,7 @@ class Screen:
             self._write(more, _PANEL + _PANEL_WIDTH, y, _FAINT, align=1)
             y += 17
             x = middle + float(action[dimension]) * (_PANEL_WIDTH / 2 - 20)
-            self._surface.fill(_WELL, (_PANEL, y, _PANEL_WIDTH, height))
+            self._surface.fill(_INSET, (_PANEL, y, _PANEL_WIDTH, height))
             self._surface.fill(ACTION, (x - 3, y, 6, height))
             if sign := float(self._last[dimension]):
                 near, tip = x + 6 * sign, (x + 19 * sign, y + height / 2)
@@ -118,7 +123,7 @@ class Screen:
         names = ", ".join(name for name, signs in self._keys.items() if signs[dimension] == sign)
         return names if len(names) <= 17 else names[:15] + "..."
 
-    def _numbers(self, observation: Any) -> None:
+    def _numbers(self, observation: object) -> None:
         with np.printoptions(precision=3, suppress=True, linewidth=60, threshold=100):
             lines = [
                 "The environment draws no picture. It shows:",
@@ -129,7 +134,7 @@ class Screen:
             self._write(line[:72], STAGE[0] + 16, STAGE[1] + 16 + 22 * place)
 
     def _banner(self, text: str) -> None:
-        self._surface.fill(_BACK, (_PANEL - 220, 8, 220 + _PANEL_WIDTH, 32))
+        self._surface.fill(_BACKGROUND, (_PANEL - 220, 8, 220 + _PANEL_WIDTH, 32))
         self._write(text, _PANEL + _PANEL_WIDTH, 16, FRESH, align=1)
 
     def _fit(self, picture: np.ndarray, box: tuple[int, int, int, int]) -> None:

@@ -1,25 +1,26 @@
-"""From spaces and settings to the network's spec, and what follows from that. It needs no JAX."""
+"""The network's spec, and the sizes and preprocessing that follow from it. It needs no JAX."""
 
 import itertools
 import math
-from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
 from playout.envs.actions import ActionCodec
-from playout.envs.images import GREY, Image, area_matrix
+from playout.envs.images import GREY, Array, Image, area_matrix
 from playout.envs.spaces import Spec, codec_of
 from playout.errors import PlayoutError
-from playout.learning.coach.config import LessonConfig
+from playout.learning.coach.config import CoachConfig
 
 MAX_WEIGHTS = 100_000_000
 MAX_BATCH_VALUES = 2**28
 
 
-def network_spec(config: LessonConfig, observation_space: Any) -> Spec:
-    """The network of a resolved config, which starts from doing nothing."""
+def network_spec(config: CoachConfig, observation_space: gym.Space[object]) -> Spec:
+    """The network of a resolved config, with no base policy."""
     picture = None
     if config.autoencoder != "off":
+        assert isinstance(observation_space, gym.spaces.Box)
         picture = {"size": config.image_size, "channels": list(config.channels)}
         low, high = float(observation_space.low.min()), float(observation_space.high.max())
         picture["range"] = [low, high] if 0 < high - low < 1e9 else [0.0, 1.0]
@@ -65,7 +66,7 @@ def code_width(picture: Spec) -> int:
     return picture["channels"][-1] * (picture["size"] >> len(picture["channels"])) ** 2
 
 
-def shrink(spec: Spec, rows: Any) -> Any:
+def shrink(spec: Spec, rows: Array) -> Array:
     """Rows of pixels to grey pictures `[B, *input_shape]` from 0 to 1, by matrix products."""
     height, width, channels, channels_first = _image(spec)
     side, _, planes = input_shape(spec)
@@ -81,7 +82,7 @@ def shrink(spec: Spec, rows: Any) -> Any:
 
 
 def rest_action(space: Spec) -> np.ndarray:
-    """Doing nothing, as a held action: the nearest to 0 in the environment's own units."""
+    """The action nearest to 0 in the environment's own units, scaled to −1 to 1."""
     return ActionCodec(space).encode(np.zeros((1, math.prod(space["shape"]))))[0]
 
 

@@ -1,22 +1,34 @@
-"""What a lesson needs from a teacher, and the simulated one."""
+"""The interface of a teacher, and the simulated teacher."""
 
 import inspect
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Collection
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from playout.envs.actions import ActionCodec
+from playout.envs.make import Env
 from playout.envs.spaces import Spec, name_of
 from playout.errors import PlayoutError
+from playout.learning.coach.config import SimulatedConfig
 
 
-class Scene(NamedTuple):
+@runtime_checkable
+class HasAct(Protocol):
+    @property
+    def act(self) -> Callable[..., object]: ...
+
+
+Expert = HasAct | Callable[..., object]
+"""A policy, or a function from an observation to an action."""
+
+
+class StepInfo(NamedTuple):
     """One step, as a teacher can see it."""
 
-    observation: Any  # As the environment gave it.
-    action: np.ndarray  # What the pupil is about to do, held.
+    observation: object  # As the environment gave it.
+    action: np.ndarray  # The policy's next action, from −1 to 1.
     steps: int
     episodes: int
     episode_steps: int
@@ -27,26 +39,26 @@ class Scene(NamedTuple):
     pictures: Callable[[], tuple[np.ndarray, np.ndarray]] | None
 
 
-class Advice(NamedTuple):
+class Feedback(NamedTuple):
     signs: np.ndarray | None = None  # −1, 0 or 1 for each dimension.
-    action: np.ndarray | None = None  # To take in place of the pupil's.
+    action: np.ndarray | None = None  # To take in place of the policy's.
     paused: bool = False  # The environment is not to be stepped.
     end_episode: bool = False
 
 
 class Teacher(Protocol):
-    delay: int  # Advice is about the scene of this many steps before.
-    closed: bool  # The teacher has ended the lesson.
+    delay: int  # Feedback is about the state this many steps before.
+    closed: bool  # The teacher has ended the run.
 
-    def advise(self, scene: Scene, rng: np.random.Generator) -> Advice:
-        """Answer one scene."""
+    def give_feedback(self, step: StepInfo, rng: np.random.Generator) -> Feedback:
+        """The feedback on one step."""
 
     def wait(self, reason: str) -> None:
-        """Called often while the lesson is busy with something else."""
+        """Called often during evaluation and pretraining."""
 
 
 class SimulatedTeacher:
-    """Says on which side of the pupil's action an expert's lies, at the same state.
+    """Gives the sign of an expert's action minus the policy's, at the same state.
 
     `expert` is a function of the observation, or has one as `act`. If that has a parameter named
     `env`, it is given `env` too. If the expert has a `reset`, that is called as an episode starts.
@@ -54,26 +66,27 @@ class SimulatedTeacher:
 
     delay, closed = 0, False
 
-    def __init__(self, expert: Any, env: Any, space: Spec, config: Any) -> None:
-        self._act, self._reset = getattr(expert, "act", expert), getattr(expert, "reset", None)
+    def __init__(self, expert: Expert, env: Env, space: Spec, config: SimulatedConfig) -> None:
+        self._act = expert.act if isinstance(expert, HasAct) else expert
+        self._reset = getattr(expert, "reset", None)
         self._extra = {"env": env} if "env" in _parameters(self._act) else {}
         self._space, self._codec, self._config = space, ActionCodec(space), config
 
-    def advise(self, scene: Scene, rng: np.random.Generator) -> Advice:
+    def give_feedback(self, step: StepInfo, rng: np.random.Generator) -> Feedback:
         # It is asked at every step, since it may remember the earlier ones.
-        wanted = self.expert_action(scene.observation, first=scene.episode_steps == 0)
-        if scene.driving:
-            return Advice(action=wanted)
-        config = self._config
-        if rng.random() >= config.feedback_rate * math.exp(-config.feedback_decay * scene.steps):
-            return Advice()
+        wanted = self.expert_action(step.observation, first=step.episode_steps == 0)
+        if step.driving:
+            return Feedback(action=wanted)
+        config, decay = self._config, self._config.feedback_decay or 0
+        if rng.random() >= config.feedback_rate * math.exp(-decay * step.steps):
+            return Feedback()
         flips = np.where(rng.random(len(wanted)) < config.wrong_signs, -1, 1)
-        return Advice(signs=np.sign(wanted - scene.action) * flips)
+        return Feedback(signs=np.sign(wanted - step.action) * flips)
 
     def wait(self, reason: str) -> None:
-        """It has nothing to keep alive."""
+        """It has no window to update."""
 
-    def expert_action(self, observation: Any, first: bool) -> np.ndarray:
+    def expert_action(self, observation: object, first: bool) -> np.ndarray:
         try:
             if first and callable(self._reset):
                 self._reset()
@@ -92,7 +105,7 @@ class SimulatedTeacher:
             ) from None
 
 
-def _parameters(function: Any) -> Any:
+def _parameters(function: Callable[..., object]) -> Collection[str]:
     try:
         return inspect.signature(function).parameters
     except (TypeError, ValueError):  # Some built-in functions have no signature.

@@ -1,23 +1,27 @@
-"""From what a user names as the teacher to a `Teacher`."""
+"""From the teacher or run that a user names to a `Teacher` or a `RunFolder`."""
 
 import contextlib
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import cast
 
-from playout.api.coach_config import KEYBOARD, CoachConfig
 from playout.envs.make import import_user_module, source_name
 from playout.envs.spaces import Spec, name_of, same_shapes
 from playout.errors import PlayoutError, did_you_mean
+from playout.kinds import kind_of
+from playout.learning.coach.config import KEYBOARD, CoachConfig
 from playout.learning.coach.keyboard import KeyboardTeacher
-from playout.learning.coach.lesson import Classroom
-from playout.learning.coach.teachers import SimulatedTeacher, Teacher
-from playout.runs.folder import RunFolder
+from playout.learning.coach.loop import CoachEnv
+from playout.learning.coach.teachers import Expert, SimulatedTeacher, Teacher
+from playout.runs.folder import RunFolder, RunPath
+
+TeacherSource = RunPath | Expert
+"""The word "keyboard", a run, `module:function`, a loaded policy or a function."""
 
 
-def teacher_name(teacher: Any) -> str:
+def teacher_name(teacher: TeacherSource) -> str:
     """How a run records its teacher. A folder is made absolute, to be found from anywhere."""
     if isinstance(teacher, str) and (teacher == KEYBOARD or names_code(teacher)):
         return teacher
@@ -45,8 +49,12 @@ def check_spaces(stored: Spec, spaces: Spec, whose: str, flag: str) -> None:
 
 
 def policy_run(path: str, flag: str) -> RunFolder:
-    """A run that holds a policy for a Gymnasium environment."""
+    """A run that holds a policy for a Gymnasium environment. Of several seeds, the best."""
     run = RunFolder(path)
+    if run.kind == "seeds":
+        from playout.learning.train.seeds import best_seed
+
+        return best_seed(run)
     if run.kind not in ("train", "coach"):
         raise PlayoutError(
             f"{flag} takes a run of `train` or `coach`, and {run.path} is one of `{run.kind}`."
@@ -55,27 +63,28 @@ def policy_run(path: str, flag: str) -> RunFolder:
 
 
 @contextlib.contextmanager
-def open_teacher(given: Any, config: CoachConfig, room: Classroom) -> Iterator[Teacher]:
+def open_teacher(
+    given: TeacherSource | None, config: CoachConfig, env: CoachEnv
+) -> Iterator[Teacher]:
     """The teacher that was given, or else the config's. It has been tried on one observation."""
-    room.reset(config.seed)
-    space = room.spaces["action"]
+    env.reset(config.seed)
+    space = env.spaces["action"]
     if config.teacher == KEYBOARD:
         title = f"Playout: coaching {config.env}"
-        with contextlib.closing(KeyboardTeacher(room.first, space, config, title)) as person:
+        with contextlib.closing(KeyboardTeacher(env.first, space, config, title)) as person:
             person.picture()
             yield person
     else:
-        teacher = SimulatedTeacher(_expert(given, config.teacher, room), room.first, space, config)
-        teacher.expert_action(room.observation, first=True)
+        teacher = SimulatedTeacher(_expert(given, config.teacher, env), env.first, space, config)
+        teacher.expert_action(env.observation, first=True)
         yield teacher
 
 
-def _expert(given: Any, name: str, room: Classroom) -> Any:
+def _expert(given: TeacherSource | None, name: str, env: CoachEnv) -> Expert:
     if given is not None and not isinstance(given, str | os.PathLike):
-        if isinstance(spec := getattr(given, "spec", None), dict) and room.spaces.keys() <= set(
-            spec
-        ):
-            check_spaces(spec, room.spaces, "the teacher", "teacher")
+        spec = getattr(given, "spec", None)
+        if isinstance(spec, dict) and env.spaces.keys() <= spec.keys():
+            check_spaces(spec, env.spaces, "the teacher", "teacher")
         return given
     if names_code(name):
         if given is None:
@@ -89,20 +98,17 @@ def _expert(given: Any, name: str, room: Classroom) -> Any:
         if not callable(getattr(expert, "act", expert)):
             remedy = did_you_mean(function, dir(found)) or " Give --teacher module:function."
             raise PlayoutError(f"{module} has no function named {function!r}.{remedy}")
-        return expert
+        return cast(Expert, expert)
     if not Path(name).expanduser().exists():
         raise PlayoutError(
             f"There is no teacher at {name}. Give --teacher keyboard, a run's folder, or "
             "module:function."
         )
     run = policy_run(name, "--teacher")
-    check_spaces(run.spec, room.spaces, f"the teacher {run.path}", "--teacher")
+    check_spaces(run.spec, env.spaces, f"the teacher {run.path}", "--teacher")
     if run.spec["network"].get("encoder") == "own":
         raise PlayoutError(
             f"{run.path} has a network of your own. Load it in a function, and give that as "
             "--teacher module:function, or give the loaded policy as teacher= in Python."
         )
-
-    from playout.api.stored import load
-
-    return load(run.path)
+    return cast(Expert, kind_of(run).load(run))

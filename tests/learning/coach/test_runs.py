@@ -14,7 +14,7 @@ from lessons import PICTURES, QUICK, Dial, Stripe, expert, mistakes, wanted
 
 import playout
 from playout import coach
-from playout.api.coach_config import CoachConfig
+from playout.learning.coach.config import CoachConfig
 from playout.runs.folder import RunFolder
 
 BASIC = PICTURES | {"autoencoder": "basic", "record_steps": 60, "pretrain_updates": 150}
@@ -101,6 +101,38 @@ def test_a_trained_run_can_teach_and_can_be_started_from():
     assert playout.load(pupil).act(stack[0]) == pytest.approx(own, abs=0.4) and own[1] > 3
     shutil.rmtree(run)
     assert mistakes(playout.load(corrected), Dial()).max() < 0.06
+
+
+def test_a_run_of_seeds_teaches_and_is_started_from_as_its_best_seed():
+    small = {"steps": 16, "hidden": (8,), "eval_episodes": 1, "quiet": True}
+    playout.train("Pendulum-v1", "td3", seeds=2, workers=1, out="seeds", **small)
+    best = max(
+        Path("seeds").glob("seed-*"), key=lambda p: RunFolder(p).load_policy()["mean_return"]
+    )
+    whole, one = (
+        coach("Pendulum-v1", run, start_from=run, steps=30, **QUICK) for run in ("seeds", best)
+    )
+    assert weights(whole) == weights(one)
+    whole, one = (coach("Pendulum-v1", run, steps=30, **QUICK) for run in ("seeds", best))
+    assert weights(whole) == weights(one) and whole.corrections > 0
+
+
+def test_a_callback_stops_the_run_and_a_refused_resume_changes_nothing(taught):
+    settings = QUICK | {"eval_every": 100, "eval_episodes": 1, "steps": 500, "out": "run"}
+    result = coach(Dial, expert, callbacks=[lambda event: event.name == "evaluation"], **settings)
+    assert (result.steps, result.stop_reason) == (100, "callback")
+
+    def files():
+        return {path: path.read_bytes() for path in Path("run").rglob("*") if path.is_file()}
+
+    before = files()
+    for refused in ({"teacher": expert, "steps": 50}, {"teacher": "nowhere", "steps": 600}):
+        with pytest.raises(playout.PlayoutError):
+            playout.resume("run", env=Dial, **refused)
+    assert files() == before
+    playout.resume("run", env=Dial, teacher=expert, quiet=True)
+    assert weights("run") == weights(taught("vector"))
+    assert [row["steps"] for row in metrics("run", "evaluation")] == [100, 200, 300, 400, 500]
 
 
 def test_a_lesson_starts_from_a_policy_that_was_trained_on_large_images():
@@ -231,7 +263,7 @@ def test_a_stored_teacher_is_never_imported():
     coach(Dial, "lessons:expert", steps=5, out="run", **QUICK)
     with pytest.raises(playout.PlayoutError, match="never imported"):
         playout.resume("run", env=Dial, steps=10)
-    with pytest.raises(playout.PlayoutError, match="A lesson has no --actors"):
+    with pytest.raises(playout.PlayoutError, match=r"--actors is for .* is a run of `coach`"):
         playout.resume("run", env=Dial, actors=2)
 
 

@@ -12,25 +12,27 @@ from lessons import PICTURES, Dial, Stripe
 from playout.envs.actions import describe_actions
 from playout.envs.spaces import describe
 from playout.errors import PlayoutError
-from playout.learning.coach.config import LessonConfig, resolved
+from playout.learning.coach.buffer import UniformBuffer
+from playout.learning.coach.config import CoachConfig
+from playout.learning.coach.dcoach import DCoach, label_loss
 from playout.learning.coach.keys import key_map
-from playout.learning.coach.lesson import Classroom, Lesson
-from playout.learning.coach.memory import Memory
-from playout.learning.coach.pupil import Pupil, label_loss
+from playout.learning.coach.loop import CoachEnv, CoachLoop
 from playout.learning.coach.shapes import network_spec, shrink
-from playout.learning.coach.teachers import Advice, Scene, SimulatedTeacher
+from playout.learning.coach.teachers import Feedback, SimulatedTeacher, StepInfo
 
 
-def pupil_of(env=Dial, form="off", **settings):
+def learner_of(env=Dial, form="off", **settings):
     settings.pop("quiet", None)
-    config = resolved(LessonConfig(**settings), form)
+    config = CoachConfig(**settings).resolved(form)
     spec = {"observation": describe(env.observation_space)}
     spec["action"] = describe_actions(env.action_space)
-    return Pupil(spec | {"network": network_spec(config, env.observation_space)}, config, {})
+    return DCoach(spec | {"network": network_spec(config, env.observation_space)}, config, {})
 
 
-def part(pupil, name):
-    return np.concatenate([np.ravel(w) for key, w in sorted(pupil.weights.items()) if name in key])
+def part(learner, name):
+    return np.concatenate(
+        [np.ravel(w) for key, w in sorted(learner.weights.items()) if name in key]
+    )
 
 
 def test_the_loss_by_hand():
@@ -41,31 +43,35 @@ def test_the_loss_by_hand():
 
 def test_two_corrections_of_a_linear_policy_by_hand():
     plain = {"hidden": (), "normalize_observations": False, "replay": False}
-    pupil = pupil_of(e=(0.4, 0.2), optimizer="sgd", learning_rate=0.1, **plain)
-    sight = pupil.look(np.float32([[0.5]]))
-    assert sight.action.tolist() == [[0, -1]]  # The nearest to 0 in the environment's units.
+    learner = learner_of(e=(0.4, 0.2), optimizer="sgd", learning_rate=0.1, **plain)
+    prediction = learner.predict(np.float32([[0.5]]))
+    assert prediction.action.tolist() == [[0, -1]]  # The nearest to 0 in the environment's units.
     # A step moves the action by 2 × rate × (x² + 1) = a quarter of the way to its label.
-    pupil.correct(sight, np.array([-1, 1]))
-    np.testing.assert_allclose(pupil.look(sight.inputs).action, [[-0.1, -0.95]], atol=1e-6)
+    learner.correct(prediction, np.array([-1, 1]))
+    np.testing.assert_allclose(
+        learner.predict(prediction.inputs).action, [[-0.1, -0.95]], atol=1e-6
+    )
     # The label starts from the present policy, and is clipped: -0.95 - 0.2 becomes -1.
-    pupil.correct(sight, np.array([0, -1]))
-    np.testing.assert_allclose(pupil.look(sight.inputs).action, [[-0.1, -0.9625]], atol=1e-6)
+    learner.correct(prediction, np.array([0, -1]))
+    np.testing.assert_allclose(
+        learner.predict(prediction.inputs).action, [[-0.1, -0.9625]], atol=1e-6
+    )
 
 
 @pytest.mark.parametrize(("replay", "updates"), [(True, 6 + 4 + 3), (False, 6)])
 def test_replay_follows_each_correction_and_each_period_once_it_has_its_minimum(replay, updates):
-    pupil = pupil_of(replay=replay, buffer_min=3, replay_every=10)
-    sight = pupil.look(np.float32([[0.5]]))
+    learner = learner_of(replay=replay, buffer_min=3, replay_every=10)
+    prediction = learner.predict(np.float32([[0.5]]))
     for step in range(1, 51):
         if step in (1, 2, 25, 26, 27, 28):
-            pupil.correct(sight, np.ones(2))
-        pupil.tick(step)
-    assert (pupil.corrections, pupil.updates) == (6, updates)
+            learner.correct(prediction, np.ones(2))
+        learner.after_step(step)
+    assert (learner.corrections, learner.updates) == (6, updates)
 
 
 @given(st.integers(1, 12), st.integers(1, 40))
-def test_memory_holds_the_latest_rows_and_survives_a_save(capacity, count):
-    memory, twin = (Memory("m", {"x": ((), np.int64)}, capacity, "--n") for _ in range(2))
+def test_the_buffer_holds_the_latest_rows_and_survives_a_save(capacity, count):
+    memory, twin = (UniformBuffer("m", {"x": ((), np.int64)}, capacity, "--n") for _ in range(2))
     for value in range(count):
         memory.add(x=np.array(value))
     state, parts = memory.save()
@@ -87,7 +93,7 @@ def test_memory_holds_the_latest_rows_and_survives_a_save(capacity, count):
 )
 def test_pictures_become_grey_averages_of_blocks(shape, planes):
     space = spaces.Box(0, 255, shape, np.uint8)
-    network = network_spec(resolved(LessonConfig(image_size=8), "enhanced"), space)
+    network = network_spec(CoachConfig(image_size=8).resolved("enhanced"), space)
     batch = np.random.default_rng(0).integers(256, size=(2, *shape)).astype(float)
     small = shrink({"observation": describe(space), "network": network}, batch.reshape(2, -1))
     for picture, found in zip(batch, small, strict=True):
@@ -95,47 +101,51 @@ def test_pictures_become_grey_averages_of_blocks(shape, planes):
         np.testing.assert_allclose(found, np.moveaxis(blocks, 0, 2), atol=1e-5)
 
 
-def test_the_encoder_freezes_once_it_reconstructs_and_thaws_at_new_sights():
+def test_the_encoder_freezes_once_it_reconstructs_and_unfreezes_on_new_images():
     rule = {"freeze_every": 5, "freeze_window": 10, "freeze_below": 0.004, "buffer": 20}
-    pupil, rng, steps = pupil_of(Stripe, "enhanced", **PICTURES | rule), np.random.default_rng(0), 0
+    learner, rng, steps = (
+        learner_of(Stripe, "enhanced", **PICTURES | rule),
+        np.random.default_rng(0),
+        0,
+    )
 
     def teach(picture, count):
         nonlocal steps
         for _ in range(count):
-            sight = pupil.look(picture().reshape(1, -1))
-            pupil.notice(sight)
-            pupil.correct(sight, rng.choice([-1, 1], 2))
-            pupil.tick(steps := steps + 1)
+            prediction = learner.predict(picture().reshape(1, -1))
+            learner.observe(prediction)
+            learner.correct(prediction, rng.choice([-1, 1], 2))
+            learner.after_step(steps := steps + 1)
 
     def stripe():
         return Stripe().show(rng.uniform(-1, 1))
 
     teach(stripe, 25)
-    assert not pupil.frozen
+    assert not learner.frozen
     teach(stripe, 175)
-    assert pupil.frozen
-    before = [part(pupil, name) for name in ("coder", "scaling", "head")]
+    assert learner.frozen
+    before = [part(learner, name) for name in ("coder", "scaling", "head")]
     teach(stripe, 5)
     same = [
-        np.array_equal(old, part(pupil, name))
+        np.array_equal(old, part(learner, name))
         for old, name in zip(before, ("coder", "scaling", "head"), strict=True)
     ]
     assert same == [True, True, False]
     teach(lambda: 255 - stripe(), 15)
-    assert not pupil.frozen and not np.array_equal(before[0], part(pupil, "coder"))
+    assert not learner.frozen and not np.array_equal(before[0], part(learner, "coder"))
 
 
-def scene_at(steps, action):
-    return Scene(None, np.float32(action), steps, 0, 1, 0, False, False, None)
+def step_at(steps, action):
+    return StepInfo(None, np.float32(action), steps, 0, 1, 0, False, False, None)
 
 
 def test_the_simulated_teacher_has_its_stated_rates():
-    config = LessonConfig(feedback_rate=0.8, feedback_decay=1e-3, wrong_signs=0.2)
+    config = CoachConfig(feedback_rate=0.8, feedback_decay=1e-3, wrong_signs=0.2)
     teacher = SimulatedTeacher(lambda _: [1, 2], None, describe_actions(Dial.action_space), config)
     rng, count = np.random.default_rng(0), 4000
     for steps in (0, 1000):
-        advice = [teacher.advise(scene_at(steps, [0, 0]), rng).signs for _ in range(count)]
-        signs = np.array([row for row in advice if row is not None])
+        feedback = [teacher.give_feedback(step_at(steps, [0, 0]), rng).signs for _ in range(count)]
+        signs = np.array([row for row in feedback if row is not None])
         assert len(signs) / count == pytest.approx(0.8 * math.exp(-steps / 1000), abs=0.025)
         wrong = signs != [
             1,
@@ -149,15 +159,15 @@ def test_a_late_correction_goes_to_the_state_that_was_seen():
     class Slow:
         delay, closed, shown = 3, False, []
 
-        def advise(self, scene, rng):
-            self.shown.append(scene.observation[0])
-            return Advice(np.ones(2) if scene.steps in (1, 7) else None)
+        def give_feedback(self, step, rng):
+            self.shown.append(step.observation[0])
+            return Feedback(np.ones(2) if step.steps in (1, 7) else None)
 
-    pupil, corrected = pupil_of(), []
-    pupil.correct = lambda sight, signs: corrected.append(sight.inputs[0, 0])
-    lesson = Lesson(Classroom(Dial, 1), pupil, Slow(), 0, 0)
+    learner, corrected = learner_of(), []
+    learner.correct = lambda prediction, signs: corrected.append(prediction.inputs[0, 0])
+    loop = CoachLoop(CoachEnv(Dial, 1), learner, Slow(), 0, 0)
     for _ in range(10):
-        lesson.advance()
+        loop.advance()
     assert corrected == [Slow.shown[0], Slow.shown[4]]
 
 

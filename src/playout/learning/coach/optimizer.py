@@ -1,27 +1,27 @@
-"""Gradient steps on some parts of a network, while the others stand still."""
+"""Gradient steps on some parts of a network, while the others are frozen."""
 
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import optax
 
 from playout.errors import PlayoutError
+from playout.learning.coach.buffer import Batch
 from playout.learning.optimizers import descend
 from playout.nets.weights import Weights
 
 
-class Descent:
-    """Lowers `loss(weights, batch)`. A part is the start of its weights' names.
+class PartOptimizer:
+    """Minimises `loss(weights, batch)`. A part is a prefix of the weights' names.
 
-    Each part has an optimiser state of its own, so one that rests goes on where it left off.
+    Each part has its own optimiser state, which is kept while that part is frozen.
     `flag` is the one that sets `rate`.
     """
 
     def __init__(
         self,
-        loss: Callable[[Weights, Any], jax.Array],
+        loss: Callable[[Weights, dict[str, jax.Array]], jax.Array],
         optimizer: optax.GradientTransformation,
         rate: float,
         flag: str,
@@ -32,7 +32,7 @@ class Descent:
         self._states = {part: optimizer.init(_part(weights, part)) for part in parts}
         self._compiled = jax.jit(self._step)
 
-    def step(self, weights: Weights, parts: tuple[str, ...], batch: Any) -> tuple[Weights, float]:
+    def step(self, weights: Weights, parts: tuple[str, ...], batch: Batch) -> tuple[Weights, float]:
         """New weights, and the loss before the step."""
         states = {part: self._states[part] for part in parts}
         moved, states, loss = self._compiled(weights, states, self._rate, batch)
@@ -41,19 +41,23 @@ class Descent:
         self._states |= states
         return weights | moved, loss
 
-    def compile(self, weights: Weights, parts: tuple[str, ...], batch: Any) -> None:
-        """Make ready for such a step, and change nothing."""
+    def compile(self, weights: Weights, parts: tuple[str, ...], batch: Batch) -> None:
+        """Compile such a step, and change nothing."""
         self._compiled(weights, {part: self._states[part] for part in parts}, self._rate, batch)
 
-    def save(self) -> list[Any]:
+    def save(self) -> list[jax.Array]:
         return jax.tree.leaves(self._states)
 
-    def restore(self, leaves: list[Any]) -> None:
+    def restore(self, leaves: list[jax.Array]) -> None:
         self._states = jax.device_put(jax.tree.unflatten(jax.tree.structure(self._states), leaves))
 
     def _step(
-        self, weights: Weights, states: dict[str, Any], rate: float, batch: Any
-    ) -> tuple[Weights, dict[str, Any], jax.Array]:
+        self,
+        weights: Weights,
+        states: dict[str, optax.OptState],
+        rate: float,
+        batch: dict[str, jax.Array],
+    ) -> tuple[Weights, dict[str, optax.OptState], jax.Array]:
         loss, gradients = jax.value_and_grad(lambda some: self._loss(weights | some, batch))(
             _part(weights, tuple(states))
         )
@@ -63,9 +67,9 @@ class Descent:
             some = _part(weights, part), state, _part(gradients, part)
             stepped, following[part] = descend(self._optimizer, *some, rate)
             moved |= stepped
-        # The loss comes from the old weights, so it has to be told of new ones that are ruined.
-        ruined = ~jnp.isfinite(sum(value.sum() for value in moved.values()))
-        return moved, following, jnp.where(ruined, jnp.nan, loss)
+        # The loss comes from the old weights, so it would not show non-finite new ones.
+        diverged = ~jnp.isfinite(sum(value.sum() for value in moved.values()))
+        return moved, following, jnp.where(diverged, jnp.nan, loss)
 
 
 def _part(weights: Weights, start: str | tuple[str, ...]) -> Weights:

@@ -4,7 +4,7 @@ import collections
 import math
 import statistics
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,9 +12,10 @@ import numpy as np
 import optax
 
 from playout.envs.spaces import Spec, codec_of
-from playout.learning.coach.descent import Descent
-from playout.learning.coach.memory import Memory
+from playout.learning.coach.buffer import Batch, UniformBuffer
+from playout.learning.coach.config import CoachConfig
 from playout.learning.coach.network import DECODER, ENCODER, HEAD, CoachedFunction
+from playout.learning.coach.optimizer import PartOptimizer
 from playout.learning.config import OptimizerConfig
 from playout.learning.optimizers import direction
 from playout.learning.scaling import OWN_DEVIATION, Statistics
@@ -29,91 +30,95 @@ _SPREAD = np.float32(3)
 _AUTOENCODER = (ENCODER, DECODER)
 _NO_REWARDS = np.zeros(0)
 
-Batch = dict[str, np.ndarray]
 
-
-class Sight(NamedTuple):
-    """One observation as the pupil took it in. Each array has one row."""
+class Prediction(NamedTuple):
+    """What the policy made of one observation. Each array has one row."""
 
     inputs: np.ndarray
-    starts: np.ndarray
+    starts: np.ndarray  # The action before any correction: see `CoachedFunction`.
     action: np.ndarray
 
 
 def label_loss(outputs: jax.Array, labels: jax.Array) -> jax.Array:
-    """The mean over rows of the squared error. A label at a bound is met by anything past it."""
+    """The mean over rows of the squared error. An output past a label at a bound has none."""
     past = (jnp.abs(labels) >= 1) & (outputs * labels > 1)
     return jnp.square(jnp.where(past, 0.0, outputs - labels)).sum(axis=1).mean()
 
 
-class Pupil:
-    """D-COACH under a resolved `LessonConfig`. `inherited` weights replace fresh ones."""
+class DCoach:
+    """D-COACH under a resolved `CoachConfig`. `initial` weights replace random ones."""
 
-    def __init__(self, spec: Spec, config: Any, inherited: Weights) -> None:
+    def __init__(self, spec: Spec, config: CoachConfig, initial: Weights) -> None:
+        assert config.buffer and config.buffer_min and config.batch_size
+        assert config.optimizer and config.learning_rate
         self._config, self._rng = config, streams(config.seed, 2)
+        self._buffer_min, self._batch_size = config.buffer_min, config.batch_size
         self.function = function = CoachedFunction(spec, streams(config.seed, 0))
         self.has_encoder = config.autoencoder != "off"
         self._statistics = Statistics(self._scaling_groups(spec), rewards=False)
         self.weights = jax.device_put(
-            function.skeleton.initial | self._statistics.weights() | inherited
+            function.skeleton.initial | self._statistics.weights() | initial
         )
-        # Inherited weights mean what they do only under the scaling that they were taught with.
+        # Weights from an earlier run are valid only under the scaling that they were learned with.
         self._rescales = "scaling/mean" in self.weights and not np.any(self.weights["scaling/mean"])
         self.corrections = self.updates = self.pretrained = 0
         self.metrics: dict[str, float] = {}
 
-        has_learned_to_see = any(name.startswith(ENCODER) for name in inherited)
-        self.frozen = has_learned_to_see or config.autoencoder == "basic"
-        records = config.autoencoder == "basic" and not has_learned_to_see
+        has_trained_encoder = any(name.startswith(ENCODER) for name in initial)
+        self.frozen = has_trained_encoder or config.autoencoder == "basic"
+        records = config.autoencoder == "basic" and not has_trained_encoder
         self.pretraining: int = config.pretrain_updates if records else 0
         self._errors: collections.deque[float] = collections.deque(maxlen=config.freeze_window)
 
         inputs, action = (function.input_shape, np.float32), ((function.dimensions,), np.float32)
         self._layout = {"inputs": inputs, "starts": action, "labels": action}
-        self._memory = Memory("", self._layout, config.buffer, "--buffer")
+        self._buffer = UniformBuffer("", self._layout, config.buffer, "--buffer")
         frames = config.record_steps if records else 1
-        self._frames = Memory("frames", {"inputs": inputs}, frames, "--record-steps")
+        self._frames = UniformBuffer("frames", {"inputs": inputs}, frames, "--record-steps")
 
         rule = direction(OptimizerConfig(optimizer=config.optimizer))
-        self._policy = Descent(
+        self._policy = PartOptimizer(
             self._policy_loss, rule, config.learning_rate, "--learning-rate",
             self.weights, (HEAD, ENCODER),
         )  # fmt: skip
-        self._autoencoder = Descent(
-            self._picture_loss, optax.scale_by_adam(), config.autoencoder_rate,
+        self._autoencoder = PartOptimizer(
+            self._reconstruction_loss, optax.scale_by_adam(), config.autoencoder_rate,
             "--autoencoder-rate", self.weights, _AUTOENCODER,
         )  # fmt: skip
-        self._look, self._outputs = jax.jit(self._seeing), jax.jit(function.outputs)
-        self._error, self._reconstruct = jax.jit(self._picture_loss), jax.jit(function.reconstruct)
+        self._predict, self._outputs = jax.jit(self._forward), jax.jit(function.outputs)
+        self._error, self._reconstruct = (
+            jax.jit(self._reconstruction_loss),
+            jax.jit(function.reconstruct),
+        )
 
-    def look(self, observation: np.ndarray) -> Sight:
+    def predict(self, observation: np.ndarray) -> Prediction:
         """Act on a batch of one encoded observation."""
-        return Sight(*map(np.asarray, self._look(self.weights, observation)))
+        return Prediction(*map(np.asarray, self._predict(self.weights, observation)))
 
-    def reconstruction(self, sight: Sight) -> np.ndarray:
-        return np.asarray(self._reconstruct(self.weights, sight.inputs))
+    def reconstruction(self, prediction: Prediction) -> np.ndarray:
+        return np.asarray(self._reconstruct(self.weights, prediction.inputs))
 
-    def notice(self, sight: Sight) -> None:
-        """Count a step's inputs towards the scaling, which moves only along with the weights."""
+    def observe(self, prediction: Prediction) -> None:
+        """Add a step's inputs to the statistics. The scaling follows at the next correction."""
         if self._rescales:
-            self._statistics.observe(sight.inputs.reshape(1, -1), _NO_REWARDS)
+            self._statistics.observe(prediction.inputs.reshape(1, -1), _NO_REWARDS)
 
-    def correct(self, sight: Sight, signs: np.ndarray) -> None:
+    def correct(self, prediction: Prediction, signs: np.ndarray) -> None:
         """Learn from −1, 0 or 1 for each dimension: a step on the new label, and one on replay."""
-        action = np.clip(self._outputs(self.weights, sight.inputs, sight.starts), -1, 1)
-        labels = np.clip(action + signs * self._config.e, -1, 1).astype(np.float32)
-        pair = {"inputs": sight.inputs, "starts": sight.starts, "labels": labels}
+        action = np.clip(self._outputs(self.weights, prediction.inputs, prediction.starts), -1, 1)
+        labels = np.clip(action + signs * np.array(self._config.e), -1, 1).astype(np.float32)
+        pair = {"inputs": prediction.inputs, "starts": prediction.starts, "labels": labels}
         if not self.frozen:
             self._rescale()
-        self._learn(pair)
-        self._memory.add(**{name: rows[0] for name, rows in pair.items()})
+        self._update_policy(pair)
+        self._buffer.add(**{name: rows[0] for name, rows in pair.items()})
         self.corrections += 1
         if self._config.replay:
             self._replay()
         else:
-            self._learn_to_see(pair)
+            self._update_autoencoder(pair)
 
-    def tick(self, steps: int) -> None:
+    def after_step(self, steps: int) -> None:
         """Do what is due after this many steps, with or without feedback."""
         config = self._config
         if config.replay and steps % config.replay_every == 0:
@@ -121,8 +126,8 @@ class Pupil:
         if steps % config.freeze_every == 0 and len(self._errors) == config.freeze_window:
             self.frozen = statistics.fmean(self._errors) < config.freeze_below
 
-    def record(self, sight: Sight) -> None:
-        self._frames.add(inputs=sight.inputs[0])
+    def record(self, prediction: Prediction) -> None:
+        self._frames.add(inputs=prediction.inputs[0])
 
     def pretrain(self) -> None:
         """One of the basic form's updates on the recorded frames."""
@@ -134,9 +139,9 @@ class Pupil:
         self.pretrained += 1
 
     def compile(self) -> None:
-        """Compile every kind of learning step now, so that none holds up a frame."""
+        """Compile every kind of learning step now, so that none delays a frame."""
         config, enhanced = self._config, self._config.autoencoder == "enhanced"
-        pair, replayed = self._blank(1), self._blank(config.batch_size if config.replay else 1)
+        pair, replayed = self._blank(1), self._blank(self._batch_size if config.replay else 1)
         self._outputs(self.weights, pair["inputs"], pair["starts"])
         for batch in (pair, replayed):
             self._policy.compile(self.weights, (HEAD,), batch)
@@ -147,7 +152,7 @@ class Pupil:
             self._error(self.weights, replayed)
 
     def save(self) -> tuple[Tree, Parts]:
-        memory, parts = self._memory.save()
+        buffer, parts = self._buffer.save()
         state = {
             "weights": self.weights,
             "counts": [self.corrections, self.updates, self.pretrained, self.pretraining],
@@ -156,7 +161,7 @@ class Pupil:
             "optimizers": [self._policy.save(), self._autoencoder.save()],
             "statistics": self._statistics.save(),
             "generator": self._rng.bit_generator.state,
-            "memory": memory,
+            "memory": buffer,
         }
         if self.pretrained < self.pretraining:
             state["frames"], frames = self._frames.save()
@@ -172,25 +177,25 @@ class Pupil:
         self._autoencoder.restore(state["optimizers"][1])
         self._statistics.restore(state["statistics"])
         self._rng.bit_generator.state = state["generator"]
-        self._memory.restore(state["memory"], load)
+        self._buffer.restore(state["memory"], load)
         if "frames" in state:
             self._frames.restore(state["frames"], load)
 
     def _replay(self) -> None:
-        if len(self._memory) >= self._config.buffer_min:
-            batch = self._memory.sample(self._config.batch_size, self._rng)
-            self._learn(batch)
-            self._learn_to_see(batch)
+        if len(self._buffer) >= self._buffer_min:
+            batch = self._buffer.sample(self._batch_size, self._rng)
+            self._update_policy(batch)
+            self._update_autoencoder(batch)
 
-    def _learn(self, batch: Batch) -> None:
+    def _update_policy(self, batch: Batch) -> None:
         parts = (HEAD, ENCODER) if self.has_encoder and not self.frozen else (HEAD,)
         self.weights, self.metrics["loss"] = self._policy.step(self.weights, parts, batch)
         self.updates += 1
 
-    def _learn_to_see(self, batch: Batch) -> None:
+    def _update_autoencoder(self, batch: Batch) -> None:
         if self._config.autoencoder != "enhanced":
             return
-        if self.frozen:  # It is still measured, so that new sights can thaw it.
+        if self.frozen:  # It is still measured, so that new images can unfreeze it.
             error = float(self._error(self.weights, batch))
         else:
             self.weights, error = self._autoencoder.step(self.weights, _AUTOENCODER, batch)
@@ -216,14 +221,14 @@ class Pupil:
     def _blank(self, rows: int) -> Batch:
         return {name: np.zeros((rows, *form[0]), form[1]) for name, form in self._layout.items()}
 
-    def _seeing(self, weights: Weights, observation: jax.Array) -> tuple[jax.Array, ...]:
+    def _forward(self, weights: Weights, observation: jax.Array) -> tuple[jax.Array, ...]:
         inputs, starts = self.function.prepare(weights, observation)
         return inputs, starts, jnp.clip(self.function.outputs(weights, inputs, starts), -1.0, 1.0)
 
-    def _policy_loss(self, weights: Weights, batch: Any) -> jax.Array:
+    def _policy_loss(self, weights: Weights, batch: dict[str, jax.Array]) -> jax.Array:
         outputs = self.function.outputs(weights, batch["inputs"], batch["starts"])
         return label_loss(outputs, batch["labels"])
 
-    def _picture_loss(self, weights: Weights, batch: Any) -> jax.Array:
+    def _reconstruction_loss(self, weights: Weights, batch: dict[str, jax.Array]) -> jax.Array:
         pictures = batch["inputs"]
         return jnp.square(self.function.reconstruct(weights, pictures) - pictures).mean()

@@ -1,4 +1,4 @@
-"""The latest rows, drawn evenly."""
+"""A replay buffer of the latest rows, sampled uniformly."""
 
 from collections.abc import Callable
 
@@ -8,9 +8,11 @@ from playout.replay.columns import ColumnStore, Layout, check_fits, row_bytes
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
 
+Batch = dict[str, np.ndarray]
 
-class Memory:
-    """A ring of `capacity` rows. `name` starts the names of its parts, and `flag` sets its size."""
+
+class UniformBuffer:
+    """A ring of `capacity` rows. `name` prefixes its saved parts, and `flag` sets its size."""
 
     def __init__(self, name: str, layout: Layout, capacity: int, flag: str) -> None:
         check_fits(capacity, row_bytes(layout), flag)
@@ -28,7 +30,7 @@ class Memory:
         self._written += 1
         self._store.mark(np.array(slot), self._written)
 
-    def sample(self, count: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    def sample(self, count: int, rng: np.random.Generator) -> Batch:
         """With replacement, so that a batch has one shape however few rows there are."""
         slots = rng.integers(len(self), size=count)
         return {name: column[slots] for name, column in self._store.columns.items()}
