@@ -3,13 +3,13 @@
 import argparse
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
 from playout.cli.parser import Parser, number
+from playout.runs.files import Tree
 from playout.solving.results import GameEvaluation, Match
 
 
-def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
+def main(arguments: Sequence[str]) -> tuple[Tree, str]:
     parser = Parser(
         "eval",
         "Play a run's best policy greedily, and report its return.\n"
@@ -52,7 +52,7 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
 
     result = evaluate(**values, quiet=False)
     if isinstance(result, GameEvaluation):
-        return dataclasses.asdict(result), _judgement(result)
+        return dataclasses.asdict(result), _game_summary(result)
     count = len(result.returns)
     message = f"Mean return {result.mean_return:.5g} over {count:,} episode{'s' * (count > 1)}"
     if count > 1:
@@ -64,7 +64,7 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
     return dataclasses.asdict(result), message
 
 
-def _judgement(result: GameEvaluation) -> str:
+def _game_summary(result: GameEvaluation) -> str:
     lines = []
     if result.exploitability is not None:
         lines.append(

@@ -1,12 +1,12 @@
 """`playout export`."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from playout.cli.parser import Parser
+from playout.runs.files import Tree
 
 
-def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
+def main(arguments: Sequence[str]) -> tuple[Tree, str]:
     parser = Parser(
         "export",
         "Write a trained or coached policy as ONNX, from raw observations to actions.\n"

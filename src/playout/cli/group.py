@@ -2,14 +2,14 @@
 
 import importlib
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from playout.errors import PlayoutError, did_you_mean
+from playout.runs.files import Tree
 
 
 def run_subcommand(
     group: str, commands: Mapping[str, str], closing: str, arguments: Sequence[str]
-) -> tuple[dict[str, Any], str]:
+) -> tuple[Tree, str]:
     """Call `playout.cli.GROUP.NAME.main`. `commands` has a summary for each name."""
     name, *rest = arguments or [""]
     if name in ("-h", "--help"):

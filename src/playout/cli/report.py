@@ -1,12 +1,12 @@
 """`playout report`."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from playout.cli.parser import Parser
+from playout.runs.files import Tree
 
 
-def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
+def main(arguments: Sequence[str]) -> tuple[Tree, str]:
     parser = Parser(
         "report",
         "Compare runs of any kind, finished or not, on one self-contained HTML page.\n"

@@ -1,21 +1,27 @@
-"""Actions as agents hold them, and as environments take them.
+"""Encoded actions, which agents use, and raw ones, which environments take.
 
-A Discrete action is held as its index from 0. A Box action is held as a flat row from −1 to 1,
-whatever its bounds, so that warm-up, policy and demonstrated actions share one scale.
+A Discrete action is encoded as its index from 0. A Box action is encoded as a flat row from −1 to
+1, whatever its bounds, so that warm-up, policy and demonstrated actions share one scale.
 """
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from playout.envs.spaces import Spec, describe, name_of
 from playout.errors import PlayoutError
 
+if TYPE_CHECKING:
+    from gymnasium.spaces import Box
+
+Action = Any
+"""A member of an environment's own action space."""
+
 MAX_DIMENSIONS = 10_000
 
 
-def describe_actions(space: Any) -> Spec:
+def describe_actions(space: object) -> Spec:
     """The spec of an action space, with its bounds. Refuses those that no agent can act in."""
     spec = describe(space)
     if spec["type"] == "Discrete":
@@ -29,9 +35,10 @@ def describe_actions(space: Any) -> Spec:
         raise PlayoutError(
             f"The action space {name_of(spec)} must have 1 to {MAX_DIMENSIONS:,} dimensions."
         )
-    low, high = (np.ravel(bound).astype(np.float64) for bound in (space.low, space.high))
-    # A space that ends at the largest float is unbounded in all but name.
-    bounded = np.ravel(space.bounded_below & space.bounded_above)
+    box = cast("Box", space)
+    low, high = (np.ravel(bound).astype(np.float64) for bound in (box.low, box.high))
+    # A space that ends at the largest float counts as unbounded.
+    bounded = np.ravel(box.bounded_below & box.bounded_above)
     if not (bounded & (np.maximum(np.abs(low), np.abs(high)) < 1e30)).all():
         raise PlayoutError(
             f"The action space {name_of(spec)} has an infinite bound. Give it finite ones, as in "
@@ -50,18 +57,18 @@ class ActionCodec:
         if self.continuous:
             self.low, self.high = np.array(spec["low"]), np.array(spec["high"])
             self.dtype = np.dtype(spec["dtype"])
-            # Whole numbers are rounded to, so the two ends get as wide a share as the others.
+            # Integer actions are rounded, so the two ends get as wide an interval as the others.
             self.middle = (self.low + self.high) / 2
             self.reach = (self.high - self.low + (self.dtype.kind != "f")) / 2
 
     def blank(self, count: int) -> np.ndarray:
-        """`count` held actions of zeros."""
+        """`count` encoded actions of zeros."""
         if self.continuous:
             return np.zeros((count, self.size), np.float32)
         return np.zeros(count, np.int32)
 
-    def decode(self, actions: np.ndarray) -> list[Any]:
-        """From held actions, to a member of the space for each."""
+    def decode(self, actions: np.ndarray) -> list[Action]:
+        """From encoded actions, to a member of the space for each."""
         if not self.continuous:
             start = self._spec["start"]
             return (actions + start if start else actions).tolist()
@@ -70,8 +77,8 @@ class ActionCodec:
         values = np.minimum(np.maximum(values, self.low), self.high).astype(self.dtype)
         return [row.reshape(self._spec["shape"]) for row in values]
 
-    def encode(self, actions: Any) -> np.ndarray:
-        """From members of the space to held actions. Raises ValueError if one is not a member."""
+    def encode(self, actions: object) -> np.ndarray:
+        """From members of the space to encoded actions. Raises ValueError for a non-member."""
         values = np.asarray(actions, np.float64)
         if not self.continuous:
             values = values - self._spec["start"]

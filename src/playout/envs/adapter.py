@@ -1,17 +1,15 @@
-"""Gymnasium environments as one batched environment, with every value checked on its way in."""
+"""Gymnasium environments as one batched environment, with every returned value checked."""
 
 import copy
 import functools
 from collections.abc import Callable, Generator, Iterable
-from typing import Any
 
-import gymnasium as gym
 import numpy as np
 
-from playout.envs.actions import ActionCodec, describe_actions
-from playout.envs.contract import Step, View
-from playout.envs.episode import BadEnvValue, Episode
-from playout.envs.make import time_limit
+from playout.envs.actions import Action, ActionCodec, describe_actions
+from playout.envs.contract import State, Step, View
+from playout.envs.episode import BadEnvValue, EncodedAction, Episode
+from playout.envs.make import Env, time_limit
 from playout.envs.snapshots import is_atari
 from playout.envs.spaces import ObservationCodec, describe, encode_masks
 from playout.errors import PlayoutError
@@ -29,7 +27,7 @@ class GymBatch:
 
     def __init__(
         self,
-        make: Callable[[], gym.Env[Any, Any]],
+        make: Callable[[], Env],
         size: int,
         episode_cap: int | None = None,
         frames: int = 1,
@@ -42,7 +40,7 @@ class GymBatch:
         }
         self.configure(size, frames, shrink)
         self.actions = ActionCodec(self.spaces["action"])
-        self.episode_cap = episode_cap or time_limit(first) or _own_cap(first)
+        self.episode_cap = episode_cap or time_limit(first) or _default_cap(first)
         self.make, self.first = make, first
         self._episodes = [Episode(first, self.episode_cap)]
         self._masked = False
@@ -67,15 +65,15 @@ class GymBatch:
         try:
             for episode, episode_seed in zip(episodes, seeds, strict=True):
                 episode.reset(episode_seed)
-            self._look_for_mask()
+            self._detect_mask()
             return self._view(episodes)
         except BadEnvValue as fault:
-            raise _refusal("at the first reset", fault) from None
+            raise _bad_value_error("at the first reset", fault) from None
 
-    def step(self, actions: np.ndarray, exactly: list[Any] | None = None) -> Step:
+    def step(self, actions: np.ndarray, exactly: list[Action] | None = None) -> Step:
         """`exactly` gives the same actions in the environment's own form, free of rounding."""
         outcomes, ended = [], []
-        pairs = zip(actions.tolist(), exactly, strict=True) if exactly else self._both(actions)
+        pairs = zip(actions.tolist(), exactly, strict=True) if exactly else self._with_raw(actions)
         self._steps += 1
         try:
             for episode, action in zip(self._episodes, pairs, strict=True):
@@ -94,7 +92,7 @@ class GymBatch:
             where = f"at step {self._steps}"
             if self.size > 1:
                 where += f" ({self._steps * self.size} counting all {self.size} copies)"
-            raise _refusal(where, fault) from None
+            raise _bad_value_error(where, fault) from None
 
     def play(
         self,
@@ -132,13 +130,13 @@ class GymBatch:
         try:
             for episode in self._all():
                 start(episode)
-            self._look_for_mask()
+            self._detect_mask()
             while playing:
                 yield
                 episodes = list(playing)
                 # Idle rows repeat the first, since a batch of another size would recompile `act`.
                 view = self._view(episodes + episodes[:1] * (self.size - len(episodes)))
-                for episode, action in zip(episodes, self._both(act(view)), strict=False):
+                for episode, action in zip(episodes, self._with_raw(act(view)), strict=False):
                     _, terminated, truncated = episode.step(*action)
                     if terminated or truncated:
                         returns[playing[episode]] = episode.score
@@ -146,13 +144,13 @@ class GymBatch:
                         start(episode)
         except BadEnvValue as fault:
             where = f"near step {len(episode.actions) + 1} of an evaluation episode"
-            raise _refusal(where, fault) from None
+            raise _bad_value_error(where, fault) from None
         return returns, lengths
 
     def set_progress(self, fraction: float) -> None:
-        """Gymnasium has no notion of a curriculum."""
+        """Gymnasium environments have no curriculum."""
 
-    def save(self) -> dict[str, Any]:
+    def save(self) -> State:
         episodes = [
             {
                 "seed": episode.seed,
@@ -164,7 +162,7 @@ class GymBatch:
         ]
         return {"steps": self._steps, "episodes": episodes, "view": self._view(self._episodes)}
 
-    def restore(self, state: dict[str, Any]) -> View | None:
+    def restore(self, state: State) -> View | None:
         self._steps = state["steps"]
         self._masked = "mask" in state["view"]
         try:
@@ -172,11 +170,7 @@ class GymBatch:
                 if not self._replay(episode, saved):
                     return None
             view = self._view(self._episodes)
-        except (
-            BadEnvValue,
-            TypeError,
-            ValueError,
-        ):  # The last two from a generator of another kind.
+        except (BadEnvValue, TypeError, ValueError):  # The last two: another kind of generator.
             return None
         same = all(np.array_equal(view[name], state["view"][name]) for name in view)
         return view if same else None
@@ -195,27 +189,27 @@ class GymBatch:
 
     def copies(self, size: int) -> "GymBatch":
         """Other copies of the same environment, for evaluation."""
-        twin = self.factory(size)()
-        _check_distinct(twin._episodes[0].env, self._episodes[0].env)
-        return twin
+        other = self.factory(size)()
+        _check_distinct(other._episodes[0].env, self._episodes[0].env)
+        return other
 
-    def _replay(self, episode: Episode, saved: dict[str, Any]) -> bool:
+    def _replay(self, episode: Episode, saved: State) -> bool:
         episode.reset(saved["seed"])
         if saved["generator"] is not None:
             episode.env.np_random.bit_generator.state = saved["generator"]
             episode.reset()
-        for held, action in self._both(saved["actions"]) if len(saved["actions"]) else ():
+        for encoded, action in self._with_raw(saved["actions"]) if len(saved["actions"]) else ():
             view = self._view([episode]) if self._masked or self.frames > 1 else {}
-            if ("mask" in view and not view["mask"][0, held]) or any(
-                episode.step(held, action)[1:]
+            if ("mask" in view and not view["mask"][0][np.asarray(encoded)]) or any(
+                episode.step(encoded, action)[1:]
             ):
                 return False
         return episode.score == saved["score"]
 
-    def _both(self, actions: np.ndarray) -> Iterable[tuple[Any, Any]]:
+    def _with_raw(self, actions: np.ndarray) -> Iterable[tuple[EncodedAction, Action]]:
         return zip(actions.tolist(), self.actions.decode(actions), strict=True)
 
-    def _look_for_mask(self) -> None:
+    def _detect_mask(self) -> None:
         self._masked = self._episodes[0].mask is not None and not self.actions.continuous
 
     def _view(self, episodes: list[Episode], final: bool = False) -> View:
@@ -240,12 +234,12 @@ class GymBatch:
         return view
 
 
-def _own_cap(env: gym.Env[Any, Any]) -> int:
+def _default_cap(env: Env) -> int:
     """An Atari game has a limit inside the emulator, and is scored whole."""
     return _ATARI_FRAMES if is_atari(env) else DEFAULT_EPISODE_CAP
 
 
-def _check_distinct(env: gym.Env[Any, Any], other: gym.Env[Any, Any]) -> None:
+def _check_distinct(env: Env, other: Env) -> None:
     if env.unwrapped is other.unwrapped:
         raise PlayoutError(
             "The env function returned the same environment twice. Training and evaluation step "
@@ -253,7 +247,7 @@ def _check_distinct(env: gym.Env[Any, Any], other: gym.Env[Any, Any]) -> None:
         )
 
 
-def _refusal(where: str, fault: BadEnvValue) -> PlayoutError:
+def _bad_value_error(where: str, fault: BadEnvValue) -> PlayoutError:
     return PlayoutError(
         f"Bad value from the environment {where}: its {fault}. Fix the environment."
     )

@@ -1,41 +1,42 @@
 """Atari from pixels, prepared as in Mnih et al. (2015)."""
 
 import functools
-from typing import Any
 
 import gymnasium as gym
 import numba
 import numpy as np
 
 from playout.envs.images import GREY, area_matrix
+from playout.envs.make import Env, Info
+from playout.envs.snapshots import atari_core
 
 SIDE = 84
-_USUAL_SKIP = 4
+_DEFAULT_SKIP = 4
 
 
-class AtariPixels(gym.Wrapper[Any, Any, Any, Any]):
-    """A game that shows 84×84 grey bytes, the brighter of the last two frames of each step.
+class AtariPixels(gym.Wrapper[np.ndarray, int, np.ndarray, int]):
+    """A game that shows 84×84 grey bytes, the maximum of the last two frames of each step.
 
     A step lasts `skip` frames, or with None the game's own frame skip if it has one, and else 4.
-    A game starts with 1 to `noops` idle frames, so that no two need be alike. It is played to its
-    end, over all lives, and its rewards are its own. But it is cut off once `patience` frames
+    A game starts with 1 to `noops` idle frames, so that starts vary. It is played to its
+    end, over all lives, and its rewards are not clipped. But it is cut off once `patience` frames
     have passed with no reward and no life lost, as when a policy never serves the ball.
     """
 
-    def __init__(
-        self, env: gym.Env[Any, Any], skip: int | None, noops: int, patience: int = 0
-    ) -> None:
+    def __init__(self, env: Env, skip: int | None, noops: int, patience: int = 0) -> None:
         super().__init__(env)
-        game: Any = env.unwrapped
+        game = atari_core(env)
         own = game._frameskip
-        self.skip: int = skip or (own if isinstance(own, int) and own > 1 else _USUAL_SKIP)
+        self.skip: int = skip or (own if isinstance(own, int) and own > 1 else _DEFAULT_SKIP)
         self.noops, self.patience = noops, patience
         self._idle = self._lives = 0
         self.observation_space = gym.spaces.Box(0, 255, (SIDE, SIDE), np.uint8)
         self._ale, self._actions = game.ale, game._action_set
         self._screens = np.zeros((2, *game.ale.getScreenDims()), np.uint8)
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, Any]:
+    def reset(
+        self, *, seed: int | None = None, options: Info | None = None
+    ) -> tuple[np.ndarray, Info]:
         _, info = self.env.reset(seed=seed, options=options)
         for _ in range(self.np_random.integers(1, self.noops + 1) if self.noops else 0):
             self._ale.act(0)
@@ -43,7 +44,7 @@ class AtariPixels(gym.Wrapper[Any, Any, Any, Any]):
         self._ale.getScreenGrayscale(self._screens[0])
         return _small(self._screens[:1]), info
 
-    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, Info]:
         ale, move, reward, taken = self._ale, self._actions[action], 0, 0
         for left in reversed(range(self.skip)):
             reward += ale.act(move)
@@ -72,7 +73,7 @@ def _small(screens: np.ndarray) -> np.ndarray:
 
 @functools.cache
 def _taps(source: int) -> tuple[np.ndarray, np.ndarray]:
-    """The few old pixels under each new one, and their shares."""
+    """The indices of the source pixels under each target pixel, and their weights."""
     matrix = area_matrix(source, SIDE)
     count = int(np.count_nonzero(matrix, axis=1).max())
     index = np.argsort(-matrix, axis=1, kind="stable")[:, :count]
@@ -83,9 +84,9 @@ def _taps(source: int) -> tuple[np.ndarray, np.ndarray]:
 def _shrink(
     screens: np.ndarray,
     rows: np.ndarray,
-    row_shares: np.ndarray,
+    row_weights: np.ndarray,
     columns: np.ndarray,
-    column_shares: np.ndarray,
+    column_weights: np.ndarray,
 ) -> np.ndarray:
     small = np.empty((len(rows), len(columns)), np.uint8)
     line = np.empty(screens.shape[2], np.float32)
@@ -94,10 +95,10 @@ def _shrink(
         for tap in range(rows.shape[1]):
             first, last = screens[0, rows[i, tap]], screens[-1, rows[i, tap]]
             for x in range(len(line)):
-                line[x] += row_shares[i, tap] * np.float32(max(first[x], last[x]))
+                line[x] += row_weights[i, tap] * np.float32(max(first[x], last[x]))
         for j in range(len(columns)):
             total = np.float32(0.5)
             for tap in range(columns.shape[1]):
-                total += column_shares[j, tap] * line[columns[j, tap]]
+                total += column_weights[j, tap] * line[columns[j, tap]]
             small[i, j] = np.uint8(total)
     return small

@@ -4,8 +4,11 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+State = dict[str, Any]
+"""A saved state, as arrays and JSON values."""
+
 View = dict[str, np.ndarray]
-"""What each environment shows, as arrays with one row per environment.
+"""What each environment observes, as arrays with one row per environment.
 
 - `observation`: always there.
 - `mask`: bool `[E, actions]`, the legal actions. Optional.
@@ -25,11 +28,11 @@ def network_input(view: View) -> np.ndarray:
 class Step(NamedTuple):
     """The outcome of one step of E environments. One that ends is reset at once."""
 
-    view: View  # After any reset: what the next action answers.
+    view: View  # After any reset: what the next action is chosen from.
     reward: np.ndarray  # float [E]
     terminated: np.ndarray  # bool [E]
     truncated: np.ndarray  # bool [E]
-    last: View | None  # The true last view of each one that ended, in order; None if none did.
+    last: View | None  # The final view of each one that ended, in order; None if none did.
 
 
 class BatchedEnv(Protocol):
@@ -44,12 +47,12 @@ class BatchedEnv(Protocol):
         """Take one action in each. Discrete ones count from 0, and Box ones run from −1 to 1."""
 
     def set_progress(self, fraction: float) -> None:
-        """Hear how much of the run is done, from 0 to 1, for a curriculum."""
+        """Is told how much of the run is done, from 0 to 1, for a curriculum."""
 
-    def save(self) -> dict[str, Any]:
+    def save(self) -> State:
         """The state in mid-episode, as arrays and JSON values."""
 
-    def restore(self, state: dict[str, Any]) -> View | None:
+    def restore(self, state: State) -> View | None:
         """Go back to a saved state and give its view, or None if that cannot be done exactly."""
 
     def close(self) -> None:

@@ -1,30 +1,34 @@
-"""One Gymnasium environment in mid-episode, with each of its answers checked."""
+"""One Gymnasium environment in mid-episode, with each value that it returns checked."""
 
 import math
-from typing import Any
 
-import gymnasium as gym
 import numpy as np
+
+from playout.envs.actions import Action
+from playout.envs.contract import State
+from playout.envs.make import Env
+
+EncodedAction = int | list[float]
 
 
 class Episode:
-    """One environment, and what it takes to play its current episode again.
+    """One environment, and what is needed to replay its current episode.
 
     Gymnasium has no way to save an environment. But most are a function of their random generator
-    and the actions taken, so the generator's state at the reset and those actions bring one back.
+    and the actions taken, so the generator's state at the reset and those actions restore one.
     """
 
-    def __init__(self, env: gym.Env[Any, Any], cap: int) -> None:
+    def __init__(self, env: Env, cap: int) -> None:
         self.env = env
         self._cap = cap
         self.seed: int | None = None
-        self.generator: dict[str, Any] | None = None
-        self.actions: list[Any] = []  # As they are held.
+        self.generator: State | None = None
+        self.actions: list[EncodedAction] = []
         self.history: np.ndarray | None = None  # The latest rows, if the batch stacks frames.
         self.stacked = 0  # How many steps had been taken at the newest of those.
         self.score = 0.0
-        self.observation: Any = None
-        self.mask: Any = None
+        self.observation: object = None
+        self.mask: object = None
 
     def reset(self, seed: int | None = None) -> None:
         if seed is None:
@@ -38,8 +42,8 @@ class Episode:
         self.observation, self.mask = outcome[0], outcome[1].get("action_mask")
         self.actions, self.score, self.history = [], 0.0, None
 
-    def step(self, held: Any, action: Any) -> tuple[float, bool, bool]:
-        """Take an action, which is given in both of its forms."""
+    def step(self, encoded: EncodedAction, action: Action) -> tuple[float, bool, bool]:
+        """Take an action, which is given in both its encoded and its raw form."""
         outcome = self.env.step(action)
         try:
             self.observation, reward, terminated, truncated, info = outcome
@@ -57,12 +61,12 @@ class Episode:
                 raise BadEnvValue(f"reward is {reward!r}, which is not one number") from None
         if not abs(reward) < 1e30:
             raise BadEnvValue(f"reward is {'NaN' if math.isnan(reward) else reward}")
-        self.actions.append(held)
+        self.actions.append(encoded)
         self.score += reward
         return reward, terminated, truncated or len(self.actions) >= self._cap
 
     def stack(self, row: np.ndarray, frames: int) -> np.ndarray:
-        """The latest rows, given the newest. The first of an episode stands in for earlier ones."""
+        """The latest rows, given the newest. An episode's first row is repeated to fill them."""
         if self.history is None:
             self.history = np.repeat(row[None], frames, axis=0)
         elif self.stacked != len(self.actions):

@@ -1,9 +1,13 @@
 """Which observations are images, and making them small and grey."""
 
 import functools
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from playout.envs.spaces import Spec
 
 Array = Any
 """An array of NumPy or of JAX, in code that runs on both."""
@@ -15,11 +19,11 @@ _SHRUNK_SIDE = 42
 _FEW_LEVELS = 128
 
 GREY = np.array([0.299, 0.587, 0.114], np.float32)
-"""The shares of red, green and blue in brightness (ITU-R BT.601)."""
+"""The weights of red, green and blue in brightness (ITU-R BT.601)."""
 
 
 class Image(NamedTuple):
-    """How a Box's values lie as a picture."""
+    """The layout of a Box that holds an image."""
 
     height: int
     width: int
@@ -37,7 +41,7 @@ class Image(NamedTuple):
         return self._replace(height=-(-self.height // self.pool), width=-(-self.width // self.pool))
 
 
-def image_of(spec: dict[str, Any]) -> Image | None:
+def image_of(spec: "Spec") -> Image | None:
     """The picture that this space holds, if it is one.
 
     It is a Box of two or three axes, or four for a stack of frames. Channels are at whichever end
@@ -57,19 +61,20 @@ def image_of(spec: dict[str, Any]) -> Image | None:
     return image if min(image.height, image.width) >= MIN_SIDE else None
 
 
-def has_low_range_image(space: Any) -> bool:
+def has_low_range_image(space: object) -> bool:
     """Whether a space holds a picture of few levels, such as a 0/1 map. Averages would blur it."""
     if hasattr(space, "spaces"):
         parts = space.spaces
         return any(map(has_low_range_image, parts.values() if isinstance(parts, dict) else parts))
-    if not hasattr(space, "high") or space.dtype.name not in ("uint8", "bool"):
+    high = getattr(space, "high", None)
+    if high is None or high.dtype.name not in ("uint8", "bool"):
         return False
-    spec = {"type": "Box", "shape": space.shape, "dtype": space.dtype.name}
-    return image_of(spec) is not None and space.high.max() < _FEW_LEVELS
+    spec = {"type": "Box", "shape": high.shape, "dtype": high.dtype.name}
+    return image_of(spec) is not None and high.max() < _FEW_LEVELS
 
 
-def shrunk(rows: Any, image: Image, xp: Any = np) -> Any:
-    """Rows of flat pictures, brought to about 42 a side by averaging. Whole numbers stay whole.
+def shrunk(rows: Array, image: Image, xp: ModuleType = np) -> Array:
+    """Rows of flat pictures, brought to about 42 a side by averaging. Integers stay integers.
 
     `xp` is NumPy, or `jax.numpy` for an export. An edge is repeated to fill the last squares.
     """

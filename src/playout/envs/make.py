@@ -8,16 +8,18 @@ import sys
 import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import Any, cast
 
 import cloudpickle
 import gymnasium as gym
-from gymnasium.envs.registration import load_env_creator
+from gymnasium.envs.registration import EnvCreator, load_env_creator
 
 from playout.errors import PlayoutError, did_you_mean
 
 Env = gym.Env[Any, Any]
-EnvSource = str | Callable[..., Any]
+EnvSource = str | Callable[..., object]
+Info = dict[str, Any]
 
 _INSTALL_HINTS = {
     "box2d": 'pip install ".[box2d]" in Playout\'s folder, or pip install "gymnasium[box2d]"',
@@ -39,8 +41,8 @@ def source_name(source: EnvSource) -> str:
 
 
 def env_factory(
-    source: EnvSource, kwargs: Mapping[str, Any], simulators: bool = False
-) -> Callable[[], Any]:
+    source: EnvSource, kwargs: Mapping[str, object], simulators: bool = False
+) -> Callable[[], Env]:
     """A function that makes a new copy of the environment each time it is called.
 
     With `simulators`, the user's function may make anything that has a `step`.
@@ -50,7 +52,7 @@ def env_factory(
 
     registry = Registry()
 
-    def make() -> Any:
+    def make() -> Env:
         registry.restore()
         try:
             env = maker(**kwargs)
@@ -67,12 +69,12 @@ def env_factory(
             raise PlayoutError(
                 f"{name} made a {type(env).__name__}. It has to make one gymnasium.Env."
             )
-        return env
+        return cast(Env, env)
 
     return make
 
 
-def with_render_mode(source: EnvSource, kwargs: dict[str, Any]) -> dict[str, Any]:
+def with_render_mode(source: EnvSource, kwargs: dict[str, object]) -> dict[str, object]:
     """The arguments with the mode in which the environment draws into arrays, if it takes that."""
     wanted = kwargs | {"render_mode": "rgb_array"}
     with (
@@ -90,15 +92,15 @@ class Registry:
     def __init__(self, specs: dict[str, bytes] | None = None) -> None:
         self._specs = specs or {}
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         specs = {}
         for name, spec in list(gym.registry.items()):
-            entry: Any = spec.entry_point
+            entry = spec.entry_point
             if not str(entry).startswith("gymnasium."):
-                with contextlib.suppress(Exception):  # Most of them are not the one that is wanted.
+                with contextlib.suppress(Exception):  # An id that is not needed may not pickle.
                     if isinstance(entry, str) and entry.startswith("__main__:"):
-                        entry = load_env_creator(entry)
-                        spec = dataclasses.replace(spec, entry_point=entry)
+                        creator = cast(EnvCreator, load_env_creator(entry))
+                        spec = dataclasses.replace(spec, entry_point=creator)
                     specs[name] = cloudpickle.dumps(spec)
         return Registry, (specs,)
 
@@ -123,8 +125,8 @@ def is_registered(name: str) -> bool:
     return ":" not in name and (_is_atari_id(name) or _newest(name) in gym.registry)
 
 
-def time_limit(env: Any) -> int | None:
-    """The tightest TimeLimit wrapper's limit. An unregistered class has no spec to ask."""
+def time_limit(env: object) -> int | None:
+    """The tightest TimeLimit wrapper's limit. An unregistered class has no spec."""
     limits = []
     while isinstance(env, gym.Wrapper):
         if isinstance(env, gym.wrappers.TimeLimit):
@@ -133,11 +135,11 @@ def time_limit(env: Any) -> int | None:
     return min(limits, default=None)
 
 
-def classes_of(env: Any) -> list[str]:
-    """What tells one task from another, whatever its wrappers: its classes, or its Atari game."""
+def classes_of(env: Env) -> list[str]:
+    """What identifies a task, whatever its wrappers: its classes, or its Atari game."""
     core = env.unwrapped
     if type(core).__module__ == "ale_py.env":
-        return [f"AtariEnv:{core._game}"]
+        return [f"AtariEnv:{vars(core)['_game']}"]
     general = ("gymnasium.core", "gymnasium.utils.ezpickle", "abc", "typing", "builtins")
     return [kind.__name__ for kind in type(core).__mro__ if kind.__module__ not in general]
 
@@ -155,13 +157,13 @@ def _newest(env_id: str) -> str:
     return max(versions, key=lambda spec: spec.version or 0).id
 
 
-def _resolve(source: str) -> Callable[..., Any]:
+def _resolve(source: str) -> Callable[..., object]:
     module_name, _, env_id = source.rpartition(":")
     module = import_user_module(module_name) if module_name else None
     if _is_atari_id(env_id):
         try:
             ale = importlib.import_module("ale_py")
-            ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)  # It has a banner.
+            ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)  # It would print a banner.
         except ImportError:
             raise PlayoutError(
                 f'{env_id} needs Atari: pip install ".[atari]" in Playout\'s folder, or '
@@ -176,7 +178,7 @@ def _resolve(source: str) -> Callable[..., Any]:
         )
         raise PlayoutError(f"There is no environment named {env_id!r}.{remedy}")
 
-    def make(**kwargs: Any) -> Any:
+    def make(**kwargs: Any) -> Env:
         # The adapter checks every step itself, and accepts more than Gymnasium's checker does.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", message=".*(is out of date|Overriding environment)")
@@ -185,7 +187,7 @@ def _resolve(source: str) -> Callable[..., Any]:
     return make
 
 
-def import_user_module(name: str) -> Any:
+def import_user_module(name: str) -> ModuleType:
     """A module that the user has named."""
     here = str(Path.cwd())
     if here not in sys.path:  # `python` looks here, but an installed command does not.

@@ -1,24 +1,31 @@
 """Gymnasium's spaces as JSON specs, and values of those spaces as the arrays that networks take.
 
-An observation becomes one flat row. Box and MultiBinary values stand in it as they are. A Discrete
-value stands as its index from 0, and the network makes it one-hot, so replay stays small.
+An observation becomes one flat row. Box and MultiBinary values are copied as they are. A Discrete
+value becomes its index from 0, and the network makes it one-hot, so replay stays small.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from playout.envs.images import Image, image_of, shrunk
+from playout.envs.images import Array, Image, image_of, shrunk
 from playout.errors import PlayoutError
 
 Spec = dict[str, Any]
+"""A space, or all that a run stores about its spaces and network, as JSON."""
+
+Observation = Any
+"""A member of an environment's own observation space."""
+
+_Path = tuple[str | int, ...]
 MAX_FEATURES = 1_000_000
 _BYTES = ("uint8", "bool")
 
 
-def describe(space: Any) -> Spec:
+def describe(space: object) -> Spec:
     """The spec of a Gymnasium space, which is all that a stored run knows of it."""
     from gymnasium import spaces  # A loaded policy needs only the specs.
 
@@ -76,11 +83,11 @@ def _shapes(space: Spec) -> Spec:
 class Leaf(NamedTuple):
     """One array of an observation, and its place in a row."""
 
-    path: tuple[str | int, ...]
+    path: _Path
     spec: Spec
     shape: tuple[int, ...]
     columns: slice
-    image: Image | None  # As it lies in the row.
+    image: Image | None  # Its layout in the row.
     shrinks: bool
 
 
@@ -127,7 +134,7 @@ class ObservationCodec:
         self.dtype = np.dtype(np.uint8 if in_bytes else np.float32)
         self._vector = spec["type"] == "Box" and len(spec["shape"]) == 1 and not in_bytes
 
-    def encode(self, observations: list[Any]) -> np.ndarray:
+    def encode(self, observations: Sequence[Observation]) -> np.ndarray:
         """A new `[len(observations), width]` array. Raises ValueError, with the reason."""
         rows = None
         if self._vector:
@@ -144,7 +151,7 @@ class ObservationCodec:
         return rows
 
 
-def in_row(leaf: Leaf, values: Any, xp: Any = np) -> Any:
+def in_row(leaf: Leaf, values: Array, xp: ModuleType = np) -> Array:
     """A leaf's flat values `[B, size]`, as its columns hold them."""
     image = image_of(leaf.spec) if leaf.shrinks else None
     if image is None:
@@ -159,7 +166,7 @@ def codec_of(run_spec: Spec) -> ObservationCodec:
     return ObservationCodec(run_spec["observation"], run_spec.get("shrink", False))
 
 
-def _walk(spec: Spec, path: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], Spec]]:
+def _walk(spec: Spec, path: _Path) -> Iterator[tuple[_Path, Spec]]:
     if "items" in spec:
         for key, item in spec["items"]:
             yield from _walk(item, (*path, key))
@@ -167,7 +174,7 @@ def _walk(spec: Spec, path: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], 
         yield path, spec
 
 
-def _read(leaf: Leaf, observations: list[Any]) -> np.ndarray:
+def _read(leaf: Leaf, observations: Sequence[Observation]) -> np.ndarray:
     """One leaf of each observation, as `[len(observations), size]`."""
     try:
         for key in leaf.path:
@@ -177,12 +184,12 @@ def _read(leaf: Leaf, observations: list[Any]) -> np.ndarray:
         except ValueError:  # Numbers beside one-element arrays.
             values = np.array([np.squeeze(observation) for observation in observations])
     except (LookupError, TypeError, ValueError):
-        raise _misfit(leaf, "is missing or uneven") from None
+        raise _mismatch(leaf, "is missing or uneven") from None
     if values.dtype.kind not in "biuf":
-        raise _misfit(leaf, "is not made of numbers")
+        raise _mismatch(leaf, "is not made of numbers")
     shape = values.shape[1:]
     if shape != leaf.shape and [n for n in shape if n != 1] != [n for n in leaf.shape if n != 1]:
-        raise _misfit(leaf, f"has shape {shape}")
+        raise _mismatch(leaf, f"has shape {shape}")
     values = values.reshape(len(observations), *leaf.shape)
     box = leaf.spec["type"] == "Box"
     if not box or (leaf.spec["dtype"] in _BYTES and values.dtype.name not in _BYTES):
@@ -192,17 +199,17 @@ def _read(leaf: Leaf, observations: list[Any]) -> np.ndarray:
         if values.dtype.kind == "f":
             valid &= values == np.floor(values)
         if not valid.all():
-            raise _misfit(leaf, f"has the value {(values + start)[~valid][0]}")
+            raise _mismatch(leaf, f"has the value {(values + start)[~valid][0]}")
     return values.reshape(len(observations), -1)
 
 
-def _misfit(leaf: Leaf, what: str) -> ValueError:
+def _mismatch(leaf: Leaf, what: str) -> ValueError:
     where = "".join(f"[{key!r}]" for key in leaf.path)
     place = f"at {where} " if where else ""
     return ValueError(f"{place}{what}, which does not fit {name_of(leaf.spec)}")
 
 
-def encode_masks(masks: list[Any], actions: int) -> np.ndarray:
+def encode_masks(masks: Sequence[object], actions: int) -> np.ndarray:
     """A new bool `[len(masks), actions]` array. Raises ValueError, with the reason."""
     try:
         rows = np.array(masks).reshape(len(masks), actions)

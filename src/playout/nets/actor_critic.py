@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import cast
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike
 
 from playout.nets.layers import Linear
 from playout.nets.mlp import MLP
@@ -34,18 +35,18 @@ class ActorCriticNetwork(eqx.Module):
     """All three read the features of one `encoder`, or the rows themselves if it is None.
 
     `categories` describes those features, as for `MLP`. With a `temperature` the actor gives a
-    mean and a spread for each dimension, and otherwise just the first.
+    mean and a deviation parameter for each dimension, and otherwise just the mean.
     """
 
-    encoder: Any
+    encoder: Callable[[jax.Array], jax.Array] | None
     actor: OutputMLP
     critics: list[OutputMLP]
-    log_temperature: Any
+    log_temperature: ArrayLike  # None without a `temperature`.
     dimensions: int = eqx.field(static=True)
 
     def __init__(
         self,
-        encoder: Any,
+        encoder: Callable[[jax.Array], jax.Array] | None,
         categories: Sequence[int],
         dimensions: int,
         hidden: Sequence[int],
@@ -60,7 +61,8 @@ class ActorCriticNetwork(eqx.Module):
         self.critics = [
             OutputMLP(MLP(with_action, hidden, layer_norm, rng), 1, rng) for _ in range(2)
         ]
-        self.log_temperature = temperature and np.array(math.log(temperature), np.float32)
+        initial = temperature and np.array(math.log(temperature), np.float32)
+        self.log_temperature = cast(ArrayLike, initial)
 
     def features(self, rows: jax.Array) -> jax.Array:
         return rows.astype(jnp.float32) if self.encoder is None else self.encoder(rows)

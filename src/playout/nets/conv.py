@@ -4,7 +4,6 @@ On a CPU, the gradient of `lax.conv` is 15 times slower inside `lax.scan`, where
 """
 
 import functools
-from typing import Any
 
 import equinox as eqx
 import jax
@@ -13,6 +12,8 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from playout.nets.layers import Linear
+
+_Residuals = tuple[jax.Array, jax.Array | None, jax.Array]  # The input, its patches, the weight.
 
 
 class Conv(eqx.Module):
@@ -39,7 +40,7 @@ class Conv(eqx.Module):
         if stride > 1 and kernel % stride == 0:
             # Squares of stride × stride pixels become channels, and the stride becomes 1.
             kernel //= stride
-            x = _squares(
+            x = _space_to_depth(
                 x[:, : (height + kernel - 1) * stride, : (width + kernel - 1) * stride], stride
             )
             weight = weight.reshape(kernel, stride, kernel, -1, outputs).swapaxes(1, 2)
@@ -47,7 +48,7 @@ class Conv(eqx.Module):
         return _convolve(x, weight, stride) + self.bias
 
 
-def _squares(x: jax.Array, side: int) -> jax.Array:
+def _space_to_depth(x: jax.Array, side: int) -> jax.Array:
     count, height, width, _ = x.shape
     x = x.reshape(count, height // side, side, width // side, -1).swapaxes(2, 3)
     return x.reshape(count, height // side, width // side, -1)
@@ -73,7 +74,7 @@ def _convolve(x: jax.Array, weight: jax.Array, stride: int) -> jax.Array:
     return _forward(x, weight, stride)[0]
 
 
-def _forward(x: jax.Array, weight: jax.Array, stride: int) -> tuple[jax.Array, Any]:
+def _forward(x: jax.Array, weight: jax.Array, stride: int) -> tuple[jax.Array, _Residuals]:
     kernel, _, inputs, outputs = weight.shape
     if stride > 1 or outputs >= inputs:
         patches = _patches(x, kernel, stride)
@@ -85,35 +86,35 @@ def _forward(x: jax.Array, weight: jax.Array, stride: int) -> tuple[jax.Array, A
     return sum(taps[1:], taps[0]), (x, None, weight)
 
 
-def _over_rows(narrow: jax.Array, wide: jax.Array) -> jax.Array:
+def _transposed_product(narrow: jax.Array, wide: jax.Array) -> jax.Array:
     """`narrow.T @ wide`. Only the first has to be transposed, and the barrier keeps it so."""
     product = narrow.reshape(-1, narrow.shape[-1]).T @ wide.reshape(-1, wide.shape[-1])
     return jax.lax.optimization_barrier(product)
 
 
-def _backward(stride: int, kept: Any, dy: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """JAX's own would add up a padded copy of the picture for each tap, which is far slower."""
-    x, patches, weight = kept
+def _backward(stride: int, residuals: _Residuals, dy: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """JAX's own gradient adds a padded copy of the picture for each tap, which is far slower."""
+    x, patches, weight = residuals
     kernel, _, inputs, outputs = weight.shape
-    # Each square of stride × stride inputs hears from `reach` × `reach` outputs, so their
-    # gradient is a convolution too, with the kernel turned round.
+    # Each square of stride × stride inputs affects `reach` × `reach` outputs, so their
+    # gradient is a convolution too, with the kernel flipped.
     reach = -(-kernel // stride)
     spare = (0, reach * stride - kernel)
-    turned = jnp.pad(weight, [spare, spare, (0, 0), (0, 0)])
-    turned = turned.reshape(reach, stride, reach, stride, inputs, outputs)[::-1, :, ::-1]
+    flipped = jnp.pad(weight, [spare, spare, (0, 0), (0, 0)])
+    flipped = flipped.reshape(reach, stride, reach, stride, inputs, outputs)[::-1, :, ::-1]
     margin = (reach - 1, reach - 1)
-    heard = _patches(jnp.pad(dy, [(0, 0), margin, margin, (0, 0)]), reach, 1)
+    dy_patches = _patches(jnp.pad(dy, [(0, 0), margin, margin, (0, 0)]), reach, 1)
     if patches is None:
-        dweight = _over_rows(x, heard).reshape(inputs, kernel, kernel, outputs)
+        dweight = _transposed_product(x, dy_patches).reshape(inputs, kernel, kernel, outputs)
         dweight = dweight.transpose(1, 2, 0, 3)[::-1, ::-1]
     else:
-        dweight = _over_rows(dy, patches).T.reshape(weight.shape)
-    dx = _product(heard, turned.transpose(0, 2, 5, 1, 3, 4))
+        dweight = _transposed_product(dy, patches).T.reshape(weight.shape)
+    dx = _product(dy_patches, flipped.transpose(0, 2, 5, 1, 3, 4))
     count, height, width, _ = dx.shape
     dx = dx.reshape(count, height, width, stride, -1).swapaxes(2, 3)
     dx = dx.reshape(count, height * stride, width * stride, inputs)
-    unseen = [(0, want - have, 0) for want, have in zip(x.shape, dx.shape, strict=True)]
-    return jax.lax.pad(dx, jnp.zeros((), dx.dtype), unseen), dweight
+    padding = [(0, want - have, 0) for want, have in zip(x.shape, dx.shape, strict=True)]
+    return jax.lax.pad(dx, jnp.zeros((), dx.dtype), padding), dweight
 
 
 _convolve.defvjp(_forward, _backward)

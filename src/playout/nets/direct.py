@@ -1,21 +1,20 @@
 """The built-in Q-network's forward pass in Numba, for acting on a few observations.
 
 A call into JAX costs tens of microseconds before any arithmetic, which is several times what a
-small network needs. Learning never comes here, and tests hold the two passes equal.
+small network needs. Learning does not use it, and tests check that the two passes agree.
 """
-
-from collections.abc import Mapping
-from typing import Any
 
 import numba
 import numpy as np
+from jax.typing import ArrayLike
 
 from playout.nets.heads import QNetwork
 from playout.nets.layers import NoisyLinear
 from playout.nets.mlp import MLP
+from playout.nets.weights import Weights
 
 MAX_MULTIPLICATIONS = 1_500_000
-"""Beyond this many in a call, JAX's matrix products win."""
+"""Beyond this many in a call, JAX's matrix products are faster."""
 
 
 class NumbaForward:
@@ -40,10 +39,10 @@ class NumbaForward:
         self._names += [f"{prefix}.weight", f"{prefix}.bias"]
 
     @staticmethod
-    def fits(network: Any) -> bool:
+    def fits(network: object) -> bool:
         return type(network) is QNetwork and type(network.torso) is MLP
 
-    def pack(self, weights: Mapping[str, Any], scaling: tuple[Any, Any, Any]) -> np.ndarray:
+    def pack(self, weights: Weights, scaling: tuple[ArrayLike, ...]) -> np.ndarray:
         """One array of the inputs' mean, deviation and clip, and then the weights in order."""
         columns = [np.broadcast_to(np.asarray(part), len(self._categories)) for part in scaling]
         arrays = [np.asarray(weights[f"network/{name}"]).ravel() for name in self._names]

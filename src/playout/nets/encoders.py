@@ -4,8 +4,8 @@ An encoder takes rows `[B, columns]`, or stacks of them `[B, frames, columns]`, 
 """
 
 import math
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Sequence
+from typing import Literal
 
 import equinox as eqx
 import jax
@@ -32,7 +32,7 @@ class ConvEncoder(eqx.Module):
     """Convolutions with ReLUs, over the picture that lies in `columns` of each row.
 
     `shape` is (height, width, channels), and there may be several such pictures in a row. Those
-    and the `frames` count as more channels. The picture is padded so that no pixel goes unseen.
+    and the `frames` count as more channels. The picture is padded so that every pixel is read.
     """
 
     layers: list[Conv]
@@ -86,31 +86,31 @@ class ConvEncoder(eqx.Module):
 
 
 class Encoder(eqx.Module):
-    """What each eye sees, and then every column that no eye reads, of every frame.
+    """The features of each image, and then every other column, of every frame.
 
-    `dense` narrows what the eyes see, for the sake of the several networks that will read it.
+    `dense` narrows the images' features, where several networks will read them.
     """
 
-    eyes: list[ConvEncoder]
+    eyes: list[ConvEncoder]  # One for each image. Stored weights carry this name.
     dense: MLP | None
     others: tuple[tuple[int, int], ...] = eqx.field(static=True)
 
     def __init__(self, eyes: list[ConvEncoder], columns: int, dense: MLP | None) -> None:
-        edges = [0, *(edge for eye in eyes for edge in eye.columns), columns]
+        edges = [0, *(edge for conv in eyes for edge in conv.columns), columns]
         gaps = zip(edges[::2], edges[1::2], strict=True)
         self.eyes, self.dense = eyes, dense
         self.others = tuple((start, stop) for start, stop in gaps if start < stop)
 
     def categories(self, of_row: Sequence[int], frames: int) -> list[int]:
-        """Those of the features, as `MLP` takes them, from those of a row."""
-        seen = self.dense.width if self.dense else sum(eye.width for eye in self.eyes)
-        return [0] * seen + [
+        """The features' categories, as `MLP` takes them, from those of a row."""
+        encoded = self.dense.width if self.dense else sum(conv.width for conv in self.eyes)
+        return [0] * encoded + [
             n for start, stop in self.others for n in [*of_row[start:stop]] * frames
         ]
 
     def __call__(self, rows: jax.Array) -> jax.Array:
         stacks = rows.reshape(len(rows), -1, rows.shape[-1])
-        parts = [eye(stacks) for eye in self.eyes]
+        parts = [conv(stacks) for conv in self.eyes]
         if self.dense is not None:
             parts = [self.dense(jnp.concatenate(parts, axis=1))]
         parts += [stacks[:, :, slice(*gap)].reshape(len(rows), -1) for gap in self.others]
@@ -123,7 +123,7 @@ class CustomEncoder(eqx.Module):
     `inputs` is an MLP with no layers, which makes a row's indices one-hot.
     """
 
-    module: Any
+    module: Callable[[jax.Array], jax.Array]
     inputs: MLP
     shape: tuple[int, ...] = eqx.field(static=True)
     gain: float = eqx.field(static=True)

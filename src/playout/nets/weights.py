@@ -4,7 +4,6 @@ That one form is saved to safetensors, sent between processes and passed to comp
 where it is quicker to dispatch than a tree of modules.
 """
 
-from collections.abc import Mapping
 from typing import Any
 
 import equinox as eqx
@@ -14,12 +13,13 @@ import numpy as np
 from playout.errors import PlayoutError
 
 Weights = dict[str, Any]
+"""Arrays by name. They are JAX's while learning, and NumPy's when read from a file."""
 
 
 class Skeleton:
     """An Equinox module's structure, apart from its floating-point arrays in `initial`."""
 
-    def __init__(self, module: Any, prefix: str = "network/") -> None:
+    def __init__(self, module: object, prefix: str = "network/") -> None:
         arrays, self._rest = eqx.partition(module, eqx.is_inexact_array)
         leaves, self._structure = jax.tree_util.tree_flatten_with_path(arrays)
         self.initial: Weights = {
@@ -27,13 +27,13 @@ class Skeleton:
             for path, leaf in leaves
         }
 
-    def fill(self, weights: Mapping[str, Any]) -> Any:
-        """The module with these weights. Names that are not its own are passed over."""
+    def fill(self, weights: Weights) -> Any:
+        """The module with these weights. Names that are not its own are ignored."""
         arrays = jax.tree.unflatten(self._structure, [weights[name] for name in self.initial])
         return eqx.combine(arrays, self._rest)
 
 
-def check_shapes(stored: Mapping[str, Any], expected: Mapping[str, Any]) -> None:
+def check_shapes(stored: Weights, expected: Weights) -> None:
     """Refuse stored weights that do not fit the network that they are meant for."""
     for name in sorted(stored.keys() | expected.keys()):
         found, wanted = (np.shape(w[name]) if name in w else "absent" for w in (stored, expected))

@@ -49,7 +49,8 @@ def opened(source: Source, kwargs: dict[str, object]) -> Iterator[Opened]:
         kwargs = _EXACT_ATARI | kwargs
     made = env_factory(source, kwargs, simulators=True)()
     if _is_simulator(made):  # As in `playout plan module:function`.
-        yield Opened(made, env_factory(source, kwargs, simulators=True), kwargs)
+        make = env_factory(source, kwargs, simulators=True)
+        yield Opened(made, cast("Callable[[], Simulator]", make), kwargs)
         return
     if isinstance(source, str) and is_atari(made) and made.spec and made.spec.id in source:
         exact = _EXACT_ATARI | kwargs  # An older id, such as ale_py:PongNoFrameskip-v4.

@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import cast
 
 from playout.cli.parser import Parser, number
 from playout.cli.toric.flags import add_bias_flag, shares
@@ -16,7 +16,7 @@ from playout.runs.config import MAX_SEED
 from playout.runs.output import whole_file
 from playout.runs.pictures import picture_format
 from playout.runs.progress import Progress
-from playout.runs.settings import check_argument
+from playout.runs.settings import Values, check_argument
 
 _RATES = (0.05, 0.08, 0.1, 0.12, 0.15, 0.18)
 _SHOTS = 10_000
@@ -93,7 +93,7 @@ def _parser() -> Parser:
     return parser
 
 
-def _items(values: dict[str, Any], name: str, default: Sequence[object]) -> list[str]:
+def _items(values: Values, name: str, default: Sequence[object]) -> list[str]:
     """A flag's values, each once. They may be set apart by spaces or by commas."""
     items = " ".join(map(str, values.get(name, default))).replace(",", " ").split()
     if name in values and not items:
@@ -101,7 +101,7 @@ def _items(values: dict[str, Any], name: str, default: Sequence[object]) -> list
     return list(dict.fromkeys(items))
 
 
-def _decoder_names(values: dict[str, Any]) -> list[str]:
+def _decoder_names(values: Values) -> list[str]:
     names = _items(values, "decoders", bench.DEFAULT_DECODERS)
     for name in names:
         if name not in bench.DECODERS:
@@ -115,9 +115,9 @@ def _decoder_names(values: dict[str, Any]) -> list[str]:
     return names
 
 
-def _models(values: dict[str, Any]) -> list[Model]:
-    distances: list[Any] = [number(text) for text in _items(values, "distance", ())]
-    runs: list[Any] = values.get("run", [])
+def _models(values: Values) -> list[Model]:
+    distances = cast(list[int | None], list(map(number, _items(values, "distance", ()))))
+    runs = values.get("run", [])
     if distances and runs and len(distances) != len(runs):
         raise PlayoutError("A run knows its distance. Give --run or --distance, not both.")
     count = max(len(distances), len(runs), 1)

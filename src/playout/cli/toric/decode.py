@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from playout.cli.parser import Parser
 from playout.cli.toric.flags import add_decoder_flags
@@ -16,6 +16,7 @@ from playout.problems.toric.shots import FORMATS, ShotReader, format_of
 from playout.problems.toric.stored import Model, chosen_model
 from playout.runs.output import whole_file
 from playout.runs.progress import Progress, duration
+from playout.runs.settings import Values
 
 
 def main(arguments: Sequence[str]) -> tuple[dict[str, object], str]:
@@ -101,7 +102,7 @@ def _parser() -> Parser:
     return parser
 
 
-def _model_and_layout(values: dict[str, Any]) -> tuple[Model, Layout]:
+def _model_and_layout(values: Values) -> tuple[Model, Layout]:
     distance, run = values.get("distance"), values.get("run")
     if "dem" not in values:
         model = chosen_model(distance, run)

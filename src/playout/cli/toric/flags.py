@@ -1,9 +1,8 @@
 """The flags that several toric commands share."""
 
-from typing import Any
-
 from playout.cli.parser import Parser, number
 from playout.problems.toric.config import CodeConfig
+from playout.runs.settings import Values
 
 
 def add_decoder_flags(parser: Parser) -> None:
@@ -22,7 +21,7 @@ def add_bias_flag(parser: Parser) -> None:
     )
 
 
-def shares(values: dict[str, Any], trained_for: tuple[float, ...]) -> tuple[float, ...]:
+def shares(values: Values, trained_for: tuple[float, ...]) -> tuple[float, ...]:
     """The noise of `--bias`, or else the noise that the decoder was trained for."""
     if "bias" not in values:
         return trained_for
