@@ -9,7 +9,7 @@ from toys import Table, cheapest_order, homing, ordering
 from playout.planning.config import SearchConfig
 from playout.planning.defaults import resolved
 from playout.planning.fmc import Controller
-from playout.planning.replays import judge
+from playout.planning.replays import replay_score
 from playout.planning.search import Search
 
 every = pytest.mark.parametrize("algo", ["fmc", "shooting", "uct"])
@@ -17,15 +17,15 @@ every = pytest.mark.parametrize("algo", ["fmc", "shooting", "uct"])
 
 def play(simulator, algo="fmc", **settings):
     search = Search(simulator, SearchConfig(algo=algo, **{"horizon": 5, **settings}))
-    search.reason, search.rows = search.run(), search.planner.notes()
-    search.score = judge(simulator, 0, search.actions()).score
-    assert search.score == pytest.approx(search.planner.standing().score)
+    search.reason = search.run()
+    search.score = replay_score(simulator, 0, search.actions()).score
+    assert search.score == pytest.approx(search.planner.best().score)
     assert search.samples == sum(row["decision_samples"] for row in search.rows)
     return search
 
 
 @every
-def test_a_small_bait_does_not_lure_it_from_a_large_prize(algo):
+def test_a_large_late_reward_is_preferred_to_a_small_early_one(algo):
     search = play(Table([[0, 1], [0, 0], [9, 9], [0, 3]], deaths=[(0, 1)]), algo)
     assert (search.reason, search.score) == ("ended", 12)
     assert max(row["decision_samples"] for row in search.rows) <= 64 * 5
@@ -55,7 +55,7 @@ def test_each_decision_is_played_for_min_dt(algo):
     assert search.actions().tolist() == [row["action"] for row in search.rows for _ in range(6)]
 
 
-def test_the_dead_do_not_vote_though_they_are_rich():
+def test_terminated_walkers_do_not_vote_whatever_their_total():
     search = play(Table([[1, 3, 3], [1, 1, 1], [9, 9, 9]], deaths=[(0, 1), (0, 2)]), horizon=2)
     assert search.rows[0]["distribution"] == [1, 0, 0]
     assert search.rows[0]["best_rewards"] == [2, 3, 3]

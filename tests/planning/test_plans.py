@@ -15,7 +15,7 @@ from toys import Table, Walk, homing, plain_score
 
 import playout
 from playout import PlayoutError
-from playout.planning.pooled import share_out
+from playout.planning.pooled import split_evenly
 from playout.runs.folder import RunFolder
 from playout.runs.report.records import _record
 
@@ -82,7 +82,7 @@ def test_any_number_of_workers_gives_the_same_plan_though_one_dies(tmp_path):
 @given(st.lists(st.integers(1, 40), min_size=1, max_size=200), st.integers(1, 4))
 def test_shares_cover_the_batch_evenly(counts, workers):
     counts = np.array(counts)
-    shares = share_out(counts, workers)
+    shares = split_evenly(counts, workers)
     assert sorted(np.concatenate(shares)) == list(range(len(counts)))
     assert np.ptp([counts[share].sum() for share in shares]) <= counts.max()
 

@@ -52,7 +52,7 @@ def test_the_users_own_simulators():
     [
         ("global noise", "stepped twice"),
         ("class state", "stepped twice"),
-        ("forgetful", "parted from an unbroken episode"),
+        ("forgetful", "differs from an unbroken episode"),
         ("unseeded", "two resets"),
         ("lock", "cannot be copied"),
     ],

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from toys import Table, ordering
 
 from playout import PlayoutError
+from playout.planning.action_repeat import Stepwise
 from playout.planning.actions import Actions
 from playout.planning.config import Hooks, SearchConfig
 from playout.planning.defaults import resolved
-from playout.planning.holding import Stepwise
 from playout.planning.swarm import Swarm, Walkers, log_relative
 
 
@@ -131,15 +131,15 @@ def test_actions_lie_in_their_space(space):
     actions = Actions(space)
     drawn = actions.draw(np.random.default_rng(0), 200, None)
     assert len(np.unique(drawn, axis=0)) >= 3
-    others = [actions.pooled(drawn, np.zeros(200)), actions.idle(None)[0]]
+    others = [actions.vote(drawn, np.zeros(200)), actions.idle(None)[0]]
     assert all(space.contains(action) for action in [*drawn, *others])
 
 
 def test_the_vote_is_the_commonest_or_the_mean():
     discrete = Actions(gym.spaces.Discrete(4))
-    assert discrete.pooled(np.array([3, 1, 1]), np.array([9, 0, 0])) == 1
-    assert discrete.pooled(np.array([3, 1, 3, 1]), np.array([0, 2, 1, 0])) == 1
+    assert discrete.vote(np.array([3, 1, 1]), np.array([9, 0, 0])) == 1
+    assert discrete.vote(np.array([3, 1, 3, 1]), np.array([0, 2, 1, 0])) == 1
     box = Actions(gym.spaces.Box(-1, 1, (1,)))
-    assert box.pooled(np.array([[1.0], [-0.5]]), np.zeros(2)).tolist() == [0.25]
+    assert box.vote(np.array([[1.0], [-0.5]]), np.zeros(2)).tolist() == [0.25]
     with pytest.raises(PlayoutError, match="action space"):
         Actions(gym.spaces.Tuple([gym.spaces.Discrete(2)]))

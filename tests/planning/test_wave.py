@@ -8,15 +8,15 @@ from toys import Table, cheapest_order, homing, ordering, slow_poison
 
 from playout import BatchSimulator
 from playout.planning.config import Hooks, SearchConfig
-from playout.planning.replays import judge
+from playout.planning.replays import replay_score
 from playout.planning.search import Search
 from playout.planning.tree import ROOT, Branch, Tree
 
 
 def wave(simulator, hooks=Hooks(), **settings):  # noqa: B008
     search = Search(simulator, SearchConfig(**{"samples": 20_000, **settings}), hooks)
-    search.reason, search.best = search.run(), search.planner.standing()
-    real = judge(simulator, 0, search.actions())
+    search.reason, search.best = search.run(), search.planner.best()
+    real = replay_score(simulator, 0, search.actions())
     assert (real.score, real.steps) == (pytest.approx(search.best.score), search.best.steps)
     return search
 
@@ -47,7 +47,7 @@ def test_it_finds_the_best_of_each_step_and_counts_its_samples():
     table = Table(rewards)
     search = Search(table, SearchConfig(samples=20_000, dt_mean=1))
     assert search.run() == "samples"
-    assert search.planner.standing()[:3] == (rewards.max(axis=1).sum(), 12, True)
+    assert search.planner.best()[:3] == (rewards.max(axis=1).sum(), 12, True)
     assert 19_800 < search.samples == table.stepped <= 20_000
 
 
@@ -92,7 +92,9 @@ def test_pruning_keeps_memory_to_the_living_paths_and_changes_nothing():
     assert len(whole.tree()) > 9000 and (whole.actions() == small.actions()).all()
     for node in whole.tree().leaves()[::500]:
         branch = whole.tree().branch(node)
-        assert judge(table, 0, branch.each_step()).score == pytest.approx(branch.rewards.sum())
+        assert replay_score(table, 0, branch.each_step()).score == pytest.approx(
+            branch.rewards.sum()
+        )
         assert branch.observations[:, 0].tolist() == np.cumsum(branch.steps).tolist()
 
 

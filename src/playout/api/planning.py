@@ -60,11 +60,11 @@ def check_simulator(
     env: Source, seed: int = 0, moves: int = 100, max_episode_steps: int = 10_000
 ) -> None:
     """Raise `PlayoutError` unless `env`, as `plan` takes it, restores exactly over random moves."""
-    from playout.planning.conformance import prove
+    from playout.planning.conformance import check_conformance
     from playout.planning.simulators import opened
 
     seed = check_argument("seed", seed, int, 0, MAX_SEED)
     moves = check_argument("moves", moves, int, 1, 1_000_000)
     limit = check_argument("max_episode_steps", max_episode_steps, int, 1, MAX_STEPS)
     with opened(env, {}) as (simulator, _, _):
-        prove(simulator, seed, moves, limit)
+        check_conformance(simulator, seed, moves, limit)

@@ -1,1 +1,1 @@
-"""Swarm planning over a simulator. It needs only NumPy."""
+"""Swarm planning over a simulator. It imports neither JAX nor Numba."""

@@ -1,9 +1,8 @@
-"""Drawing, checking and pooling the actions of a Gymnasium space."""
-
-from typing import Any
+"""Drawing, checking and voting on the actions of a Gymnasium space."""
 
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import ArrayLike
 
 from playout.errors import PlayoutError
 
@@ -16,10 +15,10 @@ class Actions:
     `count` is the size of a Discrete space, and 0 for any other.
     """
 
-    def __init__(self, space: Any) -> None:
+    def __init__(self, space: object) -> None:
         self.count = 0
-        low: Any
-        high: Any
+        low: ArrayLike
+        high: ArrayLike
         match space:
             case spaces.Discrete():
                 low, high, self.count = space.start, space.start + space.n - 1, int(space.n)
@@ -60,7 +59,7 @@ class Actions:
         return self.rounded(drawn)
 
     def idle(self, masks: np.ndarray | None) -> np.ndarray:
-        """A batch of one action that does as little as any: the first legal one, or nearest 0."""
+        """A batch of one action for idle steps: the first legal one, or the nearest to 0."""
         if self.count:
             return np.array([self.low + (0 if masks is None else masks[0].argmax())], self.dtype)
         return np.clip(np.zeros((1, *self.shape)), self.low, self.high).astype(self.dtype)
@@ -68,7 +67,9 @@ class Actions:
     def legal(self, actions: np.ndarray, masks: np.ndarray) -> np.ndarray:
         return masks[np.arange(len(actions)), actions - self.low]
 
-    def checked(self, actions: Any, size: int, masks: np.ndarray | None, who: str) -> np.ndarray:
+    def checked(
+        self, actions: ArrayLike, size: int, masks: np.ndarray | None, who: str
+    ) -> np.ndarray:
         """What `who` gave, as a batch. Continuous actions are clipped to the space."""
         given = np.asarray(actions)
         if given.dtype.kind not in "biuf" or given.size != size * self.low.size:
@@ -85,7 +86,7 @@ class Actions:
             raise PlayoutError(f"{who} gave an action that is not legal, or not in the space.")
         return batch
 
-    def pooled(self, actions: np.ndarray, rewards: np.ndarray) -> np.ndarray:
+    def vote(self, actions: np.ndarray, rewards: np.ndarray) -> np.ndarray:
         """The mean of continuous actions, or the commonest; a tie goes to the best reward."""
         if self.continuous:
             return self.rounded(actions.mean(axis=0))

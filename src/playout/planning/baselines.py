@@ -1,4 +1,4 @@
-"""Random shooting and UCT, with the prior, dt, deaths and budget of Fractal Monte Carlo."""
+"""Random shooting and UCT, with the prior, dt, losses and budget of Fractal Monte Carlo."""
 
 import dataclasses
 import math
@@ -21,9 +21,7 @@ def rollouts(
     totals, times, lost = np.zeros(size), np.zeros(size, np.int64), np.zeros(size, bool)
     rows, living = np.arange(size), size
     while True:
-        counts = swarm.durations(walkers, math.inf)
-        assert counts is not None
-        move = swarm.move(walkers, actions, np.minimum(counts, until - walkers.time))
+        move = swarm.move_until(walkers, actions, until)
         totals[rows], times[rows], lost[rows] = move.walkers.total, move.walkers.time, move.lost
         living -= int(np.count_nonzero(move.dead))
         going = np.flatnonzero(~move.dead & (move.walkers.time < until))
@@ -37,27 +35,25 @@ def rollouts(
 class Shooting:
     """A `Decide`: the first action of the best of many random rollouts.
 
-    Samples that the dead leave unused go to more rollouts.
+    Samples left by rollouts that end early go to more rollouts.
     """
 
     swarm: Swarm
 
     def __call__(self, start: Walkers, allowance: float) -> Decision | None:
         swarm, config = self.swarm, self.swarm.config
-        if allowance < config.walkers * config.horizon:
+        budget = config.walkers * config.horizon
+        if allowance < budget:
             return None
-        limit, until = (
-            swarm.samples + config.walkers * config.horizon,
-            start.time[0] + config.horizon,
-        )
-        shots, alive = [], 0
+        limit, until = swarm.samples + budget, start.time[0] + config.horizon
+        batches, alive = [], 0
         while size := (limit - swarm.samples) // config.horizon:
             walkers = take(start, np.zeros(size, np.int64))
             first = swarm.draw(walkers)
             totals, times, lost, living = rollouts(swarm, walkers, first, until)
-            shots.append((first, totals, times, lost))
+            batches.append((first, totals, times, lost))
             alive += living
-        first, totals, times, lost = map(np.concatenate, zip(*shots, strict=True))
+        first, totals, times, lost = map(np.concatenate, zip(*batches, strict=True))
         return Decision(first[np.lexsort((times, totals, ~lost))[-1]], alive, len(first), {})
 
 
@@ -96,16 +92,16 @@ class UCT:
         self._low, self._high = math.inf, -math.inf
         # A visit to a known end costs no samples, so the visits need a limit of their own.
         while limit - swarm.samples >= config.horizon and root.visits < budget:
-            line = [root]
-            while not line[-1].leaf and line[-1].visits + (line[-1] is root):
-                line.append(self._descend(line[-1], until))
-            walker = line[-1].walker
-            total, lost = float(walker.total[0]), line[-1].lost
-            if not line[-1].leaf:
+            path = [root]
+            while not path[-1].leaf and path[-1].visits + (path[-1] is root):
+                path.append(self._descend(path[-1], until))
+            walker = path[-1].walker
+            total, lost = float(walker.total[0]), path[-1].lost
+            if not path[-1].leaf:
                 totals, _, losses, living = rollouts(swarm, walker, swarm.draw(walker), until)
                 total, lost, alive = float(totals[0]), bool(losses[0]), alive + living
             self._low, self._high = min(self._low, total), max(self._high, total)
-            for node in line:
+            for node in path:
                 node.visits += 1
                 node.returns += total
                 node.losses += lost
@@ -117,9 +113,7 @@ class UCT:
         if action is None:
             scale = swarm.config.exploration * math.sqrt(math.log(node.visits))
             return max(node.children, key=lambda c: self._value(c) + scale / math.sqrt(c.visits))
-        counts = swarm.durations(walker, math.inf)
-        assert counts is not None
-        move = swarm.move(walker, action, np.minimum(counts, until - walker.time))
+        move = swarm.move_until(walker, action, until)
         leaf = bool(move.dead[0] or move.walkers.time[0] >= until)
         node.children.append(_Node(move.walkers, action[0], leaf, bool(move.lost[0])))
         return node.children[-1]

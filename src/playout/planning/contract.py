@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from gymnasium import Space
 from numpy.typing import ArrayLike
 
 States = Any
@@ -11,15 +12,19 @@ States = Any
 
 
 class Outcome(NamedTuple):
-    """Where N states stand after a step."""
+    """The result of a step in N states."""
 
     states: States
-    observations: np.ndarray  # Numbers [N, ...]. The swarm spreads out over these.
+    observations: np.ndarray  # Numbers [N, ...]. Distances between walkers are measured on these.
     rewards: np.ndarray  # [N]
     terminated: np.ndarray  # bool [N]
     truncated: np.ndarray | None = None  # bool [N]: cut off by a time limit.
     masks: np.ndarray | None = None  # bool [N, actions]: the legal ones of a Discrete space.
     lost: np.ndarray | None = None  # bool [N]: a life was lost, though the episode goes on.
+
+    @property
+    def ended(self) -> np.ndarray:
+        return self.terminated if self.truncated is None else self.terminated | self.truncated
 
 
 Prior = Callable[[np.ndarray, np.ndarray | None, np.random.Generator], ArrayLike]
@@ -36,12 +41,12 @@ class Simulator(Protocol):
     """A function from states and actions to new states.
 
     A state is a value: stepping it again with the same action gives the same outcome, so any
-    randomness lives in the state. A simulator may also have `render(states)`, which draws a batch
+    randomness belongs in the state. A simulator may also have `render(states)`, which draws a batch
     of one state as uint8 `[height, width, 3]`.
     """
 
     @property
-    def action_space(self) -> Any:
+    def action_space(self) -> Space:
         """A Gymnasium Discrete, Box, MultiDiscrete or MultiBinary."""
 
     def reset(self, seed: int) -> Outcome:
@@ -52,18 +57,18 @@ class Simulator(Protocol):
 
 
 class Held(NamedTuple):
-    """Where N states stand after each has held its action for some steps."""
+    """The result of holding an action for some steps in each of N states."""
 
     outcome: Outcome  # Its rewards are summed over the steps, and only `masks` may be None.
     steps: np.ndarray  # int [N]: how many were really taken.
     last_rewards: np.ndarray  # [N]
 
 
-class Holder(Protocol):
-    """A simulator as planners use it. `holding.holder` makes one from any `Simulator`."""
+class ActionRepeat(Protocol):
+    """A simulator as planners use it. `as_action_repeat` makes one from any `Simulator`."""
 
     @property
-    def action_space(self) -> Any: ...
+    def action_space(self) -> Space: ...
 
     def reset(self, seed: int) -> Outcome: ...
 

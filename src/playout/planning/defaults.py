@@ -1,40 +1,40 @@
 """Filling in the settings that the user left unset, by the kind of simulator and not its name."""
 
-import dataclasses
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from playout.errors import PlayoutError
+from playout.planning.action_repeat import as_action_repeat
 from playout.planning.config import MAX_WALKERS, SearchConfig
-from playout.planning.holding import holder
+from playout.planning.contract import Simulator
 
 C = TypeVar("C", bound=SearchConfig)
 
-_USUAL = {
+_USUAL: dict[str, object] = {
     "walkers": 64, "balance": 2.0, "dt_mean": 1.0, "dt_std": 0.0, "dt_unit": 1, "horizon": 24,
     "dt_factors": (1.0, 4.0), "can_win": False, "sure_wins": False, "max_episode_steps": 10_000,
     "samples": 200_000,
 }  # fmt: skip
 _SMOOTH = {"dt_mean": 8.0, "dt_factors": (0.5, 2.0, 0.125)}
-_ATARI = {
+_ATARI: dict[str, object] = {
     "walkers": 14, "balance": 3.0, "dt_mean": 5.0, "dt_std": 3.0, "dt_unit": 4, "horizon": 64,
     "dt_factors": (1.0,), "max_episode_steps": 108_000, "samples": 1_000_000,
 }  # fmt: skip
 _DECIDING_SAMPLES = 10_000_000
 
 
-def suggestions(simulator: Any, seed: int) -> dict[str, Any]:
-    """Where one step changes little, as in physics, a walker has to hold its action longer."""
+def suggestions(simulator: Simulator, seed: int) -> dict[str, object]:
+    """The defaults that suit a simulator. Actions are held longer where observations are floats."""
     limit = getattr(simulator, "time_limit", None)
-    suggested: dict[str, Any] = {} if limit is None else {"max_episode_steps": limit}
+    suggested: dict[str, object] = {} if limit is None else {"max_episode_steps": limit}
     if getattr(simulator, "atari", False):
         return _ATARI | suggested
-    first = holder(simulator).reset(seed)
+    first = as_action_repeat(simulator).reset(seed)
     smooth = getattr(simulator, "smooth", first.observations.dtype.kind == "f")
     return suggested | (_SMOOTH if smooth and first.masks is None else {})
 
 
-def resolved(config: C, suggested: Mapping[str, Any] | None = None) -> C:
+def resolved(config: C, suggested: Mapping[str, object] | None = None) -> C:
     """The config with every unset value filled in: by the simulator's suggestion, or as usual."""
     defaults = _USUAL | dict(suggested or {})
     if config.algo != "wave":
@@ -68,4 +68,4 @@ def resolved(config: C, suggested: Mapping[str, Any] | None = None) -> C:
             raise PlayoutError(
                 f"{name} must be at least {floor:,} with these settings, not {values[name]:,}."
             )
-    return dataclasses.replace(config, **values)
+    return config.replace(values)

@@ -2,20 +2,20 @@
 
 import dataclasses
 import math
-from typing import Any
 
 import numpy as np
 
+from playout.planning.config import ResolvedConfig
 from playout.planning.online import Decision
 from playout.planning.states import take
-from playout.planning.swarm import Move, Swarm, Walkers
+from playout.planning.swarm import Move, Row, Swarm, Walkers
 
 
 @dataclasses.dataclass
 class Controller:
     """The size, budget and balance of the next decision's swarm."""
 
-    config: Any
+    config: ResolvedConfig
     walkers: int
     budget: int
     balance: float
@@ -23,7 +23,7 @@ class Controller:
     def adjust(self, time: float) -> None:
         """Steer the mean time that walkers reach towards the horizon.
 
-        The ratio of the two is held within a factor of 2, so that one odd decision does no harm.
+        The ratio of the two is clipped to [0.5, 2], which limits the effect of one decision.
         """
         config = self.config
         ratio = self.balance = min(max(time / config.horizon, 0.5), 2.0)
@@ -59,13 +59,13 @@ class FractalMonteCarlo:
         walkers = take(start, np.zeros(size, np.int64))._replace(origin=np.arange(size))
         actions = first = swarm.draw(walkers)
         best = np.full(size, -np.inf)  # The highest total that each first action has led to.
-        exits = _Exits()
+        ending = _BestEnding()
         alive = np.zeros(0, np.int64)
         while (counts := swarm.durations(walkers, limit - swarm.samples)) is not None:
             move = swarm.move(walkers, actions, counts)
             walkers, dead = move.walkers, move.dead
             np.maximum.at(best, walkers.origin, walkers.total)
-            exits.note(move)
+            ending.add(move)
             alive = np.flatnonzero(~dead)
             if not len(alive):
                 break
@@ -75,21 +75,19 @@ class FractalMonteCarlo:
         living = size - int(np.count_nonzero(dead))
         origins, totals = walkers.origin[alive], walkers.total[alive]
         for _ in range(swarm.config.settle if len(alive) else 0):
-            origins, totals = take((origins, totals), swarm.contest(totals))
-        if (exit := exits.better_than(totals, start.total[0])) is not None:
-            origins, totals = np.array([exit]), np.zeros(1)
-        details: dict[str, Any] = {"budget": budget, "balance": balance}
+            origins, totals = take((origins, totals), swarm.clone_by_reward(totals))
+        if (origin := ending.better_than(totals, start.total[0])) is not None:
+            origins, totals = np.array([origin]), np.zeros(1)
+        details: Row = {"budget": budget, "balance": balance}
         if swarm.actions.count:
             details |= self._by_action(first, origins, best - start.total[0])
         elif swarm.actions.continuous:
             details["action_std"] = first[origins].std(axis=0).tolist()
-        if swarm.config.adaptive and living:  # A swarm that died out says nothing of its budget.
+        if swarm.config.adaptive and living:  # With none alive, the time reached is no guide.
             controller.adjust(float(walkers.time.mean() - start.time[0]))
-        return Decision(swarm.actions.pooled(first[origins], totals), living, size, details)
+        return Decision(swarm.actions.vote(first[origins], totals), living, size, details)
 
-    def _by_action(
-        self, first: np.ndarray, origins: np.ndarray, best: np.ndarray
-    ) -> dict[str, Any]:
+    def _by_action(self, first: np.ndarray, origins: np.ndarray, best: np.ndarray) -> Row:
         actions = self._swarm.actions
         index, rewards = first - actions.low, np.full(actions.count, -np.inf)
         np.maximum.at(rewards, index, best)
@@ -98,30 +96,30 @@ class FractalMonteCarlo:
         return {"distribution": shares.tolist(), "best_rewards": tried}
 
 
-class _Exits:
-    """The dead do not vote. But an episode may end well, and every walker may die."""
+class _BestEnding:
+    """The best walker that terminated or lost a life. Such walkers are left out of the vote."""
 
     def __init__(self) -> None:
         self._best: tuple[bool, float, bool, int, int] | None = None
 
-    def note(self, move: Move) -> None:
+    def add(self, move: Move) -> None:
         dead, walkers = np.flatnonzero(move.dead), move.walkers
         if len(dead):
             keys = (~move.lost, walkers.total, move.won, walkers.time, walkers.origin)
             i = dead[np.lexsort([key[dead] for key in keys[3::-1]])[-1]]
-            whole, total, won, time, origin = (key[i].item() for key in keys)
-            if self._best is None or (whole, total, won, time) > self._best[:4]:
-                self._best = (whole, total, won, time, origin)
+            no_loss, total, won, time, origin = (key[i].item() for key in keys)
+            if self._best is None or (no_loss, total, won, time) > self._best[:4]:
+                self._best = (no_loss, total, won, time, origin)
 
     def better_than(self, living: np.ndarray, before: float) -> int | None:
-        """The origin of the best death, if nobody lives or it beats all who do.
+        """Its origin, if no walker is alive or its total beats all of theirs.
 
-        While the living still gain, they may gain more beyond the horizon, so it takes a win.
+        Only a win beats living walkers that have gained, as they may gain more past the horizon.
         """
         if self._best is None:
             return None
-        whole, total, won, _, origin = self._best
+        no_loss, total, won, _, origin = self._best
         if not len(living):
             return origin
         best = living.max()
-        return origin if (total >= best if won else whole and total > best <= before) else None
+        return origin if (total >= best if won else no_loss and total > best <= before) else None

@@ -1,10 +1,11 @@
 """A simulator from one batched function."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import cast
 
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import ArrayLike
 
 from playout.errors import PlayoutError
 from playout.planning.contract import Outcome, States
@@ -21,16 +22,17 @@ class BatchSimulator:
 
     def __init__(
         self,
-        step: Callable[[States, np.ndarray], tuple[States, Any, Any]],
-        start: Any,
-        actions: Any,
+        step: Callable[[States, np.ndarray], tuple[States, ArrayLike, ArrayLike]],
+        start: States,
+        actions: int | spaces.Space,
         *,
         observe: Callable[[States], np.ndarray] | None = None,
         mask: Callable[[States], np.ndarray] | None = None,
-        render: Callable[[Any], np.ndarray] | None = None,
+        render: Callable[[States], np.ndarray] | None = None,
     ) -> None:
-        counted = isinstance(actions, int | np.integer) and actions > 0
-        self.action_space = spaces.Discrete(actions) if counted else actions
+        if isinstance(actions, int | np.integer) and actions > 0:
+            actions = spaces.Discrete(actions)
+        self.action_space = cast(spaces.Space, actions)  # `Actions` refuses anything else.
         self._step, self._start, self._observe, self._mask = step, start, observe, mask
         if render is not None:
             self.render = lambda states: render(each(lambda array: array[0], states))
@@ -45,9 +47,10 @@ class BatchSimulator:
             raise PlayoutError("The step function must return (states, rewards, terminated).")
         return self._outcome(*result)
 
-    def _outcome(self, states: States, rewards: Any, terminated: Any) -> Outcome:
+    def _outcome(self, states: States, *results: ArrayLike) -> Outcome:
         observations = (self._observe or _side_by_side)(states)
         masks = None if self._mask is None else self._mask(states)
+        rewards, terminated = cast(tuple[np.ndarray, ...], results)  # `Stepwise` converts them.
         return Outcome(states, observations, rewards, terminated, masks=masks)
 
 

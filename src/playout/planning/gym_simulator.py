@@ -3,8 +3,8 @@
 import contextlib
 import copy
 import itertools
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, SupportsFloat, cast
 
 import gymnasium as gym
 import numpy as np
@@ -13,24 +13,24 @@ from playout.envs.make import classes_of, time_limit
 from playout.envs.snapshots import AtariGame, is_atari, restorable
 from playout.envs.spaces import ObservationCodec, describe, encode_masks
 from playout.errors import PlayoutError
+from playout.planning.action_repeat import check_finite
 from playout.planning.actions import Actions
 from playout.planning.contract import Held, Outcome, States
-from playout.planning.holding import check_finite
 from playout.planning.replays import Frame
 from playout.planning.states import boxed
 
 
 class GymSimulator:
-    """A `Simulator` and a `Holder`. One environment serves every state in turn.
+    """A `Simulator` and an `ActionRepeat`. One environment serves every state in turn.
 
     A state is a snapshot and its step count.
     """
 
     holds_actions = True
 
-    def __init__(self, make: Callable[[], gym.Env[Any, Any]], made: Any = None) -> None:
+    def __init__(self, make: Callable[[], gym.Env], made: gym.Env | None = None) -> None:
         self._make, env = make, made or make()
-        self.action_space = getattr(env, "action_space", None)
+        self.action_space = cast(gym.Space, getattr(env, "action_space", None))
         self._actions = Actions(self.action_space)
         self._game = restorable(env)
         self.atari = isinstance(self._game, AtariGame)
@@ -70,7 +70,7 @@ class GymSimulator:
     def render(self, states: States) -> np.ndarray:
         return self._game.draw(states[0][0])
 
-    def plain_frames(self, seed: int, actions: Iterable[Any], drawn: bool) -> Iterator[Frame]:
+    def plain_frames(self, seed: int, actions: np.ndarray, drawn: bool) -> Iterator[Frame]:
         """The same actions in a new, plain environment. See `replays.replay`."""
         with contextlib.closing(self._make()) as env:
             core: Any = env.unwrapped
@@ -94,29 +94,29 @@ class GymSimulator:
     def close(self) -> None:
         self._game.env.close()
 
-    def _each(self, actions: np.ndarray) -> list[Any]:
+    def _each(self, actions: np.ndarray) -> list[int] | list[np.ndarray]:
         return actions.tolist() if self._actions.count else list(actions.copy())
 
-    def _hold_one(self, state: Any, action: Any, count: int, losses: bool) -> tuple[Any, ...]:
+    def _hold_one(
+        self, state: States, action: int | np.ndarray, count: int, losses: bool
+    ) -> tuple[object, ...]:
         game, (snapshot, time) = self._game, state
         game.load(snapshot)
         if self.time_limit is not None:
             count = min(count, self.time_limit - time)
-        steps, total, lost, listed = 0, 0.0, False, self._actions.count
+        steps, total, lost = 0, 0.0, False
         while True:
             lives = game.lives
-            reward, terminated, truncated = game.step(action if listed else action.copy())
+            reward, terminated, truncated = game.step(
+                action if isinstance(action, int) else action.copy()
+            )
             if type(reward) is not float:
                 reward = _number(reward)
             steps, total = steps + 1, total + reward
             if (losses and reward < 0) or (lives and game.lives is not None and game.lives < lives):
                 lost = True
-            if (
-                steps >= count
-                or terminated
-                or truncated
-                or (lost and not steps % game.step_multiple)
-            ):
+            ended = terminated or truncated
+            if steps >= count or ended or (lost and not steps % game.step_multiple):
                 break
             if game.mask is not None and not np.ravel(game.mask)[action - self._actions.low]:
                 break
@@ -125,19 +125,12 @@ class GymSimulator:
         seen = game.observe()  # Copied, as an environment may write the next into the same array.
         seen = seen.copy() if type(seen) is np.ndarray else copy.deepcopy(seen)
         mask = None if game.mask is None else np.array(game.mask)
-        return (
-            (game.save(), time),
-            seen,
-            mask,
-            steps,
-            total,
-            reward,
-            bool(terminated),
-            truncated,
-            lost,
-        )
+        state = game.save(), time
+        return state, seen, mask, steps, total, reward, bool(terminated), truncated, lost
 
-    def _encoded(self, seen: list[Any], masks: list[Any], ended: np.ndarray) -> tuple[Any, Any]:
+    def _encoded(
+        self, seen: list[object], masks: list[object], ended: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray | None]:
         what, legal, count = "observation", None, self._actions.count
         try:
             observations = self._codec.encode(seen)
@@ -154,10 +147,10 @@ class GymSimulator:
         return observations, legal
 
 
-def _check_settings(env: Any, direct: bool) -> None:
-    core = env.unwrapped
+def _check_settings(env: gym.Env, direct: bool) -> None:
+    core: Any = env.unwrapped
     if core.render_mode == "human":
-        raise PlayoutError("Leave out render_mode: a planner tries every path. Use --window.")
+        raise PlayoutError("Leave out render_mode: a planner trials every path. Use --window.")
     if is_atari(env) and (
         core.ale.getFloat("repeat_action_probability") or (direct and core._frameskip != 1)
     ):
@@ -167,7 +160,7 @@ def _check_settings(env: Any, direct: bool) -> None:
         )
 
 
-def _number(reward: Any) -> float:
+def _number(reward: SupportsFloat) -> float:
     try:
         return float(reward.item() if hasattr(reward, "item") else reward)
     except (TypeError, ValueError):

@@ -5,6 +5,7 @@ import functools
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -12,16 +13,23 @@ from playout.envs.make import check_no_import, is_registered
 from playout.envs.spaces import describe
 from playout.errors import PlayoutError
 from playout.planning import simulators
+from playout.planning.action_repeat import as_action_repeat
 from playout.planning.actions import Actions
-from playout.planning.config import ADJUSTABLE, LIMITS, Hooks, PlanConfig, unused_settings
-from playout.planning.conformance import ROUNDING, Proof, prove
-from playout.planning.contract import Holder, Prior, Simulator
+from playout.planning.config import (
+    ADJUSTABLE,
+    LIMITS,
+    Hooks,
+    PlanConfig,
+    ResolvedConfig,
+    unused_settings,
+)
+from playout.planning.conformance import ROUNDING, Conformance, check_conformance
+from playout.planning.contract import ActionRepeat, Prior, Simulator
 from playout.planning.defaults import resolved, suggestions
-from playout.planning.holding import holder
 from playout.planning.memory import check_memory
 from playout.planning.pooled import Pooled
 from playout.planning.prior import policy_prior
-from playout.planning.replays import check_drawing, film, judge
+from playout.planning.replays import check_drawing, film, replay_score
 from playout.planning.results import Plan
 from playout.planning.search import Search
 from playout.planning.simulators import Opened, Source
@@ -72,9 +80,9 @@ def start(
         if isinstance(prior, str | os.PathLike):
             hooks = hooks._replace(prior=policy_prior(prior, simulator, config.prior_epsilon))
         with contextlib.ExitStack() as stack:
-            stepper, proof = stack.enter_context(_checked(opened, filled, ray, say))
+            stepper, check = stack.enter_context(_checked(opened, filled, ray, say))
             guessed = config.can_win is None and getattr(simulator, "atari", False)
-            suggested |= {"can_win": guessed and proof.costs < 0.5, "sure_wins": guessed}
+            suggested |= {"can_win": guessed and check.costs < 0.5, "sure_wins": guessed}
             config = resolved(config, suggested)
             if video or window:
                 check_drawing(simulator, config.seed)
@@ -84,7 +92,7 @@ def start(
             spec = {"action": describe(simulator.action_space), "hooks": list(hooks.given())}
             name = config.env.rpartition(":")[2]
             folder = stack.enter_context(RunFolder.create(out, name, "plan", config, spec))
-            yield PlanTask(folder, config, None, Setup(simulator, search, proof.exact, shown))
+            yield PlanTask(folder, config, None, Setup(simulator, search, check.exact, shown))
         if video is not None:
             first = _read(simulator, episode_path(folder.path, 0))
             film(simulator, first.seed, first.actions, video)
@@ -117,12 +125,12 @@ def resume(
     check_ray(ray, config.workers, "workers")
     with (
         _same_simulator(folder, config, env) as opened,
-        _checked(opened, config, ray, say) as (stepper, proof),
+        _checked(opened, config, ray, say) as (stepper, check),
     ):
         for path in paths:
             _check_unchanged(opened.simulator, path)
         search = functools.partial(Search, stepper, config, Hooks())
-        yield PlanTask(folder, config, checkpoint, Setup(opened.simulator, search, proof.exact))
+        yield PlanTask(folder, config, checkpoint, Setup(opened.simulator, search, check.exact))
 
 
 def load(folder: RunFolder, *, env: Source | None = None) -> Plan:
@@ -152,7 +160,7 @@ def evaluate(
         if video is not None:
             check_drawing(simulator, config.seed)
             film(simulator, episodes[0].seed, episodes[0].actions, video)
-        played = [judge(simulator, episode.seed, episode.actions) for episode in episodes]
+        played = [replay_score(simulator, episode.seed, episode.actions) for episode in episodes]
     returns, lengths = [p.score for p in played], [p.steps for p in played]
     return Evaluation.of(folder.path, returns, lengths, config.seed)
 
@@ -186,21 +194,22 @@ def _extended(config: PlanConfig, checkpoint: Tree | None, changes: Changes) -> 
 @contextlib.contextmanager
 def _checked(
     opened: Opened, config: PlanConfig, ray: str | None, say: Say
-) -> Iterator[tuple[Holder, Proof]]:
+) -> Iterator[tuple[ActionRepeat, Conformance]]:
     """What steps the walkers, once it has passed the conformance check. `config` is resolved."""
-    simulator, workers, limit = opened.simulator, config.workers, config.max_episode_steps
-    assert limit is not None
-    stepper = holder(simulator)
+    simulator, workers, filled = opened.simulator, config.workers, cast(ResolvedConfig, config)
+    stepper = as_action_repeat(simulator)
     with contextlib.ExitStack() as stack:
         if workers:
             pool = stack.enter_context(open_pool(ray, workers))
             stepper = Pooled(stepper, opened.make, pool, workers, config.worker_timeout, say)
             stack.callback(stepper.close)
-        proof = prove(simulator, config.seed, _CHECKED_MOVES, limit, stepper)
-        if not proof.exact:
+        check = check_conformance(
+            simulator, config.seed, _CHECKED_MOVES, filled.max_episode_steps, stepper
+        )
+        if not check.exact:
             say(ROUNDING)
-        check_memory(stepper, config)
-        yield stepper, proof
+        check_memory(stepper, filled)
+        yield stepper, check
 
 
 @contextlib.contextmanager
@@ -211,7 +220,7 @@ def _same_simulator(folder: RunFolder, config: PlanConfig, env: Source | None) -
             "that it names. Give it again: --env module:Id, or env= in Python."
         )
     with simulators.opened(config.env if env is None else env, config.env_kwargs) as opened:
-        if describe(holder(opened.simulator).action_space) != folder.spec["action"]:
+        if describe(as_action_repeat(opened.simulator).action_space) != folder.spec["action"]:
             raise PlayoutError(
                 f"{folder.path} was planned with other actions. Give the same --env."
             )
@@ -227,7 +236,7 @@ def _read(simulator: Simulator, path: Path) -> Episode:
 
 def _check_unchanged(simulator: Simulator, path: Path) -> None:
     episode = _read(simulator, path)
-    real = judge(simulator, episode.seed, episode.actions)
+    real = replay_score(simulator, episode.seed, episode.actions)
     if real.steps < len(episode.actions) or not np.isclose(real.score, episode.score or 0.0):
         raise PlayoutError(
             f"{path} scores {real.score:.6g} here, and not {episode.score}. Give the same --env."

@@ -1,29 +1,27 @@
-"""Refusing now a search that would otherwise be killed for its memory later."""
+"""An estimate of a search's memory, to refuse one that the machine cannot hold."""
 
 import tracemalloc
-from typing import Any
 
 import numpy as np
 import psutil
 
 from playout.errors import PlayoutError
 from playout.planning.actions import Actions
-from playout.planning.contract import Holder
+from playout.planning.config import ResolvedConfig
+from playout.planning.contract import ActionRepeat, States
 
-_WAVE_SWARMS = 16  # About as many distinct ones as the way back holds.
+_WAVE_SWARMS = 16  # About as many distinct ones as the backtracker holds.
 _OTHER_SWARMS = 3
 
 
-def check_memory(simulator: Holder, config: Any) -> None:
-    """`config` is resolved."""
+def check_memory(simulator: ActionRepeat, config: ResolvedConfig) -> None:
     start, actions = simulator.reset(config.seed), Actions(simulator.action_space)
     walker = _retained(simulator, start.states, actions.idle(start.masks))
     walker += start.observations.nbytes
     tree = 0.0
     if config.algo != "wave":
-        swarms = (
-            _OTHER_SWARMS * (config.max_walkers if config.adaptive else config.walkers) * walker
-        )
+        most = config.max_walkers if config.adaptive else config.walkers
+        swarms = _OTHER_SWARMS * most * walker
     else:
         swarms = _WAVE_SWARMS * config.walkers * walker
         node = 24 + actions.low.nbytes + (start.observations.nbytes if config.record else 0)
@@ -42,7 +40,7 @@ def check_memory(simulator: Holder, config: Any) -> None:
         )
 
 
-def _retained(simulator: Holder, state: Any, action: np.ndarray) -> int:
+def _retained(simulator: ActionRepeat, state: States, action: np.ndarray) -> int:
     """What one more state adds, which leaves out whatever states share."""
     tracing, once = tracemalloc.is_tracing(), np.ones(1, np.int64)
     tracemalloc.start()

@@ -1,13 +1,13 @@
-"""Playing an episode one decision at a time, each from a fresh look ahead."""
+"""Playing an episode one decision at a time, each from a new lookahead search."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from playout.planning.contract import States
-from playout.planning.planner import Standing, played, reached
-from playout.planning.swarm import Move, Swarm, Walkers
+from playout.planning.planner import BestPath, played, reached
+from playout.planning.swarm import Move, Row, Swarm, Walkers
 from playout.planning.tree import Branch, Tree
 
 
@@ -15,7 +15,7 @@ class Decision(NamedTuple):
     action: np.ndarray
     alive: int
     walkers: int
-    details: dict[str, Any]  # For the metrics.
+    details: Row  # For the metrics.
 
 
 Decide = Callable[[Walkers, float], Decision | None]
@@ -23,14 +23,13 @@ Decide = Callable[[Walkers, float], Decision | None]
 
 
 class Online:
-    """A `Planner`. Each decision is played for `min_dt`, and those steps are not samples."""
+    """Has the methods of `Wave`. A decision is played for `min_dt`, which counts as no samples."""
 
     def __init__(self, swarm: Swarm, start: Walkers, decide: Decide) -> None:
         self._swarm, self._walker, self._decide = swarm, start, decide
         self._tree = Tree()
         self._ended = self._won = False
         self._alive = self._size = swarm.config.walkers
-        self._notes: list[dict[str, Any]] = []
 
     def follow(self, actions: np.ndarray) -> None:
         for move in played(self._swarm, self._walker, actions):
@@ -54,24 +53,20 @@ class Online:
             if self._ended or (masks is not None and not swarm.actions.legal(action, masks)[0]):
                 break
         swarm.samples = after
-        note = {"step": int(walker.time[0]), "action": decision.action.tolist()}
-        note |= {"decision_samples": after - before, "alive": self._alive, "walkers": self._size}
-        self._notes.append(note | decision.details)
+        row: Row = {"step": int(walker.time[0]), "action": decision.action.tolist()}
+        row |= {"decision_samples": after - before, "alive": self._alive, "walkers": self._size}
+        swarm.rows.append(row | decision.details)
         return None
 
-    def standing(self) -> Standing:
+    def best(self) -> BestPath:
         score, steps = float(self._walker.score[0]), int(self._walker.time[0])
-        return Standing(score, steps, self._ended, self._alive, self._size)
+        return BestPath(score, steps, self._ended, self._alive, self._size)
 
-    def leader(self) -> States:
+    def best_state(self) -> States:
         return self._walker.states
 
     def path(self) -> Branch:
         return self._tree.branch(len(self._tree) - 1)
-
-    def notes(self) -> list[dict[str, Any]]:
-        notes, self._notes = self._notes, []
-        return notes
 
     def _take(self, move: Move) -> None:
         self._walker, self._ended, self._won = move.walkers, bool(move.ended[0]), bool(move.won[0])

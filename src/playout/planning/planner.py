@@ -1,42 +1,21 @@
-"""What the search needs from a planner."""
+"""What the two planners, `Wave` and `Online`, share."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
-from playout.planning.contract import States
 from playout.planning.swarm import Move, Swarm, Walkers
-from playout.planning.tree import Branch
 
 
-class Standing(NamedTuple):
-    """The best path so far."""
+class BestPath(NamedTuple):
+    """The best path's score and length, and the swarm's size."""
 
     score: float
     steps: int
     finished: bool  # It reaches the episode's end.
     alive: int
     walkers: int
-
-
-class Planner(Protocol):
-    def follow(self, actions: np.ndarray) -> None:
-        """Before any search: begin with these actions, one a step."""
-
-    def advance(self, allowance: float) -> str | None:
-        """Search a little, with at most this many samples. Gives the reason if it is over."""
-
-    def standing(self) -> Standing: ...
-
-    def leader(self) -> States:
-        """One state that shows where the search is."""
-
-    def path(self) -> Branch:
-        """The best path so far."""
-
-    def notes(self) -> list[dict[str, Any]]:
-        """Rows for the metrics, made since the last call."""
 
 
 def played(swarm: Swarm, walker: Walkers, actions: np.ndarray) -> Iterator[Move]:
@@ -54,5 +33,5 @@ def played(swarm: Swarm, walker: Walkers, actions: np.ndarray) -> Iterator[Move]
 
 
 def reached(target: float | None, total: float, finished: bool) -> bool:
-    """Whether a path meets `stop_at`. Unfinished, it has yet to pay the rest of any costs."""
+    """Whether a path meets `stop_at`. A target of 0 or less needs a finished path."""
     return target is not None and total >= target and (finished or target > 0)

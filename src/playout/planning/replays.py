@@ -1,16 +1,16 @@
-"""Playing actions from an episode's start, as a judge would."""
+"""Replaying actions from an episode's start, to score or film them."""
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from playout.errors import PlayoutError
+from playout.planning.action_repeat import as_action_repeat
 from playout.planning.contract import Simulator, States
-from playout.planning.holding import holder
 from playout.runs.video import render_frame, stride, write_video
 
 
@@ -20,7 +20,7 @@ class Frame(NamedTuple):
     observe: Callable[[], np.ndarray]
     reward: float
     ended: bool
-    draw: Callable[[], Any]
+    draw: Callable[[], object]
 
 
 class Replayed(NamedTuple):
@@ -30,7 +30,7 @@ class Replayed(NamedTuple):
 
 
 def replay(
-    simulator: Any, seed: int, actions: Iterable[Any], drawn: bool = False
+    simulator: Simulator, seed: int, actions: np.ndarray, drawn: bool = False
 ) -> Iterator[Frame]:
     """The start and then each step, until the actions or the episode end.
 
@@ -43,7 +43,7 @@ def replay(
             return
 
 
-def judge(simulator: Any, seed: int, actions: Iterable[Any]) -> Replayed:
+def replay_score(simulator: Simulator, seed: int, actions: np.ndarray) -> Replayed:
     score, steps, ended = 0.0, -1, False
     for frame in replay(simulator, seed, actions):
         score, steps, ended = score + frame.reward, steps + 1, frame.ended
@@ -58,7 +58,7 @@ def render(simulator: Simulator, states: States) -> object:
 def check_drawing(simulator: Simulator, seed: int) -> None:
     if not hasattr(simulator, "render"):
         raise PlayoutError("The simulator has no render. Leave out --video and --window.")
-    render_frame(lambda: render(simulator, holder(simulator).reset(seed).states))
+    render_frame(lambda: render(simulator, as_action_repeat(simulator).reset(seed).states))
 
 
 def film(simulator: Simulator, seed: int, actions: np.ndarray, path: Path) -> None:
@@ -69,20 +69,15 @@ def film(simulator: Simulator, seed: int, actions: np.ndarray, path: Path) -> No
     write_video(path, (f.draw() for f in itertools.islice(frames, skipped, None, every)), rate)
 
 
-def _stepped(simulator: Any, seed: int, actions: Iterable[Any], _drawn: bool) -> Iterator[Frame]:
-    holding, once = holder(simulator), np.ones(1, np.int64)
+def _stepped(simulator: Simulator, seed: int, actions: np.ndarray, _drawn: bool) -> Iterator[Frame]:
+    stepper, once = as_action_repeat(simulator), np.ones(1, np.int64)
 
     def frame() -> Frame:
-        ended = bool((now.terminated | now.truncated)[0])
-        return Frame(
-            lambda: now.observations[0],
-            now.rewards.item(),
-            ended,
-            lambda: render(simulator, now.states),
-        )
+        draw = functools.partial(render, simulator, now.states)
+        return Frame(lambda: now.observations[0], now.rewards.item(), bool(now.ended[0]), draw)
 
-    now = holding.reset(seed)
+    now = stepper.reset(seed)
     yield frame()
     for action in actions:
-        now = holding.hold(now.states, action[None], once, False).outcome
+        now = stepper.hold(now.states, action[None], once, False).outcome
         yield frame()

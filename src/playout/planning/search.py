@@ -1,24 +1,29 @@
 """One episode's search: builds the planner, and runs it to the end of its budget."""
 
 import math
-from typing import Any, cast
+from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
 from playout.errors import PlayoutError
+from playout.planning.action_repeat import as_action_repeat
 from playout.planning.baselines import UCT, Shooting
 from playout.planning.config import Hooks, ResolvedConfig, SearchConfig
+from playout.planning.contract import ActionRepeat, Simulator
 from playout.planning.defaults import resolved
 from playout.planning.fmc import FractalMonteCarlo
-from playout.planning.holding import holder
-from playout.planning.online import Online
-from playout.planning.planner import Planner
+from playout.planning.online import Decide, Online
 from playout.planning.swarm import Swarm, Walkers
 from playout.planning.tree import Tree
 from playout.planning.wave import Wave
 from playout.runs.budget import Budget
 
-_DECIDERS: dict[str, Any] = {"fmc": FractalMonteCarlo, "shooting": Shooting, "uct": UCT}
+_DECIDERS: dict[str, Callable[[Swarm], Decide]] = {
+    "fmc": FractalMonteCarlo,
+    "shooting": Shooting,
+    "uct": UCT,
+}
 _NO_HOOKS = Hooks()
 
 
@@ -26,23 +31,24 @@ class Search:
     """Plans the episode that `seed` starts, by default the config's. It makes no file.
 
     `Search(simulator, SearchConfig(samples=10_000)).run()` gives the reason for stopping, and
-    leaves the plan in `actions()` and `planner.standing()`.
+    leaves the plan in `actions()` and `planner.best()`.
     """
 
     def __init__(
         self,
-        simulator: Any,
+        simulator: Simulator | ActionRepeat,
         config: SearchConfig,
         hooks: Hooks = _NO_HOOKS,
         seed: int | None = None,
     ) -> None:
         self.config = config = cast(ResolvedConfig, resolved(config))
         seed = config.seed if seed is None else seed
-        self._swarm = swarm = Swarm(holder(simulator), config, hooks, seed)
+        self._swarm = swarm = Swarm(as_action_repeat(simulator), config, hooks, seed)
+        self.rows = swarm.rows
         self._idle = [np.empty((0, *swarm.actions.shape), swarm.actions.dtype)]
         start = self._skip(swarm.start(seed))
         swarm.samples = 0
-        self.planner: Planner = (
+        self.planner: Wave | Online = (
             Wave(swarm, start)
             if config.algo == "wave"
             else Online(swarm, start, _DECIDERS[config.algo](swarm))

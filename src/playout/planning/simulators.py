@@ -1,4 +1,4 @@
-"""From what a user names to a simulator."""
+"""Opening the simulator for an environment's name, a function, or a simulator object."""
 
 import contextlib
 import functools

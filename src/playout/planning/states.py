@@ -1,14 +1,13 @@
 """Batches of states: arrays, or tuples and dicts of them."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
 from playout.planning.contract import States
 
 
-def each(function: Callable[..., Any], first: States, *others: States) -> States:
+def each(function: Callable[..., object], first: States, *others: States) -> States:
     """Apply a function to the arrays that stand at the same place in each batch."""
     if first is None:
         return None
@@ -29,6 +28,6 @@ def join(batches: Sequence[States]) -> States:
     return each(lambda *arrays: np.concatenate(arrays), *batches)
 
 
-def boxed(values: Sequence[Any]) -> np.ndarray:
+def boxed(values: Sequence[object]) -> np.ndarray:
     """Python objects as a batch of states, even if they are sequences themselves."""
     return np.fromiter(values, object, len(values))

@@ -1,14 +1,16 @@
 """The swarm of Hernández Cerezo and Duran Ballester's "Fractal AI" (2018): step, score, clone."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from playout.errors import PlayoutError
 from playout.planning.actions import Actions
-from playout.planning.config import Hooks
-from playout.planning.contract import Holder, Outcome, States
+from playout.planning.config import Hooks, ResolvedConfig
+from playout.planning.contract import ActionRepeat, Outcome, States
 from playout.planning.states import each, take
+
+Row = dict[str, object]
 
 
 class Walkers(NamedTuple):
@@ -21,7 +23,7 @@ class Walkers(NamedTuple):
     total: np.ndarray  # The same of the rewards that the search pursues.
     last: np.ndarray  # What the last hold added to `total`.
     time: np.ndarray  # Steps since the episode began.
-    origin: np.ndarray  # The planner's own note, which a clone inherits.
+    origin: np.ndarray  # An index of the planner's choice, which a clone inherits.
 
 
 class Move(NamedTuple):
@@ -51,17 +53,16 @@ def log_relative(values: np.ndarray) -> np.ndarray:
 
 
 class Swarm:
-    """Moves any walkers through one simulator, and counts the `samples`.
+    """Moves any walkers through one simulator, and counts the `samples`."""
 
-    `config` is resolved.
-    """
-
-    def __init__(self, simulator: Holder, config: Any, hooks: Hooks, seed: int) -> None:
+    def __init__(
+        self, simulator: ActionRepeat, config: ResolvedConfig, hooks: Hooks, seed: int
+    ) -> None:
         self.config, self.samples = config, 0
+        self.rows: list[Row] = []  # For the metrics. A planner adds them, and the task takes them.
         self.actions = Actions(simulator.action_space)
         self.rng = np.random.default_rng([seed, 1])
         self.dt_mean: float = config.dt_mean
-        self.shortest: int = config.min_dt * config.dt_unit
         self._simulator, self._hooks = simulator, hooks
         indices = None if hooks.observation else getattr(simulator, "categorical", None)
         self._categorical = indices if indices is not None and indices.any() else None
@@ -70,7 +71,9 @@ class Swarm:
         """One walker at the episode's start."""
         first = self._simulator.reset(seed)
         zero, none = np.zeros(1), np.zeros(1, np.int64)
-        return Walkers(first.states, self._seen(first), first.masks, zero, zero, zero, none, none)
+        return Walkers(
+            first.states, self._observed(first), first.masks, zero, zero, zero, none, none
+        )
 
     def draw(self, walkers: Walkers) -> np.ndarray:
         size = len(walkers.time)
@@ -85,7 +88,7 @@ class Swarm:
         """How long each holds its next action. None if `allowance` samples cannot move them all."""
         config, size = self.config, len(walkers.time)
         if self._hooks.dt is not None:
-            dt = _answer("dt", self._hooks.dt(walkers.observations.copy(), self.rng), size)
+            dt = _numbers("dt", self._hooks.dt(walkers.observations.copy(), self.rng), size)
         elif config.dt_std:
             dt = np.abs(self.rng.normal(self.dt_mean, config.dt_std, size))
         else:
@@ -108,25 +111,30 @@ class Swarm:
         gain, terminated, time = now.rewards, now.terminated, walkers.time + steps
         assert now.lost is not None
         if hooks.reward is not None:
-            gain = last_rewards = _answer("reward", hooks.reward(each(np.copy, now)), size)
+            gain = last_rewards = _numbers("reward", hooks.reward(each(np.copy, now)), size)
         if hooks.end is not None:
-            terminated = terminated | (_answer("end", hooks.end(each(np.copy, now)), size) != 0)
-        ended = terminated | now.truncated | (time >= config.max_episode_steps)
+            terminated = terminated | (_numbers("end", hooks.end(each(np.copy, now)), size) != 0)
+        ended = terminated | now.ended | (time >= config.max_episode_steps)
         won = terminated & ~now.lost & config.can_win
         if config.sure_wins:
             won &= last_rewards > 0
         moved = Walkers(
-            now.states, self._seen(now), now.masks, walkers.score + now.rewards,
+            now.states, self._observed(now), now.masks, walkers.score + now.rewards,
             walkers.total + gain, gain, time, walkers.origin,
         )  # fmt: skip
         return Move(moved, actions, steps, ended, ended & ~terminated, now.lost, won)
+
+    def move_until(self, walkers: Walkers, actions: np.ndarray, until: int) -> Move:
+        """A move of the usual durations, cut short where a walker's time would pass `until`."""
+        counts = cast(np.ndarray, self.durations(walkers, np.inf))
+        return self.move(walkers, actions, np.minimum(counts, until - walkers.time))
 
     def clone(self, walkers: Walkers, dead: np.ndarray, balance: float) -> Walkers:
         """Let each walker copy a living companion, or stay. At least one must be alive."""
         return take(walkers, self.sources(walkers, dead, balance))
 
     def sources(self, walkers: Walkers, dead: np.ndarray, balance: float) -> np.ndarray:
-        """Whose place each walker takes. The dead play no part in anyone's score."""
+        """The index that each walker copies. Fitness is computed over living walkers only."""
         rng, living = self.rng, np.flatnonzero(~dead)
         count = len(living)
         companions = rng.integers(count, size=len(dead))
@@ -143,10 +151,10 @@ class Swarm:
             sources[living[stays]] = living[stays]
         return sources
 
-    def contest(self, totals: np.ndarray) -> np.ndarray:
-        """A round of cloning by reward alone: each takes the place of a random richer one."""
-        rivals = self.rng.integers(len(totals), size=len(totals))
-        return np.where(totals[rivals] > totals, rivals, np.arange(len(totals)))
+    def clone_by_reward(self, totals: np.ndarray) -> np.ndarray:
+        """The index that each walker copies: a random other's, if that has a higher total."""
+        others = self.rng.integers(len(totals), size=len(totals))
+        return np.where(totals[others] > totals, others, np.arange(len(totals)))
 
     def _distances(self, observations: np.ndarray) -> np.ndarray:
         """From each to `neighbours` random others, summed."""
@@ -167,7 +175,7 @@ class Swarm:
             total += np.sqrt(squares @ weights)
         return total
 
-    def _seen(self, outcome: Outcome) -> np.ndarray:
+    def _observed(self, outcome: Outcome) -> np.ndarray:
         if self._hooks.observation is None:
             return outcome.observations
         seen = np.array(self._hooks.observation(each(np.copy, outcome)))
@@ -178,7 +186,7 @@ class Swarm:
         return seen
 
 
-def _answer(name: str, given: Any, size: int) -> np.ndarray:
+def _numbers(name: str, given: object, size: int) -> np.ndarray:
     """What one of the user's functions gave, as a number for each walker."""
     values = np.asarray(given)
     if values.dtype.kind not in "biuf" or values.size not in (1, size):

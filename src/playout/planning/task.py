@@ -9,7 +9,7 @@ from playout.errors import PlayoutError
 from playout.planning.config import LIMITS, PlanConfig
 from playout.planning.conformance import ROUNDING, refusal
 from playout.planning.contract import Simulator
-from playout.planning.replays import judge, render
+from playout.planning.replays import render, replay_score
 from playout.planning.results import PlanResult
 from playout.planning.search import Search
 from playout.runs.budget import Budget
@@ -117,11 +117,11 @@ class PlanTask(Task[PlanResult]):
         config, search = self.config, self._search
         share = search.samples / (config.samples or math.inf)
         if config.algo != "wave":
-            share = max(share, search.planner.standing().steps / search.config.max_episode_steps)
+            share = max(share, search.planner.best().steps / search.config.max_episode_steps)
         return max((self._index + min(share, 1.0)) / config.episodes, budget.used(0))
 
     def status(self) -> str:
-        best = self._search.planner.standing()
+        best = self._search.planner.best()
         which = f"episode {self._index + 1}  " if self.config.episodes > 1 else ""
         return (
             f"{which}best {best.score:.6g} in {best.steps:,} steps  {self._search.samples:,} "
@@ -171,22 +171,20 @@ class PlanTask(Task[PlanResult]):
         while not (reason := search.step()):
             seconds = budget.seconds
             self._speed = (search.samples - before) / max(seconds - began, 1e-9)
-            for row in search.planner.notes():
-                yield {"event": "decision", "episode": self._index, **row}
+            while search.rows:
+                yield {"event": "decision", "episode": self._index, **search.rows.pop(0)}
             if window is not None:
                 window.show(
-                    lambda: render(self._setup.simulator, search.planner.leader()),
+                    lambda: render(self._setup.simulator, search.planner.best_state()),
                     lambda: f"Playout: {self.status()}",
                 )
                 if window.closed:
                     return "interrupted"
             if seconds >= deadline:
                 return "minutes"
-            if seconds >= next_log:
+            if logs := seconds >= next_log:
                 next_log = seconds + _LOG_SECONDS
-                yield self._row()
-            else:
-                yield None
+            yield self._row() if logs else None
         return reason
 
     def _end(self, reason: str) -> Tree:
@@ -203,7 +201,7 @@ class PlanTask(Task[PlanResult]):
 
     def _row(self) -> Tree:
         where = {"event": "search", "episode": self._index, "samples": self._search.samples}
-        return where | self._search.planner.standing()._asdict()
+        return where | self._search.planner.best()._asdict()
 
     def _count_samples(self) -> None:
         entry, search = self._entries[self._index], self._search
@@ -213,30 +211,22 @@ class PlanTask(Task[PlanResult]):
     def _write_best(self) -> Episode:
         self._count_samples()
         config, search = self.config, self._search
-        episode = Episode(
-            config.env,
-            config.env_kwargs,
-            config.seed + self._index,
-            search.actions(),
-            search.planner.standing().score,
-            classes=getattr(self._setup.simulator, "classes", None),
-        )
+        seed, classes = config.seed + self._index, getattr(self._setup.simulator, "classes", None)
+        actions, score = search.actions(), search.planner.best().score
+        episode = Episode(config.env, config.env_kwargs, seed, actions, score, classes=classes)
         write_episode(episode_path(self.folder.path, self._index), episode)
         return episode
 
     def _confirm(self, planned: Episode) -> None:
         """Play the episode again from its start, and keep the score that this gives."""
-        real = judge(self._setup.simulator, planned.seed, planned.actions)
+        real = replay_score(self._setup.simulator, planned.seed, planned.actions)
         path, actions = episode_path(self.folder.path, self._index), planned.actions
-        write_episode(
-            path,
-            planned._replace(actions=actions[: real.steps], score=real.score, finished=real.ended),
-        )
+        played = actions[: real.steps]
+        write_episode(path, planned._replace(actions=played, score=real.score, finished=real.ended))
         if real.steps < len(actions) or not same_score(real.score, planned.score or 0.0):
             reason = (
                 f"the plan scored {planned.score:.6g} in {len(actions):,} steps, but "
                 f"{real.score:.6g} in {real.steps:,} when it was played again, as {path} records"
             )
-            if self._setup.exact:
-                raise refusal(reason)
-            raise PlayoutError(f"{ROUNDING} Here {reason}.")
+            exact = self._setup.exact
+            raise refusal(reason) if exact else PlayoutError(f"{ROUNDING} Here {reason}.")

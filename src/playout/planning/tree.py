@@ -40,7 +40,7 @@ class Tree:
         return {name: column[: self._size] for name, column in self._columns.items()}
 
     def add(self, parents: np.ndarray, edges: Branch) -> np.ndarray:
-        """Hang one edge under each parent, and give the new nodes."""
+        """Add one edge under each parent, and give the new nodes."""
         start, stop = self._size, self._size + len(parents)
         for name, values in {"parents": parents, **edges._asdict()}.items():
             if values is None:

@@ -1,18 +1,18 @@
 """Swarm Wave: one swarm runs through the whole episode, and the best path it took is the plan."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from playout.planning.backtracking import Backtracker, Snapshot
 from playout.planning.contract import States
-from playout.planning.planner import Standing, played, reached
+from playout.planning.planner import BestPath, played, reached
 from playout.planning.states import take
 from playout.planning.swarm import Move, Swarm, Walkers
-from playout.planning.trail import Mark, Trail
 from playout.planning.tree import ROOT, Branch, Tree
 
-_REFINING = 0.8  # The share of later waves that set out from along the best path.
-_GREED = (0, 2)  # Further rounds of cloning in those, by reward alone.
+_REFINING = 0.8  # The share of later waves that start from a point on the best path.
+_GREEDY_ROUNDS = (0, 2)  # Further rounds of cloning in those, by reward alone.
 _PRUNE_ITERATIONS = 16  # The tree gains at least this many layers between prunings.
 
 
@@ -25,34 +25,36 @@ class _Path(NamedTuple):
 
 
 class Wave:
-    """A `Planner`. A walker's `origin` is its node of the `tree`."""
+    """Searches the whole episode with one swarm. A walker's `origin` is its node of the `tree`."""
 
     def __init__(self, swarm: Swarm, start: Walkers) -> None:
         self.tree = Tree()
         self._swarm, self._config = swarm, swarm.config
         self._walkers = start._replace(origin=np.full(1, ROOT))
-        self._trail = Trail(self._walkers, self._config.patience)
+        self._backtracker = Backtracker(self._walkers, self._config.patience)
         self._open = _Path(start.total[0], int(start.time[0]), start.score[0], ROOT, False)
         self._finished: _Path | None = None
         self._longest = 0  # Of the episodes that have ended.
         self._alive = self._config.walkers
         self._prune_at = 0
-        self._heedless_until = self._greed = 0
-        self._waves, self._bounded, self._best_pace = 0, False, 0.0
+        self._rewardless_until = self._greedy_rounds = 0
+        self._waves, self._bounded, self._best_dt = 0, False, 0.0
         swarm.dt_mean = self._config.dt_mean * self._config.dt_factors[0]
 
     def follow(self, actions: np.ndarray) -> None:
+        """Take these actions, one a step, as the start of the path."""
         for move in played(self._swarm, self._walkers, actions):
             walker = move.walkers._replace(origin=self._walkers.origin)
             self._walkers = self._record(move._replace(walkers=walker))
             if move.ended[0]:
-                self._walkers = self._trail.go_back(None)
+                self._walkers = self._backtracker.go_back(None)
             elif move.lost[0]:
-                self._trail.accept(Mark(self._trail.depth + 1, self._walkers))
+                self._backtracker.accept(Snapshot(self._backtracker.depth + 1, self._walkers))
             else:
-                self._trail.advance(self._walkers)
+                self._backtracker.advance(self._walkers)
 
     def advance(self, allowance: float) -> str | None:
+        """One iteration of at most `allowance` samples. Gives the reason if the search is over."""
         swarm, config, walkers = self._swarm, self._config, self._walkers
         if reason := self._goal():
             return reason
@@ -64,38 +66,35 @@ class Wave:
         move = swarm.move(walkers, swarm.draw(walkers), counts)
         walkers, dead = self._record(move), move.dead
         self._alive = config.walkers - int(np.count_nonzero(dead))
-        if move.won.any() and self._trail.flawless:
-            self._walkers = self._trail.undo_losses()
+        if move.won.any() and self._backtracker.before_loss:
+            self._walkers = self._backtracker.undo_losses()
         elif self._bounded and self._outlived(walkers):
             self._start_over(allowance - move.steps.sum())
         elif self._alive:
-            heedless = self._trail.depth < self._heedless_until
-            self._walkers = swarm.clone(walkers, dead, 0.0 if heedless else config.balance)
-            for _ in range(0 if heedless else self._greed):
-                self._walkers = take(self._walkers, swarm.contest(self._walkers.total))
-            self._trail.advance(self._walkers)
+            rewardless = self._backtracker.depth < self._rewardless_until
+            self._walkers = swarm.clone(walkers, dead, 0.0 if rewardless else config.balance)
+            for _ in range(0 if rewardless else self._greedy_rounds):
+                self._walkers = take(self._walkers, swarm.clone_by_reward(self._walkers.total))
+            self._backtracker.advance(self._walkers)
         else:
             self._go_back(walkers, move, allowance - move.steps.sum())
         if config.prune and len(self.tree) >= self._prune_at:
             self.prune()
         return None
 
-    def standing(self) -> Standing:
+    def best(self) -> BestPath:
         best = self._best()
         finished = best is self._finished
-        return Standing(float(best.score), best.time, finished, self._alive, self._config.walkers)
+        return BestPath(float(best.score), best.time, finished, self._alive, self._config.walkers)
 
-    def leader(self) -> States:
+    def best_state(self) -> States:
         return take(self._walkers.states, np.array([self._walkers.total.argmax()]))
 
     def path(self) -> Branch:
         return self.tree.branch(self._best().node)
 
-    def notes(self) -> list[dict[str, Any]]:
-        return []
-
     def prune(self) -> None:
-        held = [walkers.origin for walkers in (self._walkers, *self._trail.swarms())]
+        held = [walkers.origin for walkers in (self._walkers, *self._backtracker.swarms())]
         held += [np.array([path.node]) for path in (self._open, self._finished) if path]
         numbers = self.tree.prune(np.concatenate(held))
 
@@ -103,57 +102,59 @@ class Wave:
             return walkers._replace(origin=numbers[walkers.origin])
 
         self._walkers = renumbered(self._walkers)
-        self._trail.rewrite(renumbered)
+        self._backtracker.rewrite(renumbered)
         self._open = self._open._replace(node=int(numbers[self._open.node]))
         if self._finished:
             self._finished = self._finished._replace(node=int(numbers[self._finished.node]))
         self._prune_at = 4 * len(self.tree) + _PRUNE_ITERATIONS * self._config.walkers
 
     def _go_back(self, walkers: Walkers, move: Move, allowance: float) -> None:
-        trail, depth = self._trail, self._trail.depth
+        backtracker, depth = self._backtracker, self._backtracker.depth
         if not move.timed_out.all():
             survivors = np.flatnonzero(~move.ended)
-            self._walkers = trail.go_back(take(walkers, survivors) if len(survivors) else None)
-            # A reward may have been the bait, so half of the retries pay no heed to rewards.
-            self._heedless_until = depth if self._swarm.rng.random() < 0.5 else 0
-            if trail.depth or len(survivors):
+            self._walkers = backtracker.go_back(
+                take(walkers, survivors) if len(survivors) else None
+            )
+            # A reward may have led to the loss, so half of the retries ignore rewards.
+            self._rewardless_until = depth if self._swarm.rng.random() < 0.5 else 0
+            if backtracker.depth or len(survivors):
                 return
         else:
-            self._heedless_until = 0
+            self._rewardless_until = 0
         self._start_over(allowance)
 
     def _start_over(self, allowance: float) -> None:
-        """Go at the next pace. Once each has had a wave, most set out from along the best path."""
+        """Start a wave with the next dt factor. After one each, most start on the best path."""
         swarm, factors = self._swarm, self._config.dt_factors
-        self._walkers, self._waves = self._trail.restart(), self._waves + 1
+        self._walkers, self._waves = self._backtracker.restart(), self._waves + 1
         swarm.dt_mean = self._config.dt_mean * factors[self._waves % len(factors)]
         first_round = self._waves < len(factors)
         self._bounded = first_round or swarm.rng.random() < _REFINING
-        if not first_round and self._best_pace and swarm.rng.random() < 0.5:
-            swarm.dt_mean = self._best_pace
-        self._greed = 0
+        if not first_round and self._best_dt and swarm.rng.random() < 0.5:
+            swarm.dt_mean = self._best_dt
+        self._greedy_rounds = 0
         if self._bounded and not first_round:
-            self._greed = swarm.rng.choice(_GREED)
+            self._greedy_rounds = swarm.rng.choice(_GREEDY_ROUNDS)
             actions = self.path().each_step()[:-1]
             steps = int(min(swarm.rng.random() * len(actions), allowance))
             self.follow(actions[: steps - steps % self._config.dt_unit])
 
     def _outlived(self, walkers: Walkers) -> bool:
-        """Whether the swarm is older than the best episode, and still behind it."""
+        """Whether every walker has more steps than the best episode, and a lower total."""
         best = self._finished
         return (
             best is not None and walkers.time.min() > best.time and walkers.total.max() < best.total
         )
 
     def _record(self, move: Move) -> Walkers:
-        """Add a move to the tree, and note any better path."""
+        """Add a move to the tree, and keep any better path."""
         walkers = move.walkers
         seen = walkers.observations if self._config.record else None
         nodes = self.tree.add(walkers.origin, Branch(move.actions, move.steps, walkers.last, seen))
 
-        def path(i: Any) -> _Path:
+        def path(i: int | np.intp) -> _Path:
             time, node = int(walkers.time[i]), int(nodes[i])
-            won = bool(move.won[i]) and self._trail.flawless is None
+            won = bool(move.won[i]) and self._backtracker.before_loss is None
             return _Path(walkers.total[i], time, walkers.score[i], node, won)
 
         ended = np.flatnonzero(move.ended)
@@ -162,7 +163,7 @@ class Wave:
             best = path(ended[np.lexsort((move.won[ended], walkers.total[ended]))[-1]])
             known = self._finished
             if known is None or (best.total, best.won) > (known.total, known.won):
-                self._finished, self._best_pace = best, self._swarm.dt_mean
+                self._finished, self._best_dt = best, self._swarm.dt_mean
         if len(ended) < len(nodes):
             gains = np.where(move.ended, -1.0, np.maximum(walkers.total, 0.0))
             ahead = np.where(gains == gains.max(), walkers.time, -1)
@@ -171,7 +172,7 @@ class Wave:
         return walkers._replace(origin=nodes)
 
     def _best(self) -> _Path:
-        """An unfinished path may only have dodged what came later, unless it got further too."""
+        """The best finished path, unless an unfinished one scores more and is at least as long."""
         finished, unfinished = self._finished, self._open
         if finished is None or (unfinished.total > finished.total and self._is_ahead(unfinished)):
             return unfinished

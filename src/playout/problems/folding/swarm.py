@@ -39,7 +39,7 @@ class SwarmSolver:
         before = search.samples
         search.planner.advance(math.inf)
         self.steps += search.samples - before
-        standing = search.planner.standing()
+        standing = search.planner.best()
         if standing.finished and standing.score > self._collected:
             self._collected = standing.score
             self._collect(search)

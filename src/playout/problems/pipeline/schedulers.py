@@ -87,7 +87,7 @@ def swarm_order(simulator: BlockSimulator, seed: int, walkers: int, waves: int) 
     for own_seed in np.random.SeedSequence(seed).generate_state(waves).tolist():
         search = Search(simulator, config, seed=own_seed)
         search.run()
-        if (score := search.planner.standing().score) > best:
+        if (score := search.planner.best().score) > best:
             best, order = score, search.actions().tolist()
         if best == -simulator.own_stalls.sum():  # No stall is left that an order could avoid.
             break

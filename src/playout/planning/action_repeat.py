@@ -1,22 +1,25 @@
-"""From a simulator's single steps to held actions, with every value checked on its way in."""
+"""Action repeat over a simulator's single steps, with a check of every value that it gives."""
 
-from typing import Any
+from typing import cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from playout.errors import PlayoutError
 from playout.planning.actions import Actions
-from playout.planning.contract import Held, Holder, Outcome, Simulator, States
+from playout.planning.contract import ActionRepeat, Held, Outcome, Simulator, States
 from playout.planning.states import each, join, take
 
 
-def holder(simulator: Any) -> Holder:
+def as_action_repeat(simulator: Simulator | ActionRepeat) -> ActionRepeat:
     """The simulator itself if it has a faster `hold` of its own, as Gymnasium's adapter does."""
-    return simulator if getattr(simulator, "holds_actions", False) else Stepwise(simulator)
+    if getattr(simulator, "holds_actions", False):
+        return cast(ActionRepeat, simulator)
+    return Stepwise(cast(Simulator, simulator))
 
 
 class Stepwise:
-    """A `Holder` that calls `step` once a step, on the states that are still moving."""
+    """An `ActionRepeat` that calls `step` once a step, on the states that are still moving."""
 
     holds_actions = True
 
@@ -42,14 +45,15 @@ class Stepwise:
         states = each(np.copy, states)  # A simulator may write into what it is given.
         while True:
             step += 1
-            now: Any = self._checked(self.simulator.step(states, actions.copy()), len(actions))
+            now = self._checked(self.simulator.step(states, actions.copy()), len(actions))
             totals = totals + now.rewards
-            if losses:
-                now = now._replace(lost=now.lost | (now.rewards < 0))
-            stops = now.terminated | now.truncated | now.lost | (counts <= step)
+            assert now.lost is not None
+            lost = now.lost | (now.rewards < 0) if losses else now.lost
+            stops = now.ended | lost | (counts <= step)
             if now.masks is not None:
                 stops |= ~self._actions.legal(actions, now.masks)
-            held = Held(now._replace(rewards=totals), np.full(len(actions), step), now.rewards)
+            summed = now._replace(rewards=totals, lost=lost)
+            held = Held(summed, np.full(len(actions), step), now.rewards)
             done, going = np.flatnonzero(stops), np.flatnonzero(~stops)
             if len(done):  # Taking rows copies them, in case the simulator reuses its arrays.
                 rows.append(moving[done])
@@ -61,7 +65,7 @@ class Stepwise:
             )
         return parts[0] if len(parts) == 1 else take(join(parts), np.concatenate(rows).argsort())
 
-    def _checked(self, given: Any, size: int) -> Outcome:
+    def _checked(self, given: object, size: int) -> Outcome:
         outcome = _outcome(given)
         states = each(lambda array: _rows("states", array, size), outcome.states)
         observations = _rows("observations", outcome.observations, size)
@@ -86,7 +90,7 @@ class Stepwise:
         return Outcome(states, observations, rewards, terminated, truncated, masks, lost)
 
 
-def _column(name: str, values: Any, size: int, dtype: type) -> np.ndarray:
+def _column(name: str, values: ArrayLike | None, size: int, dtype: type) -> np.ndarray:
     """One value for each of `size` states, from that or from one value for all. None is 0."""
     try:
         array: np.ndarray = np.asarray(0 if values is None else values, dtype)
@@ -100,13 +104,13 @@ def check_finite(name: str, values: np.ndarray) -> None:
         raise _fault(f"{name} hold NaN or infinity")
 
 
-def _outcome(given: Any) -> Outcome:
+def _outcome(given: object) -> Outcome:
     if not isinstance(given, tuple) or not 4 <= len(given) <= len(Outcome._fields):
         raise _fault(f"result is a {type(given).__name__}, and not a playout.Outcome")
     return Outcome(*given)
 
 
-def _rows(name: str, values: Any, size: int) -> np.ndarray:
+def _rows(name: str, values: ArrayLike | None, size: int) -> np.ndarray:
     array = np.asarray(values)
     if array.shape[:1] != (size,):
         raise _fault(f"{name} have shape {array.shape}, and not a row for each of {size} states")

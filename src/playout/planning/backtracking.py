@@ -1,4 +1,4 @@
-"""The way back for a swarm in which every walker has died."""
+"""Backtracking: which earlier swarm to return to when every walker has died."""
 
 import dataclasses
 from collections.abc import Callable
@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from playout.planning.swarm import Walkers
 
-_RUN_UP = 32  # Iterations before a loss from which it may still be avoided.
+_AVOIDABLE = 32  # Iterations before a loss from which it may still be avoided.
 
 
-class Mark(NamedTuple):
+class Snapshot(NamedTuple):
     depth: int  # Iterations since the start.
     walkers: Walkers
 
@@ -20,51 +20,51 @@ class _Obstacle:
 
     depth: int
     failures: int = 0
-    survivors: Mark | None = None  # The best swarm that only lost a life here.
+    survivors: Snapshot | None = None  # The best swarm that only lost a life here.
 
     @property
     def distance(self) -> int:
         return 2 << self.failures
 
 
-class Trail:
-    """Earlier swarms, ever more thinly spaced with their age, so there are O(log depth) of them.
+class Backtracker:
+    """Keeps O(log depth) earlier swarms, with larger gaps between older ones.
 
     Each failure at one obstacle goes twice as far back. After `patience` of them, a swarm that
-    only lost a life goes on without it. Patience wears thin in a game where that keeps happening.
+    only lost a life goes on. That lowers the patience, and passing an obstacle raises it.
     """
 
     def __init__(self, start: Walkers, patience: int) -> None:
         self.depth = 0
-        self._marks = [Mark(0, start)]
+        self._saved = [Snapshot(0, start)]
         self._obstacles: list[_Obstacle] = []
         self._most_patience = self._patience = patience
         self._skipped = 0
-        self.flawless: Mark | None = None  # From before the first loss that was accepted.
+        self.before_loss: Snapshot | None = None  # From before the first loss that was accepted.
         self._accepted = 0  # The depth of the last loss that was accepted.
 
     def advance(self, walkers: Walkers) -> None:
-        """Note a living swarm, one iteration on."""
+        """Record a living swarm, one iteration deeper."""
         depth = self.depth = self.depth + 1
-        self._marks = [mark for mark in self._marks if self._stays(mark.depth)]
-        self._marks.append(Mark(depth, walkers))
+        self._saved = [saved for saved in self._saved if self._stays(saved.depth)]
+        self._saved.append(Snapshot(depth, walkers))
         obstacles = self._obstacles
         while obstacles and depth > obstacles[-1].depth + obstacles[-1].distance // 2:
-            # Doom tends to come as long before each death, so skip the retries that are too short.
+            # The next obstacle probably needs as long a way back, so skip the shortest retries.
             self._skipped = min(max(obstacles.pop().failures - 2, 0), 2)
             self._patience = min(self._patience + 1, self._most_patience)
 
     def go_back(self, survivors: Walkers | None) -> Walkers:
-        """Where to go on from. `survivors` are the dead whose episodes are not over."""
+        """Where to go on from. `survivors` lost a life, but their episodes are not over."""
         depth, obstacles = self.depth + 1, self._obstacles
         if not obstacles or depth < obstacles[-1].depth - obstacles[-1].distance // 2:
             obstacles.append(_Obstacle(depth, self._skipped))
         obstacle = obstacles[-1]
         obstacle.depth, obstacle.failures = max(obstacle.depth, depth), obstacle.failures + 1
         if survivors is not None and (
-            obstacle.survivors is None or _merit(survivors) > _merit(obstacle.survivors.walkers)
+            obstacle.survivors is None or _rank(survivors) > _rank(obstacle.survivors.walkers)
         ):
-            obstacle.survivors = Mark(depth, survivors)
+            obstacle.survivors = Snapshot(depth, survivors)
         if obstacle.survivors is None:
             return self._return_to(obstacle.depth - obstacle.distance)
         if obstacle.failures <= self._patience:
@@ -73,19 +73,19 @@ class Trail:
         self._patience = max(self._patience - 1, min(self._most_patience, 1))
         return self.accept(obstacle.survivors)
 
-    def accept(self, mark: Mark) -> Walkers:
+    def accept(self, saved: Snapshot) -> Walkers:
         """Go on from a loss, and undo it later only to escape the episode's end."""
-        if self.flawless is None:
-            early = max(mark.depth - _RUN_UP, 0)
-            self.flawless = [other for other in self._marks if other.depth <= early][-1]
-        self._marks = [*(other for other in self._marks if other.depth < mark.depth), mark]
-        self.depth = self._accepted = mark.depth
-        return mark.walkers
+        if self.before_loss is None:
+            early = max(saved.depth - _AVOIDABLE, 0)
+            self.before_loss = [other for other in self._saved if other.depth <= early][-1]
+        self._saved = [*(other for other in self._saved if other.depth < saved.depth), saved]
+        self.depth = self._accepted = saved.depth
+        return saved.walkers
 
     def undo_losses(self) -> Walkers:
-        assert self.flawless is not None
-        depth = self.flawless.depth
-        self._marks = [*(mark for mark in self._marks if mark.depth < depth), self.flawless]
+        assert self.before_loss is not None
+        depth = self.before_loss.depth
+        self._saved = [*(saved for saved in self._saved if saved.depth < depth), self.before_loss]
         self._obstacles, self._patience = [], self._most_patience
         return self._return_to(depth)
 
@@ -94,30 +94,30 @@ class Trail:
 
     def swarms(self) -> list[Walkers]:
         """Every swarm that it may yet go back to."""
-        marks = self._marks + [o.survivors for o in self._obstacles if o.survivors]
-        return [mark.walkers for mark in [*marks, self.flawless] if mark]
+        snapshots = self._saved + [o.survivors for o in self._obstacles if o.survivors]
+        return [saved.walkers for saved in [*snapshots, self.before_loss] if saved]
 
     def rewrite(self, change: Callable[[Walkers], Walkers]) -> None:
-        self._marks = [Mark(depth, change(walkers)) for depth, walkers in self._marks]
-        if self.flawless:
-            self.flawless = Mark(self.flawless.depth, change(self.flawless.walkers))
+        self._saved = [Snapshot(depth, change(walkers)) for depth, walkers in self._saved]
+        if self.before_loss:
+            self.before_loss = Snapshot(self.before_loss.depth, change(self.before_loss.walkers))
         for obstacle in self._obstacles:
-            if mark := obstacle.survivors:
-                obstacle.survivors = Mark(mark.depth, change(mark.walkers))
+            if saved := obstacle.survivors:
+                obstacle.survivors = Snapshot(saved.depth, change(saved.walkers))
 
     def _stays(self, depth: int) -> bool:
         return depth in (0, self._accepted) or self.depth - depth < 8 * (depth & -depth)
 
     def _return_to(self, depth: int) -> Walkers:
-        self._marks = [mark for mark in self._marks if mark.depth <= max(depth, 0)]
-        self.depth, walkers = self._marks[-1]
+        self._saved = [saved for saved in self._saved if saved.depth <= max(depth, 0)]
+        self.depth, walkers = self._saved[-1]
         self._accepted = min(self._accepted, self.depth)
-        if self.flawless and self.depth <= self.flawless.depth:
-            self.flawless = None
+        if self.before_loss and self.depth <= self.before_loss.depth:
+            self.before_loss = None
         if depth <= 0 and not any(obstacle.survivors for obstacle in self._obstacles):
             self._obstacles = []  # A fresh start, with nothing further back to try.
         return walkers
 
 
-def _merit(walkers: Walkers) -> tuple[float, int]:
+def _rank(walkers: Walkers) -> tuple[float, int]:
     return walkers.total.max(), walkers.time.max()
