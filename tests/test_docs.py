@@ -7,7 +7,7 @@ import pytest
 from helpers import ROOT
 
 import playout
-from playout.learning.algorithms.dqn import DQNTrainConfig
+from playout.learning.train.defaults import all_settings
 from playout.planning.config import PlanConfig
 
 
@@ -31,6 +31,12 @@ def test_the_readmes_python(capsys):
 def test_the_own_network_example(capsys):
     runpy.run_path(str(ROOT / "examples/own_network.py"), run_name="__main__")
     assert float(capsys.readouterr().out.split()[-1]) > 100
+
+
+def test_the_optuna_example(capsys):
+    runpy.run_path(str(ROOT / "examples/tune_with_optuna.py"), run_name="__main__")
+    pruned, *_, best = capsys.readouterr().out.split()
+    assert int(pruned) > 0 and float(best) > 100
 
 
 def test_the_export_pages_python(capsys):
@@ -61,7 +67,7 @@ def test_the_api_page_lists_every_export():
 
 def test_the_training_page_lists_every_setting():
     page = (ROOT / "docs/training.md").read_text("utf-8")
-    assert [field.name for field in DQNTrainConfig.fields() if f"`{field.name}`" not in page] == []
+    assert [name for name in all_settings() if f"`{name}`" not in page] == []
 
 
 @pytest.mark.parametrize(

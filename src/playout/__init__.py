@@ -1,19 +1,18 @@
 """Playout: sequential decisions, learned fast. docs/api.md lists the public API."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from playout import _numba_cache
 from playout.errors import PlayoutError, WorkerError
 
 if TYPE_CHECKING:
     from playout.api.coaching import coach
-    from playout.api.exporting import export
     from playout.api.folding import fold
     from playout.api.planning import check_simulator, plan
     from playout.api.reporting import report
     from playout.api.solving import solve
-    from playout.api.stored import evaluate, load, resume
+    from playout.api.stored import evaluate, export, load, resume
     from playout.api.training import train
     from playout.learning.coach.results import CoachResult
     from playout.learning.policy import Policy
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
     from playout.planning.function import BatchSimulator
     from playout.planning.results import Plan, PlanResult
     from playout.problems.folding.results import Fold, FoldResult
-    from playout.runs.results import Evaluation
+    from playout.runs.results import Evaluation, Event
     from playout.runs.signals import Interrupted
     from playout.solving.game import Game
     from playout.solving.policy import GamePolicy
@@ -35,6 +34,7 @@ __all__ = [
     "BatchSimulator",
     "CoachResult",
     "Evaluation",
+    "Event",
     "Fold",
     "FoldResult",
     "Game",
@@ -65,42 +65,35 @@ __all__ = [
 ]
 
 # Imported on first use, so that `import playout` does not wait for JAX or Numba.
-_HOMES = {
-    "BatchSimulator": "planning.function",
-    "CoachResult": "learning.coach.results",
-    "Evaluation": "runs.results",
-    "Fold": "problems.folding.results",
-    "FoldResult": "problems.folding.results",
-    "Game": "solving.game",
-    "GameEvaluation": "solving.results",
-    "GamePolicy": "solving.policy",
-    "Interrupted": "runs.signals",
-    "Outcome": "planning.contract",
-    "Plan": "planning.results",
-    "PlanResult": "planning.results",
-    "Policy": "learning.policy",
-    "SeedsResult": "learning.results",
-    "Simulator": "planning.contract",
-    "SolveResult": "solving.results",
-    "TrainResult": "learning.results",
-    "check_simulator": "api.planning",
-    "coach": "api.coaching",
-    "evaluate": "api.stored",
-    "export": "api.exporting",
-    "fold": "api.folding",
-    "load": "api.stored",
-    "plan": "api.planning",
-    "report": "api.reporting",
-    "resume": "api.stored",
-    "solve": "api.solving",
-    "train": "api.training",
+_MODULES = {
+    "api.coaching": ["coach"],
+    "api.folding": ["fold"],
+    "api.planning": ["check_simulator", "plan"],
+    "api.reporting": ["report"],
+    "api.solving": ["solve"],
+    "api.stored": ["evaluate", "export", "load", "resume"],
+    "api.training": ["train"],
+    "learning.coach.results": ["CoachResult"],
+    "learning.policy": ["Policy"],
+    "learning.results": ["SeedsResult", "TrainResult"],
+    "planning.contract": ["Outcome", "Simulator"],
+    "planning.function": ["BatchSimulator"],
+    "planning.results": ["Plan", "PlanResult"],
+    "problems.folding.results": ["Fold", "FoldResult"],
+    "runs.results": ["Evaluation", "Event"],
+    "runs.signals": ["Interrupted"],
+    "solving.game": ["Game"],
+    "solving.policy": ["GamePolicy"],
+    "solving.results": ["GameEvaluation", "SolveResult"],
 }
 
+if not TYPE_CHECKING:  # A type checker that saw this would accept any name.
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    def __getattr__(name: str) -> object:
+        for module, names in _MODULES.items():
+            if name in names:
+                return getattr(importlib.import_module(f"playout.{module}"), name)
         raise AttributeError(f"module 'playout' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"playout.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -15,16 +15,12 @@ T = TypeVar("T")
 KINDS = {
     "train": "playout.learning.train.kind",
     "seeds": "playout.learning.train.seeds",
-    "toric": "playout.problems.toric.kind",
-
-    "plan": "playout.planning.kind",
-
-    "solve": "playout.solving.kind",
-
     "coach": "playout.learning.coach.kind",
-
+    "plan": "playout.planning.kind",
+    "solve": "playout.solving.kind",
+    "toric": "playout.problems.toric.kind",
     "fold": "playout.problems.folding.kind",
-}  # fmt: skip
+}
 
 
 def kind_of(folder: RunFolder) -> Kind:
@@ -41,9 +37,10 @@ def accepted(folder: RunFolder, action: str, options: Mapping[str, T | None]) ->
     given = {name: value for name, value in options.items() if value is not None}
     kind = kind_of(folder)
     for name in given.keys() - options_of(kind, action):
-        modules = map(importlib.import_module, KINDS.values())
-        kinds = [module.KIND for module in modules if hasattr(module, "KIND")]
+        kinds = [importlib.import_module(module).KIND for module in KINDS.values()]
         nouns = dict.fromkeys(other.noun for other in kinds if name in options_of(other, action))
+        if not nouns:
+            raise TypeError(f"{action}() got an unexpected keyword argument {name!r}")
         raise PlayoutError(
             f"--{name.replace('_', '-')} is for {' or '.join(nouns)}, and {folder.path} is "
             f"{kind.noun}. Leave it out."

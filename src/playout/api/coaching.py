@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 from playout.learning.coach.results import CoachResult
 from playout.runs import runner
@@ -12,6 +12,7 @@ from playout.runs.runner import Callbacks
 from playout.runs.task import Say, Task
 
 if TYPE_CHECKING:
+    from playout.api.keywords import CoachSettings
     from playout.envs.make import EnvSource
     from playout.learning.coach.sources import TeacherSource
 
@@ -26,7 +27,7 @@ def coach(
     encoder_from: RunPath | None = None,
     callbacks: Callbacks = None,
     quiet: bool = False,
-    **settings: Any,
+    **settings: Unpack[CoachSettings],
 ) -> CoachResult:
     """Teach a policy by corrections, with no reward, and keep it in a new run folder.
 

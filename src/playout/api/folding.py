@@ -1,7 +1,9 @@
 """`playout.fold`: the best fold of each sequence, in a new run folder."""
 
+from __future__ import annotations
+
 import functools
-from typing import Any
+from typing import TYPE_CHECKING, Unpack
 
 from playout.problems.folding import kind
 from playout.problems.folding.reading import Source
@@ -11,6 +13,9 @@ from playout.runs.config import merge_config
 from playout.runs.folder import RunPath
 from playout.runs.runner import Callbacks
 
+if TYPE_CHECKING:
+    from playout.api.keywords import FoldSettings
+
 
 def fold(
     source: Source,
@@ -19,7 +24,7 @@ def fold(
     config: RunPath | None = None,
     callbacks: Callbacks = None,
     quiet: bool = False,
-    **settings: Any,
+    **settings: Unpack[FoldSettings],
 ) -> FoldResult:
     """Fold a sequence, or those of a file. `settings` are the flags of `playout fold`."""
     start = functools.partial(kind.start, source, out, merge_config(config, settings))

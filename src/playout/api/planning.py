@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 from playout.planning.config import MAX_STEPS, Hooks
 from playout.planning.results import PlanResult
@@ -15,6 +15,7 @@ from playout.runs.settings import check_argument
 from playout.runs.task import Say, Task
 
 if TYPE_CHECKING:
+    from playout.api.keywords import PlanSettings
     from playout.planning.contract import Duration, OutcomeHook, Prior
     from playout.planning.simulators import Source
 
@@ -35,7 +36,7 @@ def plan(
     observation: OutcomeHook | None = None,
     callbacks: Callbacks = None,
     quiet: bool = False,
-    **settings: Any,
+    **settings: Unpack[PlanSettings],
 ) -> PlanResult:
     """Search for a good episode, and keep it in a new run folder.
 
@@ -49,7 +50,7 @@ def plan(
         from playout.planning import kind
 
         return kind.start(
-            env, settings | {"algo": algo}, Hooks(None, dt, reward, end, observation), say,
+            env, {**settings, "algo": algo}, Hooks(None, dt, reward, end, observation), say,
             prior=prior, file=config, out=out, ray=ray, video=video, window=window,
         )  # fmt: skip
 

@@ -1,7 +1,9 @@
 """`playout.solve`."""
 
+from __future__ import annotations
+
 import functools
-from typing import Any
+from typing import TYPE_CHECKING, Unpack
 
 from playout.runs import runner
 from playout.runs.folder import RunPath
@@ -9,6 +11,9 @@ from playout.runs.runner import Callbacks
 from playout.solving import kind
 from playout.solving.results import SolveResult
 from playout.solving.sources import GameSource
+
+if TYPE_CHECKING:
+    from playout.api.keywords import SolveSettings
 
 
 def solve(
@@ -20,7 +25,7 @@ def solve(
     ray: str | None = None,
     callbacks: Callbacks = None,
     quiet: bool = False,
-    **settings: Any,
+    **settings: Unpack[SolveSettings],
 ) -> SolveResult:
     """Solve a two-player zero-sum game, and keep the policy in a new run folder.
 

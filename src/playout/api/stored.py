@@ -1,78 +1,168 @@
-"""`playout.load`, `resume`, `evaluate` and `export`: what can be done with a stored run."""
-# mypy: ignore-errors
-# ruff: noqa
+"""`playout.load`, `resume`, `evaluate` and `export`: what can be done with a stored run.
+
+A path does not say which kind of run it holds. For one, types are given as for a trained policy,
+the commonest kind. For a result, they are exact.
+"""
+
+from __future__ import annotations
 
 import contextlib
-import importlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, overload
 
-from playout.api import legacy
 from playout.errors import PlayoutError
-from playout.kinds import KINDS, accepted, kind_of, options_of
+from playout.kinds import accepted, kind_of, options_of
 from playout.learning.config import MAX_EPISODES
 from playout.runs import runner
 from playout.runs.config import MAX_SEED
 from playout.runs.folder import RunFolder, RunPath
 from playout.runs.output import whole_file
 from playout.runs.results import Evaluation, RunResult
-from playout.runs.settings import check_argument
+from playout.runs.settings import Values, check_argument
 from playout.runs.task import Say, Task
+from playout.runs.video import check_video
 
 if TYPE_CHECKING:
-    from playout.learning.coach.results import CoachResult
-    from playout.learning.policy import Policy
-    from playout.learning.results import SeedsResult, TrainResult
-    from playout.planning.results import Plan, PlanResult
-    from playout.problems.folding.results import Fold, FoldResult
-    from playout.solving.policy import GamePolicy
-    from playout.solving.results import GameEvaluation, SolveResult
+    import playout
+    from playout.learning.coach.sources import TeacherSource
+    from playout.learning.networks import OwnNetwork
+    from playout.planning.simulators import Source
+    from playout.solving.sources import GameSource
+
+R = TypeVar("R", bound=RunResult)
 
 
-def _old(run):
-    return not hasattr(
-        importlib.import_module(KINDS.get(RunFolder(run).kind, "playout.kinds")), "KIND"
-    )
+class _OwnCode(TypedDict, total=False):
+    """What a run does not store, since opening one imports nothing."""
+
+    env: Source | GameSource | None
+    network: OwnNetwork | str | None
 
 
-def load(run, **options):
-    if _old(run):
-        return legacy.load(run, **options)
+class LoadOptions(_OwnCode, total=False):
+    average: str | None
+
+
+class ResumeOptions(_OwnCode, total=False):
+    steps: int | None
+    samples: int | None
+    iterations: int | None
+    minutes: float | None
+    stop_at: float | None
+    actors: int | None
+    actor_timeout: float | None
+    max_restarts: int | None
+    workers: int | None
+    worker_timeout: float | None
+    ray: str | None
+    teacher: TeacherSource | None
+    callbacks: runner.Callbacks
+    quiet: bool
+
+
+class EvaluateOptions(LoadOptions, total=False):
+    env_kwargs: Values | str | None
+    video: RunPath | None
+    epsilon: float | None
+    against: RunPath | Sequence[RunPath] | None
+    exact: bool | None
+    lbr_deals: int | None
+    quiet: bool
+
+
+@overload
+def load(run: playout.PlanResult, **options: Unpack[LoadOptions]) -> playout.Plan: ...
+@overload
+def load(run: playout.SolveResult, **options: Unpack[LoadOptions]) -> playout.GamePolicy: ...
+@overload
+def load(run: playout.FoldResult, **options: Unpack[LoadOptions]) -> list[playout.Fold]: ...
+@overload
+def load(run: RunPath, **options: Unpack[LoadOptions]) -> playout.Policy | Any: ...
+def load(run: RunPath, **options: object) -> object:
+    """The run's best policy, its plan or its folds.
+
+    It needs no environment; an `env` that is given is checked against the run. A run that was
+    trained with your own `network` needs that again. `average` is for Deep CFR.
+    """
     folder = RunFolder(run)
     return kind_of(folder).load(folder, **accepted(folder, "load", options))
 
 
-def resume(run, *, callbacks=None, quiet=False, **options):
-    if _old(run):
-        return legacy.resume(run, quiet=quiet, **options)
+@overload
+def resume(run: R, **options: Unpack[ResumeOptions]) -> R: ...
+@overload
+def resume(run: RunPath, **options: Unpack[ResumeOptions]) -> playout.TrainResult | Any: ...
+def resume(
+    run: RunPath, *, callbacks: runner.Callbacks = None, quiet: bool = False, **options: Any
+) -> RunResult:
+    """Go on from the run's last checkpoint, and give the kind of result that made the run.
+
+    `steps`, `samples` or `iterations` is a new total, and `minutes` counts from now; each extends
+    a finished run. A run on your own code needs that code again, as `env`, `network` or `teacher`,
+    and one on Ray its address. A resume that is refused changes nothing.
+    """
     folder = RunFolder(run)
     kind, given = kind_of(folder), accepted(folder, "resume", options)
     changes = {name: given.pop(name) for name in kind.adjustable if name in given}
 
     @contextlib.contextmanager
-    def open_task(say):
+    def open_task(say: Say) -> Iterator[Task[RunResult]]:
         with folder.writing(), kind.resume(folder, changes, say, **given) as task:
             yield task
 
     return runner.run(open_task, callbacks, quiet)
 
 
-def evaluate(run, episodes=None, seed=0, *, quiet=True, **options):
-    if _old(run):
-        return legacy.evaluate(run, episodes, seed, quiet=quiet, **options)
-    if episodes is not None:
-        episodes = check_argument("episodes", episodes, int, 1, MAX_EPISODES)
-    seed = check_argument("seed", seed, int, 0, MAX_SEED)
-    folder = RunFolder(run)
+@overload
+def evaluate(
+    run: playout.SolveResult,
+    episodes: int | None = None,
+    seed: int = 0,
+    **options: Unpack[EvaluateOptions],
+) -> playout.GameEvaluation: ...
+@overload
+def evaluate(
+    run: RunPath, episodes: int | None = None, seed: int = 0, **options: Unpack[EvaluateOptions]
+) -> Evaluation | Any: ...
+def evaluate(
+    run: RunPath, episodes: int | None = None, seed: int = 0, *, quiet: bool = True, **options: Any
+) -> object:
+    """Play the run's best policy greedily. Episode i starts from `reset(seed=seed + i)`.
+
+    `env` and `env_kwargs` replace the run's own, and must give the same spaces. `video` films
+    the first episode, and `epsilon` is the chance of a random action at each step.
+    A solved game is judged exactly if its tree fits, and plays duplicate deals `against` others.
+    """
+    seed, folder = check_argument("seed", seed, int, 0, MAX_SEED), RunFolder(run)
     kind, given = kind_of(folder), accepted(folder, "evaluate", options)
+    episodes = kind.episodes(folder) if episodes is None else episodes
+    seeds = range(seed, seed + check_argument("episodes", episodes, int, 1, MAX_EPISODES))
     if "epsilon" in given:
         given["epsilon"] = check_argument("epsilon", given["epsilon"], float, 0, 1)
     if "video" in given:
-        from playout.runs.video import check_video
-
         given["video"] = check_video(given["video"])
     if "quiet" in options_of(kind, "evaluate"):
         given["quiet"] = quiet
-    seeds = range(seed, seed + (episodes or kind.episodes(folder)))
     return kind.evaluate(folder, seeds, **given)
+
+
+def export(run: RunPath, out: RunPath, **options: Unpack[LoadOptions]) -> str:
+    """Write a trained or coached policy as ONNX, or a solved game's as JSON. Gives the path."""
+    folder, path = RunFolder(run), Path(out).expanduser()
+    kind = kind_of(folder)
+    if kind.export is None:
+        raise PlayoutError(
+            f"{folder.path} is {kind.noun}, which has no policy to export. "
+            "Runs of train and coach export to ONNX, and solved games to JSON."
+        )
+    if path.suffix.lower() != kind.suffix:
+        raise PlayoutError(
+            f"{kind.noun.capitalize()} exports to {kind.suffix[1:].upper()}. "
+            f"Give --out FILE{kind.suffix}."
+        )
+    if path.name == "run.json" and (path.parent / "config.toml").exists():
+        raise PlayoutError(f"{path} belongs to a run. Choose another --out.")
+    with whole_file(str(path)) as file:
+        file.write(kind.export(folder, **accepted(folder, "export", options)))
+    return str(path)

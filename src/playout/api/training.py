@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack, overload
 
+from playout.api.keywords import TrainSettings
 from playout.errors import PlayoutError
 from playout.learning.results import SeedsResult, TrainResult
 from playout.runs import runner
@@ -18,6 +19,33 @@ if TYPE_CHECKING:
     from playout.learning.train.demos import Plans
 
 
+class TrainOptions(TrainSettings, total=False):
+    out: RunPath | None
+    config: RunPath | None
+    ray: str | None
+    demos: Plans | None
+    network: OwnNetwork | str | None
+    workers: int | None
+    callbacks: Callbacks
+    quiet: bool
+
+
+@overload
+def train(
+    env: EnvSource | None = None,
+    algo: str | None = None,
+    *,
+    seeds: None = None,
+    **options: Unpack[TrainOptions],
+) -> TrainResult: ...
+@overload
+def train(
+    env: EnvSource | None = None,
+    algo: str | None = None,
+    *,
+    seeds: int,
+    **options: Unpack[TrainOptions],
+) -> SeedsResult: ...
 def train(
     env: EnvSource | None = None,
     algo: str | None = None,
@@ -31,7 +59,7 @@ def train(
     workers: int | None = None,
     callbacks: Callbacks = None,
     quiet: bool = False,
-    **settings: Any,
+    **settings: object,
 ) -> TrainResult | SeedsResult:
     """Train a policy, and keep it in a new run folder.
 
@@ -49,7 +77,7 @@ def train(
         from playout.learning.train import seeds as many
 
         inputs = kind.Inputs(env, network, ray)
-        given = kind.requested(inputs, settings | {"algo": algo}, config, out, demos is not None)
+        given = kind.requested(inputs, {**settings, "algo": algo}, config, out, demos is not None)
         if seeds is not None:
             return many.start(inputs, given, out, demos, seeds, workers, say)
         if workers is not None:

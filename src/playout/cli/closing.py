@@ -2,8 +2,9 @@
 
 import shlex
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
+from playout.runs.results import RunResult
 from playout.runs.settings import Values
 from playout.runs.signals import Interrupted
 
@@ -44,7 +45,7 @@ def hint(label: str, command: str) -> str:
     return f"  {label + ':':13}playout {command}"
 
 
-def resume_hint(result: Any, flags: Values, label: str, extension: str) -> str:
+def resume_hint(result: RunResult, flags: Values, label: str, extension: str) -> str:
     """How to finish an interrupted run, or else to extend it with the flags in `extension`."""
     command = f"resume {quoted_run(result.run, flags)}"
     ray = "" if flags.get("ray") is None else f" --ray {shlex.quote(flags['ray'])}"

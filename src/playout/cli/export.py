@@ -20,7 +20,7 @@ def main(arguments: Sequence[str]) -> tuple[Tree, str]:
     parser.add_argument("--env", help="module:Name, for a network on your own game")
     values = parser.parse(arguments)
 
-    from playout.api.exporting import export
+    from playout.api.stored import export
 
     out = export(**values)
     return {"out": out}, f"Wrote {out}."

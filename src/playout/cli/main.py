@@ -55,7 +55,7 @@ def main(arguments: Sequence[str]) -> int:
         if output := _dispatch(arguments):
             print(output, flush=True)
     except PlayoutError as error:
-        return _fail("\n".join([str(error), *getattr(error, "__notes__", [])]), 2)
+        return _fail(str(error), 2, error)
     except WorkerError as error:
         return _fail(str(error), 1, error)
     except OSError as error:

@@ -2,16 +2,13 @@
 
 import importlib
 from collections.abc import Sequence
-from typing import Any
 
 from playout.cli.closing import outcome
 from playout.cli.parser import Parser, number
-
-# A command's module has `describe`. These are the kinds of run that are not named after theirs.
-_MADE_BY = {"toric": "toric.train", "seeds": "train"}
+from playout.runs.settings import Values
 
 
-def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
+def main(arguments: Sequence[str]) -> tuple[Values, str]:
     parser = Parser(
         "resume",
         "Go on from a run's last checkpoint. A new budget extends a finished run.",
@@ -36,8 +33,9 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
     values = parser.parse(arguments)
 
     from playout.api.stored import resume
+    from playout.kinds import kind_of
     from playout.runs.folder import RunFolder
 
     result = outcome(resume, **values)
-    command = _MADE_BY.get(kind := RunFolder(result.run).kind, kind)
+    command = kind_of(RunFolder(result.run)).command.replace(" ", ".")
     return importlib.import_module(f"playout.cli.{command}").describe(result, values)
