@@ -10,9 +10,9 @@ import gymnasium as gym
 import numpy as np
 
 from benchmarks.common import parser, table
+from playout.envs.adapter import GymBatch
 from playout.learning.coach.config import CoachConfig
 from playout.learning.coach.dcoach import DCoach
-from playout.learning.coach.loop import CoachEnv
 from playout.learning.coach.shapes import network_spec
 
 CASES = [
@@ -25,7 +25,7 @@ WARM_UP = 80  # Frames: replay has begun, and the encoder has been frozen if it 
 
 
 def milliseconds(env: str, form: str, settings: dict, frames: int) -> np.ndarray:
-    envs, rng = CoachEnv(lambda: gym.make(env), 1), np.random.default_rng(0)
+    envs, rng = GymBatch(lambda: gym.make(env), 1), np.random.default_rng(0)
     config = CoachConfig(**settings).resolved(form)
     spec = envs.spaces | {"network": network_spec(config, envs.first.observation_space)}
     envs.reset(0)

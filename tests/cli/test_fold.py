@@ -22,7 +22,7 @@ def test_the_drawing():
 
 def test_json_is_alone_on_standard_output_and_needs_neither_jax_nor_matplotlib():
     script = (
-        "import sys; sys.modules.update(jax=None, matplotlib=None, PIL=None);"
+        "import sys; sys.modules.update(jax=None, matplotlib=None);"
         "from playout.cli.main import run; run()"
     )
     arguments = ["fold", "(hp)2ph2php2hph2p2hph*", "--stop-at", "-9", "--json"]

@@ -6,6 +6,7 @@ from probes import Constant, Counter, Faulty, Unrepeatable
 from playout import PlayoutError
 from playout.envs.adapter import GymBatch
 from playout.envs.make import env_factory
+from playout.learning.source import completed
 
 
 def test_observations_are_copies_and_the_last_is_the_true_one():
@@ -36,7 +37,7 @@ def test_play_gives_plain_gymnasiums_episodes(size):
             score += reward
         expected.append(score)
     envs = GymBatch(env_factory("CartPole-v1", {}), size)
-    returns, lengths = envs.play(lambda view: lean(view["observation"]), range(5, 15))
+    returns, lengths = completed(envs.playing(lambda view: lean(view["observation"]), range(5, 15)))
     assert returns.tolist() == lengths.tolist() == expected
 
 
@@ -69,7 +70,7 @@ def test_an_unrepeatable_environment_is_not_restored():
     ],
 )
 def test_every_episode_ends(make, cap, length):
-    _, lengths = GymBatch(make, 1, cap).play(lambda view: np.zeros(1, int), range(1))
+    _, lengths = completed(GymBatch(make, 1, cap).playing(lambda view: np.zeros(1, int), range(1)))
     assert lengths.tolist() == [length]
 
 

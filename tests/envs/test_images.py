@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from playout.envs.adapter import GymBatch
 from playout.envs.atari import AtariPixels, from_screen
-from playout.envs.images import image_of, resize
+from playout.envs.images import area_matrix, image_of
 from playout.envs.make import env_factory
 from playout.envs.spaces import ObservationCodec, describe
 from playout.replay.blocks import Recorder, transitions
@@ -51,8 +51,9 @@ def test_shrinking_averages_each_square(height, width, first, seed):
 def test_resizing_is_opencvs():
     cv2 = pytest.importorskip("cv2")
     picture = np.random.default_rng(0).uniform(0, 255, (96, 100)).astype(np.float32)
+    small = area_matrix(picture.shape[0], 40) @ picture @ area_matrix(picture.shape[1], 64).T
     wanted = cv2.resize(picture, (64, 40), interpolation=cv2.INTER_AREA)
-    np.testing.assert_allclose(resize(picture, 40, 64), wanted, atol=0.01)
+    np.testing.assert_allclose(small, wanted, atol=0.01)
 
 
 def game(name="ALE/Breakout-v5", **options):

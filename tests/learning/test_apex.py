@@ -152,7 +152,9 @@ def test_replacements_get_new_seeds_and_no_step_is_stored_twice():
 
 def test_shared_evaluation_equals_local_evaluation_even_through_failures():
     with apex(InlinePool(fail_at=3), actors=3) as (source, _):
-        expected = GymBatch(Counter, 1).play(lambda view: np.zeros(1, int), range(10, 20))
+        expected = completed(
+            GymBatch(Counter, 1).playing(lambda view: np.zeros(1, int), range(10, 20))
+        )
         for _ in range(3):
             played = completed(source.score(source.weights, range(10, 20)))
             np.testing.assert_array_equal(played, expected)

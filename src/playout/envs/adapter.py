@@ -42,7 +42,7 @@ class GymBatch:
         self.actions = ActionCodec(self.spaces["action"])
         self.episode_cap = episode_cap or time_limit(first) or _default_cap(first)
         self.make, self.first = make, first
-        self._episodes = [Episode(first, self.episode_cap)]
+        self.episodes = [Episode(first, self.episode_cap)]
         self._masked = False
         self._steps = 0
 
@@ -76,7 +76,7 @@ class GymBatch:
         pairs = zip(actions.tolist(), exactly, strict=True) if exactly else self._with_raw(actions)
         self._steps += 1
         try:
-            for episode, action in zip(self._episodes, pairs, strict=True):
+            for episode, action in zip(self.episodes, pairs, strict=True):
                 outcome = episode.step(*action)
                 outcomes.append(outcome)
                 if outcome[1] or outcome[2]:
@@ -87,27 +87,12 @@ class GymBatch:
                 last = self._view(ended, final=True)  # A copy, made before a reset overwrites it.
                 for episode in ended:
                     episode.reset()
-            return Step(self._view(self._episodes), rewards, terminated, truncated, last)
+            return Step(self._view(self.episodes), rewards, terminated, truncated, last)
         except BadEnvValue as fault:
             where = f"at step {self._steps}"
             if self.size > 1:
                 where += f" ({self._steps * self.size} counting all {self.size} copies)"
             raise _bad_value_error(where, fault) from None
-
-    def play(
-        self,
-        act: Callable[[View], np.ndarray],
-        seeds: range,
-        stop: Callable[[], bool] = lambda: False,
-    ) -> tuple[np.ndarray, np.ndarray] | None:
-        """What `playing` ends with, or None if `stop` came first."""
-        steps = self.playing(act, seeds)
-        try:
-            while not stop():
-                next(steps)
-        except StopIteration as end:
-            return end.value
-        return None
 
     def playing(
         self, act: Callable[[View], np.ndarray], seeds: range
@@ -126,7 +111,7 @@ class GymBatch:
                 playing[episode] = following[0]
                 episode.reset(following[1])
 
-        episode = self._episodes[0]
+        episode = self.episodes[0]
         try:
             for episode in self._all():
                 start(episode)
@@ -158,9 +143,9 @@ class GymBatch:
                 "actions": np.array(episode.actions, self.actions.blank(0).dtype),
                 "score": episode.score,
             }
-            for episode in self._episodes
+            for episode in self.episodes
         ]
-        return {"steps": self._steps, "episodes": episodes, "view": self._view(self._episodes)}
+        return {"steps": self._steps, "episodes": episodes, "view": self._view(self.episodes)}
 
     def restore(self, state: State) -> View | None:
         self._steps = state["steps"]
@@ -169,28 +154,28 @@ class GymBatch:
             for episode, saved in zip(self._all(), state["episodes"], strict=True):
                 if not self._replay(episode, saved):
                     return None
-            view = self._view(self._episodes)
+            view = self._view(self.episodes)
         except (BadEnvValue, TypeError, ValueError):  # The last two: another kind of generator.
             return None
         same = all(np.array_equal(view[name], state["view"][name]) for name in view)
         return view if same else None
 
     def close(self) -> None:
-        for episode in self._episodes:
+        for episode in self.episodes:
             episode.env.close()
 
     def _all(self) -> list[Episode]:
         """Every copy. They are made late, so that spaces can be refused after making only one."""
-        while len(self._episodes) < self.size:
+        while len(self.episodes) < self.size:
             env = self.make()
-            _check_distinct(env, self._episodes[0].env)
-            self._episodes.append(Episode(env, self.episode_cap))
-        return self._episodes
+            _check_distinct(env, self.episodes[0].env)
+            self.episodes.append(Episode(env, self.episode_cap))
+        return self.episodes
 
     def copies(self, size: int) -> "GymBatch":
         """Other copies of the same environment, for evaluation."""
         other = self.factory(size)()
-        _check_distinct(other._episodes[0].env, self._episodes[0].env)
+        _check_distinct(other.episodes[0].env, self.episodes[0].env)
         return other
 
     def _replay(self, episode: Episode, saved: State) -> bool:
@@ -210,7 +195,7 @@ class GymBatch:
         return zip(actions.tolist(), self.actions.decode(actions), strict=True)
 
     def _detect_mask(self) -> None:
-        self._masked = self._episodes[0].mask is not None and not self.actions.continuous
+        self._masked = self.episodes[0].mask is not None and not self.actions.continuous
 
     def _view(self, episodes: list[Episode], final: bool = False) -> View:
         try:

@@ -98,9 +98,3 @@ def area_matrix(source: int, target: int) -> np.ndarray:
     pixels = np.arange(source)
     overlap = np.minimum(edges[1:, None], pixels + 1) - np.maximum(edges[:-1, None], pixels)
     return (np.maximum(overlap, 0) * target / source).astype(np.float32)
-
-
-def resize(grey: np.ndarray, height: int, width: int) -> np.ndarray:
-    """`[..., H, W]` to float32 `[..., height, width]`, by averaging over areas."""
-    rows, columns = area_matrix(grey.shape[-2], height), area_matrix(grey.shape[-1], width)
-    return rows @ (grey.astype(np.float32) @ columns.T)

@@ -9,6 +9,7 @@ import numpy as np
 
 from playout.envs.adapter import GymBatch
 from playout.envs.contract import View
+from playout.learning.source import completed
 from playout.runs.folder import RunFolder
 from playout.runs.results import Evaluation
 from playout.runs.video import render_frame, stride, write_video
@@ -42,10 +43,10 @@ def evaluate_policy(
             _let_draw(one.first)
             one.start([seeds[0]])
             render_frame(one.first.render)
-        played = [one.play(acting(seed), range(seed, seed + 1)) for seed in alone]
+        played = [completed(one.playing(acting(seed), range(seed, seed + 1))) for seed in alone]
         if rest := seeds[len(alone) :]:
-            played.append(envs.play(policy.act_batch, rest))
-        returns, lengths = map(np.concatenate, zip(*filter(None, played), strict=True))
+            played.append(completed(envs.playing(policy.act_batch, rest)))
+        returns, lengths = map(np.concatenate, zip(*played, strict=True))
         if video is not None:
             every, rate = stride(video, int(lengths[0]), _rate(one.first))
             write_video(video, _pictures(one, acting(seeds[0]), seeds[:1], every), rate)

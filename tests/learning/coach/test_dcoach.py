@@ -10,13 +10,14 @@ from hypothesis import strategies as st
 from lessons import PICTURES, Dial, Stripe
 
 from playout.envs.actions import describe_actions
+from playout.envs.adapter import GymBatch
 from playout.envs.spaces import describe
 from playout.errors import PlayoutError
 from playout.learning.coach.buffer import UniformBuffer
 from playout.learning.coach.config import CoachConfig
 from playout.learning.coach.dcoach import DCoach, label_loss
 from playout.learning.coach.keys import key_map
-from playout.learning.coach.loop import CoachEnv, CoachLoop
+from playout.learning.coach.loop import CoachLoop
 from playout.learning.coach.shapes import network_spec, shrink
 from playout.learning.coach.teachers import Feedback, SimulatedTeacher, StepInfo
 
@@ -165,7 +166,7 @@ def test_a_late_correction_goes_to_the_state_that_was_seen():
 
     learner, corrected = learner_of(), []
     learner.correct = lambda prediction, signs: corrected.append(prediction.inputs[0, 0])
-    loop = CoachLoop(CoachEnv(Dial, 1), learner, Slow(), 0, 0)
+    loop = CoachLoop(GymBatch(Dial, 1), learner, Slow(), 0, 0)
     for _ in range(10):
         loop.advance()
     assert corrected == [Slow.shown[0], Slow.shown[4]]

@@ -11,26 +11,28 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from playout.envs.adapter import GymBatch
 from playout.envs.contract import network_input
 from playout.envs.images import image_of
 from playout.envs.make import (
     EnvSource,
     check_no_import,
-    env_factory,
     is_registered,
     source_name,
     with_render_mode,
 )
 from playout.envs.spaces import Spec, name_of
 from playout.errors import PlayoutError
+from playout.learning.algorithms.base import TrainConfig
 from playout.learning.coach.config import ADJUSTABLE, KEYBOARD, CoachConfig
-from playout.learning.coach.loop import CoachEnv, CoachLoop
+from playout.learning.coach.loop import CoachLoop
 from playout.learning.coach.shapes import checked_size, network_spec
-from playout.learning.coach.sources import TeacherSource, check_spaces, open_teacher, teacher_name
+from playout.learning.coach.sources import TeacherSource, open_teacher, teacher_name
 from playout.learning.coach.task import CoachTask
 from playout.learning.coach.warm_start import read_warm_start
 from playout.learning.evaluation import evaluate_policy
 from playout.learning.source import Played, Score
+from playout.learning.train.environments import environments, same_environments
 from playout.nets.threads import fit_threads
 from playout.runs.budget import Changes, extended
 from playout.runs.config import merge_config
@@ -66,7 +68,8 @@ def start(
     if env is None:
         check_no_import(config.env, file)
     check_unused(out)
-    with _environment(env or config.env, config, config.teacher == KEYBOARD) as envs:
+    env_config = _env_config(config, env, {}, config.teacher == KEYBOARD)
+    with environments(env or config.env, env_config, 1, shrink=False) as envs:
         if not envs.actions.continuous:
             raise PlayoutError(
                 f"Corrections say more or less, so they need Box actions, and {config.env} has "
@@ -109,7 +112,8 @@ def resume(
             config = config.replace({"eval_episodes": 0})
         config = config.replace({"teacher": teacher_name(teacher)})
     config = config.resolved(config.autoencoder or "off")
-    with _same_environment(folder, config, env, 1, config.teacher == KEYBOARD) as envs:
+    env_config = _env_config(config, env, folder.spec, config.teacher == KEYBOARD)
+    with same_environments(folder, env_config, env, 1) as envs:
         # A checkpoint has all the weights, so the warm start is needed only if there is none.
         initial = {} if checkpoint else read_warm_start(config, envs.spaces).weights
         with _prepared(teacher, config, folder.spec, envs, initial) as (loop, score):
@@ -119,7 +123,7 @@ def resume(
 def load(folder: RunFolder, *, env: EnvSource | None = None) -> Policy:
     weights = folder.load_policy()["weights"]
     if env is not None:
-        with _same_environment(folder, _config(folder), env, 1):
+        with same_environments(folder, _env_config(_config(folder), env, folder.spec), env, 1):
             pass
     from playout.learning.coach.network import CoachedFunction
     from playout.learning.policy import Policy
@@ -137,8 +141,8 @@ def evaluate(
     epsilon: float = 0.0,
 ) -> Evaluation:
     config = _config(folder).replace({} if env_kwargs is None else {"env_kwargs": env_kwargs})
-    size = min(_EVALUATION_ENVS, len(seeds))
-    with _same_environment(folder, config, env, size, video is not None) as envs:
+    env_config = _env_config(config, env, folder.spec, video is not None)
+    with same_environments(folder, env_config, env, min(_EVALUATION_ENVS, len(seeds))) as envs:
         return evaluate_policy(folder, load(folder), envs, seeds, video, epsilon)
 
 
@@ -170,30 +174,20 @@ def _check_recording(config: CoachConfig) -> None:
         )
 
 
-def _environment(env: EnvSource, config: CoachConfig, render: bool) -> contextlib.closing[CoachEnv]:
-    kwargs = with_render_mode(env, config.env_kwargs) if render else config.env_kwargs
-    return contextlib.closing(CoachEnv(env_factory(env, kwargs), 1, config.max_episode_steps))
-
-
-@contextlib.contextmanager
-def _same_environment(
-    folder: RunFolder, config: CoachConfig, env: EnvSource | None, size: int, render: bool = False
-) -> Iterator[CoachEnv]:
-    """The run's environment, or the given one if it has the run's spaces."""
-    if env is None and not is_registered(config.env):
-        raise PlayoutError(
-            f"{folder.path} was taught on {config.env}, and a stored run never imports code. "
-            "Give it again: --env module:Id, or env= in Python."
-        )
-    with _environment(env or config.env, config, render) as envs:
-        check_spaces(folder.spec, envs.spaces, str(folder.path), "--env")
-        envs.configure(size, folder.spec["frames"], folder.spec["shrink"])
-        yield envs
+def _env_config(
+    config: CoachConfig, env: EnvSource | None, spec: Spec, render: bool = False
+) -> TrainConfig:
+    """The settings with which `train` would make the same environment."""
+    kwargs, limit = config.env_kwargs, config.max_episode_steps
+    if render and (env or is_registered(config.env)):  # Other names would import code.
+        kwargs = with_render_mode(env or config.env, kwargs)
+    frames = spec.get("frames", 1)
+    return TrainConfig(env=config.env, env_kwargs=kwargs, max_episode_steps=limit, frames=frames)
 
 
 @contextlib.contextmanager
 def _prepared(
-    source: TeacherSource | None, config: CoachConfig, spec: Spec, envs: CoachEnv, initial: Weights
+    source: TeacherSource | None, config: CoachConfig, spec: Spec, envs: GymBatch, initial: Weights
 ) -> Iterator[tuple[CoachLoop, Score]]:
     """Builds all that could be refused, so that no folder is made or changed before that."""
     if len(config.e or ()) not in (1, envs.actions.size):

@@ -16,19 +16,6 @@ if TYPE_CHECKING:
     from playout.learning.coach.dcoach import DCoach, Prediction
 
 
-class CoachEnv(GymBatch):
-    """One environment, whose raw observation a teacher may see."""
-
-    @property
-    def observation(self) -> object:
-        return self._episodes[0].observation
-
-    @property
-    def episode(self) -> tuple[float, int]:
-        """The return and length so far."""
-        return self._episodes[0].score, len(self._episodes[0].actions)
-
-
 class CoachLoop:
     """Between two calls of `advance`, the state can be saved.
 
@@ -37,7 +24,7 @@ class CoachLoop:
     """
 
     def __init__(
-        self, env: CoachEnv, learner: "DCoach", teacher: Teacher, seed: int, record_steps: int
+        self, env: GymBatch, learner: "DCoach", teacher: Teacher, seed: int, record_steps: int
     ) -> None:
         self._env, self.learner, self.teacher = env, learner, teacher
         self._record_steps, self._rng = record_steps, np.random.default_rng([seed, 1])
@@ -65,7 +52,7 @@ class CoachLoop:
             learner.observe(prediction)
         if feedback.signs is not None and feedback.signs.any():
             learner.correct(prediction if feedback.paused else self._shown[0], feedback.signs)
-        score, length = env.episode
+        score, length = env.episodes[0].score, len(env.episodes[0].actions)
         if feedback.end_episode and length:
             self._restart()
         elif feedback.paused:
@@ -111,19 +98,19 @@ class CoachLoop:
         self._view, self._stepping = self._env.reset(int(self._rng.integers(2**32))), False
 
     def _step_info(self, prediction: "Prediction", driving: bool) -> StepInfo:
-        learner = self.learner
+        learner, episode = self.learner, self._env.episodes[0]
+
+        def pictures() -> tuple[np.ndarray, np.ndarray]:
+            return prediction.inputs, learner.reconstruction(prediction)
+
         return StepInfo(
-            observation=self._env.observation,
+            observation=episode.observation,
             action=prediction.action[0],
             steps=self.steps,
             episodes=self.episodes,
-            episode_steps=self._env.episode[1],
+            episode_steps=len(episode.actions),
             corrections=learner.corrections,
             driving=driving,
             frozen=learner.frozen and not driving,
-            pictures=(
-                (lambda: (prediction.inputs, learner.reconstruction(prediction)))
-                if learner.has_encoder
-                else None
-            ),
+            pictures=pictures if learner.has_encoder else None,
         )

@@ -7,14 +7,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import cast
 
+from playout.envs.adapter import GymBatch
 from playout.envs.make import import_user_module, source_name
 from playout.envs.spaces import Spec, name_of, same_shapes
 from playout.errors import PlayoutError, did_you_mean
 from playout.kinds import kind_of
 from playout.learning.coach.config import KEYBOARD, CoachConfig
 from playout.learning.coach.keyboard import KeyboardTeacher
-from playout.learning.coach.loop import CoachEnv
 from playout.learning.coach.teachers import Expert, SimulatedTeacher, Teacher
+from playout.learning.train.seeds import best_seed
 from playout.runs.folder import RunFolder, RunPath
 
 TeacherSource = RunPath | Expert
@@ -52,8 +53,6 @@ def policy_run(path: str, flag: str) -> RunFolder:
     """A run that holds a policy for a Gymnasium environment. Of several seeds, the best."""
     run = RunFolder(path)
     if run.kind == "seeds":
-        from playout.learning.train.seeds import best_seed
-
         return best_seed(run)
     if run.kind not in ("train", "coach"):
         raise PlayoutError(
@@ -64,7 +63,7 @@ def policy_run(path: str, flag: str) -> RunFolder:
 
 @contextlib.contextmanager
 def open_teacher(
-    given: TeacherSource | None, config: CoachConfig, env: CoachEnv
+    given: TeacherSource | None, config: CoachConfig, env: GymBatch
 ) -> Iterator[Teacher]:
     """The teacher that was given, or else the config's. It has been tried on one observation."""
     env.reset(config.seed)
@@ -76,11 +75,11 @@ def open_teacher(
             yield person
     else:
         teacher = SimulatedTeacher(_expert(given, config.teacher, env), env.first, space, config)
-        teacher.expert_action(env.observation, first=True)
+        teacher.expert_action(env.episodes[0].observation, first=True)
         yield teacher
 
 
-def _expert(given: TeacherSource | None, name: str, env: CoachEnv) -> Expert:
+def _expert(given: TeacherSource | None, name: str, env: GymBatch) -> Expert:
     if given is not None and not isinstance(given, str | os.PathLike):
         spec = getattr(given, "spec", None)
         if isinstance(spec, dict) and env.spaces.keys() <= spec.keys():

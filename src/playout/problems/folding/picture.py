@@ -1,15 +1,12 @@
-"""A fold as an SVG and as a PNG. Both draw one list of round-ended strokes."""
+"""A fold as an SVG and as a PNG. Both draw one list of lines and discs."""
 
 import html
-import itertools
-import math
-import struct
-import zlib
+import io
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numba
 import numpy as np
+from PIL import Image, ImageDraw, ImageFont
 
 from playout.problems.folding.protein import Protein
 from playout.problems.folding.sequences import CLASSES
@@ -19,19 +16,12 @@ _INK, _BOND, _CONTACT = "222222", "555555", "e8b98f"
 _MARGIN, _TITLE, _LEGEND = 30, 24, 36
 _SPACING, _SMALLEST, _LARGEST = 64.0, 300, 1200  # Pixels: of a bond, and of the drawing's side.
 _SMALL = 360  # The longest side of a small drawing.
-
-# The legend's letters, as lines through points of a grid that is 2 wide and 4 high.
-_LETTERS = {
-    "h": ["00 04", "02 22 24"],
-    "H": ["00 04", "02 22", "20 24"],
-    "P": ["04 00 20 22 02"],
-    "N": ["04 00 24 20"],
-    "X": ["00 24", "20 04"],
-}
+_FONT_SIZE = 16
+_OVERSAMPLING = 3  # Pillow draws hard edges, so a PNG is drawn larger and then averaged down.
 
 
 class Stroke(NamedTuple):
-    """A line with round ends, in pixels. One of no length is a disc."""
+    """A line, in pixels. One of no length is a disc."""
 
     start: Sequence[float]
     end: Sequence[float]
@@ -43,6 +33,7 @@ class Scene(NamedTuple):
     width: int
     height: int
     strokes: list[Stroke]  # From back to front.
+    labels: list[tuple[int, int, str]]  # The left end of each baseline, and its text.
 
 
 def scene_of(protein: Protein, coordinates: np.ndarray, small: bool = False) -> Scene:
@@ -75,16 +66,25 @@ def scene_of(protein: Protein, coordinates: np.ndarray, small: bool = False) -> 
             disc = Stroke(points[i], points[i], size * bead, _faded(colour, haze[i]))
             layers.append((depth[i], disc))
     strokes = [stroke for _, stroke in sorted(layers, key=lambda layer: layer[0])]
-    legend = _legend([CLASSES[kind] for kind in np.unique(protein.kinds)], height + _TITLE)
-    return Scene(width, height + _TITLE + _LEGEND, strokes + legend)
+    labels, y = [], height + _TITLE + 16
+    for place, kind in enumerate(np.unique(protein.kinds)):
+        centre = 22 + 52 * place, y
+        strokes += [
+            Stroke(centre, centre, 9, _INK),
+            Stroke(centre, centre, 8, _COLOURS[CLASSES[kind]]),
+        ]
+        labels.append((centre[0] + 14, y + 6, CLASSES[kind]))
+    return Scene(width, height + _TITLE + _LEGEND, strokes, labels)
 
 
 def svg_of(scene: Scene, title: str) -> bytes:
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{scene.width}" height="{scene.height}" '
-        f'viewBox="0 0 {scene.width} {scene.height}" stroke-linecap="round">',
+        f'viewBox="0 0 {scene.width} {scene.height}" stroke-linecap="round" '
+        f'font-family="sans-serif" font-size="{_FONT_SIZE}">',
         '<rect width="100%" height="100%" fill="#fff"/>',
-        f'<text x="12" y="20" font-family="sans-serif" font-size="13">{html.escape(title)}</text>',
+        f'<text x="12" y="20" font-size="13">{html.escape(title)}</text>',
+        *(f'<text x="{x}" y="{y}">{text}</text>' for x, y, text in scene.labels),
     ]
     for (x, y), (u, v), radius, colour in scene.strokes:
         lines.append(
@@ -97,20 +97,19 @@ def svg_of(scene: Scene, title: str) -> bytes:
 
 
 def png_of(scene: Scene) -> bytes:
-    rows = np.full((scene.height, 1 + 3 * scene.width), 255, np.uint8)
-    rows[:, 0] = 0  # Each row of a PNG starts with the number of its filter.
-    shapes = np.array([(*start, *end, radius) for start, end, radius, _ in scene.strokes])
-    colours = bytes.fromhex("".join(stroke.colour for stroke in scene.strokes))
-    _paint(rows, shapes, np.frombuffer(colours, np.uint8))
-    chunks = [
-        b"IHDR" + struct.pack(">2I5B", scene.width, scene.height, 8, 2, 0, 0, 0),
-        b"IDAT" + zlib.compress(rows.data, 1),
-        b"IEND",
-    ]
-    return b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
-        for chunk in chunks
-    )
+    k = _OVERSAMPLING
+    image = Image.new("RGB", (k * scene.width, k * scene.height), "white")
+    draw = ImageDraw.Draw(image)
+    for (x, y), (u, v), radius, colour in scene.strokes:
+        if (x, y) == (u, v):
+            draw.circle((k * x, k * y), k * radius, f"#{colour}")
+        else:
+            draw.line((k * x, k * y, k * u, k * v), f"#{colour}", max(1, round(2 * k * radius)))
+    image, font, file = image.reduce(k), ImageFont.load_default(_FONT_SIZE), io.BytesIO()
+    for x, y, text in scene.labels:
+        ImageDraw.Draw(image).text((x, y), text, f"#{_INK}", font, anchor="ls")
+    image.save(file, "PNG", compress_level=1)
+    return file.getvalue()
 
 
 def _project(points: np.ndarray) -> np.ndarray:
@@ -123,35 +122,5 @@ def _project(points: np.ndarray) -> np.ndarray:
     return points @ np.column_stack([right, np.cross(right, near), near])
 
 
-def _legend(kinds: list[str], top: int) -> list[Stroke]:
-    strokes = []
-    for place, kind in enumerate(kinds):
-        x, y = centre = 22.0 + 52 * place, top + 16
-        strokes += [Stroke(centre, centre, 9, _INK), Stroke(centre, centre, 8, _COLOURS[kind])]
-        for line in _LETTERS[kind]:
-            corners = [(x + 15 + 4 * int(p[0]), y - 6 + 3 * int(p[1])) for p in line.split()]
-            strokes += [Stroke(*pair, 0.9, _INK) for pair in itertools.pairwise(corners)]
-    return strokes
-
-
 def _faded(colour: str, haze: float) -> str:
     return bytes(round(level + haze * (255 - level)) for level in bytes.fromhex(colour)).hex()
-
-
-@numba.njit(cache=True)
-def _paint(rows: np.ndarray, shapes: np.ndarray, colours: np.ndarray) -> None:
-    """Blend each stroke into the PNG's rows, in order, with a soft edge one pixel wide."""
-    for k in range(len(shapes)):
-        x0, y0, x1, y1, radius = shapes[k]
-        across, down, reach = x1 - x0, y1 - y0, radius + 0.5
-        inverse = 1 / (across * across + down * down + 1e-9)
-        for row in range(max(int(min(y0, y1) - reach), 0), int(max(y0, y1) + reach) + 1):
-            for column in range(max(int(min(x0, x1) - reach), 0), int(max(x0, x1) + reach) + 1):
-                x, y = column + 0.5 - x0, row + 0.5 - y0
-                along = min(max((x * across + y * down) * inverse, 0.0), 1.0)
-                cover = reach - math.sqrt((x - along * across) ** 2 + (y - along * down) ** 2)
-                if cover > 0 and row < rows.shape[0] and 3 * column + 3 < rows.shape[1]:
-                    for channel in range(3):
-                        old = float(rows[row, 3 * column + 1 + channel])
-                        new = old + min(cover, 1.0) * (colours[3 * k + channel] - old)
-                        rows[row, 3 * column + 1 + channel] = int(new + 0.5)

@@ -1,6 +1,6 @@
 """The interface of a folding algorithm, and the table of algorithms."""
 
-import importlib
+import pkgutil
 from collections.abc import Callable
 from typing import Protocol
 
@@ -14,9 +14,9 @@ from playout.runs.folder import Parts
 
 # Imported on use: only the agents need JAX.
 _SOLVERS = {
-    "remc": ("remc", "ReplicaExchange"),
-    "swarm": ("swarm", "SwarmSolver"),
-    "mean-field": ("agents", "AgentSolver"),
+    "remc": "remc:ReplicaExchange",
+    "swarm": "swarm:SwarmSolver",
+    "mean-field": "agents:AgentSolver",
 }
 
 
@@ -48,6 +48,5 @@ class Solver(Protocol):
 
 
 def make_solver(protein: Protein, config: FoldConfig, best: BestFold) -> Solver:
-    module, name = _SOLVERS[config.algo]
-    build = getattr(importlib.import_module(f"playout.problems.folding.{module}"), name)
+    build = pkgutil.resolve_name(f"playout.problems.folding.{_SOLVERS[config.algo]}")
     return build(protein, config, best)

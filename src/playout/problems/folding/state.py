@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from playout.problems.folding.config import FoldConfig
+from playout.problems.folding.picture import png_of, scene_of, svg_of
 from playout.problems.folding.protein import Protein
 from playout.problems.folding.results import Fold
 from playout.problems.folding.sequences import Record, classes_of
@@ -63,8 +64,6 @@ class SequenceState:
         self._write("pdb", text.encode())
 
     def write_pictures(self, small: bool = False) -> None:
-        from playout.problems.folding.picture import png_of, scene_of, svg_of  # It needs Numba.
-
         scene = scene_of(self.protein, self.coordinates, small)
         title = f"Energy {self.best.energy}, {self.protein.lattice.name} lattice"
         self._write("svg", svg_of(scene, f"{title}: {self.record.name}"))

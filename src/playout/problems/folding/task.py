@@ -18,7 +18,7 @@ _REASONS = ("minutes", "steps", "stop_at", "optimal")  # The first that occurs i
 _ROW_SECONDS = 1.0
 _OVERRUN_SECONDS = 3.0
 _MANY = 20  # More sequences than this, with under a second each, get small pictures at the end.
-_SMALL_PICTURE_SECONDS = 0.01  # What is kept back from the search for each of those.
+_SMALL_PICTURE_SECONDS = 0.015  # What is kept back from the search for each of those.
 
 
 class FoldTask(Task[FoldResult]):
