@@ -1,5 +1,6 @@
 """The settings of planning."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -178,14 +179,12 @@ class PlanConfig(TaskConfig, SearchConfig):
     def limits(self) -> dict[str, float | None]:
         return {name: getattr(self, name) for name in LIMITS}
 
-
-def unused_settings(algo: str, given: Iterable[str]) -> Iterator[str]:
-    """A notice for each given setting that belongs to other planners."""
-    for name in given:
-        for algos, names in _READ_BY.items():
-            if name in names.split() and algo not in algos:
-                flag = name.replace("_", "-")
-                yield f"--{flag} is for --algo {' or '.join(algos)}, and has no effect on {algo}."
+    def unused(self, given: Iterable[str]) -> Iterator[str]:
+        """A notice for each given setting that belongs to other planners."""
+        for name, (algos, names) in itertools.product(given, _READ_BY.items()):
+            if name in names.split() and self.algo not in algos:
+                flag, others = name.replace("_", "-"), " or ".join(algos)
+                yield f"--{flag} is for --algo {others}, and has no effect on {self.algo}."
 
 
 class Hooks(NamedTuple):

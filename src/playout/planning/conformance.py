@@ -20,7 +20,11 @@ class _Trial(NamedTuple):
     held: Held
 
 
-class Conformance(NamedTuple):
+class Checked(NamedTuple):
+    """A simulator that has passed the check."""
+
+    simulator: Simulator  # Replays and draws the episodes.
+    stepper: ActionRepeat  # Steps the walkers.
     costs: float  # The share of the moves that had a negative reward.
     exact: bool  # A batch rounds just as single states do.
 
@@ -33,7 +37,7 @@ ROUNDING = (
 
 def check_conformance(
     simulator: Simulator, seed: int, moves: int, limit: int, through: ActionRepeat | None = None
-) -> Conformance:
+) -> Checked:
     """Take short random moves, for `limit` steps an episode, and raise unless states restore.
 
     `through` steps the simulator in the search, such as a pool of workers.
@@ -63,7 +67,7 @@ def check_conformance(
     _compare(batch.held, together, 1e-4, "states gave different {} in a batch than one by one")
     _against_replay(simulator, seed, start, max(episodes, key=len))
     exact = _close(batch.held.outcome.observations, together.outcome.observations, 0.0)
-    return Conformance(float(np.mean(batch.held.outcome.rewards < 0)), exact)
+    return Checked(simulator, stepper, float(np.mean(batch.held.outcome.rewards < 0)), exact)
 
 
 def _compare(first: Held, second: Held, tolerance: float, complaint: str) -> None:

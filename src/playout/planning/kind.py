@@ -1,7 +1,6 @@
 """Runs of kind `plan`: starting one, and what `resume`, `load` and `evaluate` do with it."""
 
 import contextlib
-import functools
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -15,16 +14,9 @@ from playout.errors import PlayoutError
 from playout.planning import simulators
 from playout.planning.action_repeat import as_action_repeat
 from playout.planning.actions import Actions
-from playout.planning.config import (
-    ADJUSTABLE,
-    LIMITS,
-    Hooks,
-    PlanConfig,
-    ResolvedConfig,
-    unused_settings,
-)
-from playout.planning.conformance import ROUNDING, Conformance, check_conformance
-from playout.planning.contract import ActionRepeat, Prior, Simulator
+from playout.planning.config import ADJUSTABLE, LIMITS, Hooks, PlanConfig, ResolvedConfig
+from playout.planning.conformance import ROUNDING, Checked, check_conformance
+from playout.planning.contract import Prior, Simulator
 from playout.planning.defaults import resolved, suggestions
 from playout.planning.memory import check_memory
 from playout.planning.pooled import Pooled
@@ -33,7 +25,7 @@ from playout.planning.replays import check_drawing, film, replay_score
 from playout.planning.results import Plan
 from playout.planning.search import Search
 from playout.planning.simulators import Opened, Source
-from playout.planning.task import PlanTask, Setup
+from playout.planning.task import PlanTask
 from playout.planning.tree import Tree as SearchTree
 from playout.runs.budget import Changes, extended
 from playout.runs.config import merge_config
@@ -80,22 +72,22 @@ def start(
         if isinstance(prior, str | os.PathLike):
             hooks = hooks._replace(prior=policy_prior(prior, simulator, config.prior_epsilon))
         with contextlib.ExitStack() as stack:
-            stepper, check = stack.enter_context(_checked(opened, filled, ray, say))
+            checked = stack.enter_context(_checked(opened, filled, ray, say))
             guessed = config.can_win is None and getattr(simulator, "atari", False)
-            suggested |= {"can_win": guessed and check.costs < 0.5, "sure_wins": guessed}
+            suggested |= {"can_win": guessed and checked.costs < 0.5, "sure_wins": guessed}
             config = resolved(config, suggested)
             if video or window:
                 check_drawing(simulator, config.seed)
             shown = stack.enter_context(contextlib.closing(Window())) if window else None
-            search = functools.partial(Search, stepper, config, hooks)
-            search(config.seed)  # It may refuse too.
+            Search(checked.stepper, config, hooks)  # It may refuse too.
             spec = {"action": describe(simulator.action_space), "hooks": list(hooks.given())}
             name = config.env.rpartition(":")[2]
             folder = stack.enter_context(RunFolder.create(out, name, "plan", config, spec))
-            yield PlanTask(folder, config, None, Setup(simulator, search, check.exact, shown))
+            task = PlanTask(folder, config, None, checked, hooks)
+            task.window = shown
+            yield task
         if video is not None:
-            first = _read(simulator, episode_path(folder.path, 0))
-            film(simulator, first.seed, first.actions, video)
+            film(simulator, _read(simulator, episode_path(folder.path, 0)), video)
 
 
 @contextlib.contextmanager
@@ -125,12 +117,11 @@ def resume(
     check_ray(ray, config.workers, "workers")
     with (
         _same_simulator(folder, config, env) as opened,
-        _checked(opened, config, ray, say) as (stepper, check),
+        _checked(opened, config, ray, say) as checked,
     ):
         for path in paths:
             _check_unchanged(opened.simulator, path)
-        search = functools.partial(Search, stepper, config, Hooks())
-        yield PlanTask(folder, config, checkpoint, Setup(opened.simulator, search, check.exact))
+        yield PlanTask(folder, config, checkpoint, checked, Hooks())
 
 
 def load(folder: RunFolder, *, env: Source | None = None) -> Plan:
@@ -159,7 +150,7 @@ def evaluate(
         episodes = [_read(simulator, path) for path in paths]
         if video is not None:
             check_drawing(simulator, config.seed)
-            film(simulator, episodes[0].seed, episodes[0].actions, video)
+            film(simulator, episodes[0], video)
         played = [replay_score(simulator, episode.seed, episode.actions) for episode in episodes]
     returns, lengths = [p.score for p in played], [p.steps for p in played]
     return Evaluation.of(folder.path, returns, lengths, config.seed)
@@ -175,7 +166,7 @@ def _requested(
         raise PlayoutError("Name an environment, as in: playout plan MountainCar-v0")
     if env is None:
         check_no_import(config.env, file)
-    for notice in unused_settings(config.algo, given):
+    for notice in config.unused(given):
         say(notice)
     return config
 
@@ -183,19 +174,16 @@ def _requested(
 def _extended(config: PlanConfig, checkpoint: Tree | None, changes: Changes) -> PlanConfig:
     """A new budget also lifts each other limit that has stopped an episode."""
     entries = checkpoint["episodes"] if checkpoint else []
-    done = checkpoint and {"stop_reason": None} | checkpoint
-    if done:
-        done["samples"] = max(entry["samples"] for entry in entries)
+    taken = max((entry["samples"] for entry in entries), default=0)
+    done = checkpoint and checkpoint | {"samples": taken, "stop_reason": None}
     config = extended(config, done, changes, "samples")
     reached = {entry["stop_reason"] for entry in entries} & set(LIMITS) - changes.keys()
     return config.replace(dict.fromkeys(reached if changes.keys() & {"samples", "minutes"} else ()))
 
 
 @contextlib.contextmanager
-def _checked(
-    opened: Opened, config: PlanConfig, ray: str | None, say: Say
-) -> Iterator[tuple[ActionRepeat, Conformance]]:
-    """What steps the walkers, once it has passed the conformance check. `config` is resolved."""
+def _checked(opened: Opened, config: PlanConfig, ray: str | None, say: Say) -> Iterator[Checked]:
+    """Start any workers, and check the simulator through them. `config` is resolved."""
     simulator, workers, filled = opened.simulator, config.workers, cast(ResolvedConfig, config)
     stepper = as_action_repeat(simulator)
     with contextlib.ExitStack() as stack:
@@ -203,13 +191,12 @@ def _checked(
             pool = stack.enter_context(open_pool(ray, workers))
             stepper = Pooled(stepper, opened.make, pool, workers, config.worker_timeout, say)
             stack.callback(stepper.close)
-        check = check_conformance(
-            simulator, config.seed, _CHECKED_MOVES, filled.max_episode_steps, stepper
-        )
-        if not check.exact:
+        limit = filled.max_episode_steps
+        checked = check_conformance(simulator, config.seed, _CHECKED_MOVES, limit, stepper)
+        if not checked.exact:
             say(ROUNDING)
         check_memory(stepper, filled)
-        yield stepper, check
+        yield checked
 
 
 @contextlib.contextmanager

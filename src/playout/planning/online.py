@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from playout.planning.contract import States
-from playout.planning.planner import BestPath, played, reached
-from playout.planning.swarm import Move, Row, Swarm, Walkers
+from playout.planning.swarm import BestPath, Move, Row, Swarm, Walkers
 from playout.planning.tree import Branch, Tree
 
 
@@ -32,12 +31,12 @@ class Online:
         self._alive = self._size = swarm.config.walkers
 
     def follow(self, actions: np.ndarray) -> None:
-        for move in played(self._swarm, self._walker, actions):
+        for move in self._swarm.follow(self._walker, actions):
             self._take(move)
 
     def advance(self, allowance: float) -> str | None:
         swarm, walker = self._swarm, self._walker
-        if reached(swarm.config.stop_at, walker.total[0], self._ended):
+        if swarm.reached(walker.total[0], self._ended):
             return "stop_at"
         if self._ended:
             return "won" if self._won else "ended"

@@ -11,6 +11,7 @@ import numpy as np
 from playout.errors import PlayoutError
 from playout.planning.action_repeat import as_action_repeat
 from playout.planning.contract import Simulator, States
+from playout.runs.episodes import Episode
 from playout.runs.video import render_frame, stride, write_video
 
 
@@ -61,11 +62,11 @@ def check_drawing(simulator: Simulator, seed: int) -> None:
     render_frame(lambda: render(simulator, as_action_repeat(simulator).reset(seed).states))
 
 
-def film(simulator: Simulator, seed: int, actions: np.ndarray, path: Path) -> None:
+def film(simulator: Simulator, episode: Episode, path: Path) -> None:
     rate = getattr(simulator, "frames_per_second", lambda: 30)()
-    every, rate = stride(path, len(actions), rate)
-    frames = replay(simulator, seed, actions, drawn=True)
-    skipped = len(actions) % every  # So that the last frame is shown.
+    every, rate = stride(path, len(episode.actions), rate)
+    frames = replay(simulator, episode.seed, episode.actions, drawn=True)
+    skipped = len(episode.actions) % every  # So that the last frame is shown.
     write_video(path, (f.draw() for f in itertools.islice(frames, skipped, None, every)), rate)
 
 

@@ -19,11 +19,8 @@ from playout.planning.tree import Tree
 from playout.planning.wave import Wave
 from playout.runs.budget import Budget
 
-_DECIDERS: dict[str, Callable[[Swarm], Decide]] = {
-    "fmc": FractalMonteCarlo,
-    "shooting": Shooting,
-    "uct": UCT,
-}
+_DECIDERS: dict[str, Callable[[Swarm], Decide]]
+_DECIDERS = {"fmc": FractalMonteCarlo, "shooting": Shooting, "uct": UCT}
 _NO_HOOKS = Hooks()
 
 
@@ -48,11 +45,8 @@ class Search:
         self._idle = [np.empty((0, *swarm.actions.shape), swarm.actions.dtype)]
         start = self._skip(swarm.start(seed))
         swarm.samples = 0
-        self.planner: Wave | Online = (
-            Wave(swarm, start)
-            if config.algo == "wave"
-            else Online(swarm, start, _DECIDERS[config.algo](swarm))
-        )
+        decider = _DECIDERS.get(config.algo)
+        self.planner = Online(swarm, start, decider(swarm)) if decider else Wave(swarm, start)
 
     @property
     def samples(self) -> int:

@@ -1,5 +1,6 @@
 """The swarm of Hernández Cerezo and Duran Ballester's "Fractal AI" (2018): step, score, clone."""
 
+from collections.abc import Iterator
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -40,6 +41,16 @@ class Move(NamedTuple):
     @property
     def dead(self) -> np.ndarray:
         return self.ended | self.lost
+
+
+class BestPath(NamedTuple):
+    """The best path's score and length, and the swarm's size."""
+
+    score: float
+    steps: int
+    finished: bool  # It reaches the episode's end.
+    alive: int
+    walkers: int
 
 
 def log_relative(values: np.ndarray) -> np.ndarray:
@@ -128,6 +139,24 @@ class Swarm:
         """A move of the usual durations, cut short where a walker's time would pass `until`."""
         counts = cast(np.ndarray, self.durations(walkers, np.inf))
         return self.move(walkers, actions, np.minimum(counts, until - walkers.time))
+
+    def follow(self, walker: Walkers, actions: np.ndarray) -> Iterator[Move]:
+        """The moves of one walker that takes these actions, one a step, until its episode ends."""
+        flat = actions.reshape(len(actions), self.actions.low.size)
+        changes = np.flatnonzero((flat[1:] != flat[:-1]).any(axis=1)) + 1
+        step = 0
+        for stop in [*changes.tolist(), len(actions)]:
+            while step < stop:
+                move = self.move(walker, actions[step : step + 1], np.array([stop - step]))
+                yield move
+                if move.ended[0]:
+                    return
+                walker, step = move.walkers, step + int(move.steps[0])
+
+    def reached(self, total: float, finished: bool) -> bool:
+        """Whether a path meets `stop_at`. A target of 0 or less needs a finished path."""
+        target = self.config.stop_at
+        return target is not None and total >= target and (finished or target > 0)
 
     def clone(self, walkers: Walkers, dead: np.ndarray, balance: float) -> Walkers:
         """Let each walker copy a living companion, or stay. At least one must be alive."""

@@ -3,12 +3,10 @@
 import dataclasses
 import math
 from collections.abc import Callable, Generator, Iterator
-from typing import NamedTuple
 
 from playout.errors import PlayoutError
-from playout.planning.config import LIMITS, PlanConfig
-from playout.planning.conformance import ROUNDING, refusal
-from playout.planning.contract import Simulator
+from playout.planning.config import LIMITS, Hooks, PlanConfig
+from playout.planning.conformance import ROUNDING, Checked, refusal
 from playout.planning.replays import render, replay_score
 from playout.planning.results import PlanResult
 from playout.planning.search import Search
@@ -20,15 +18,6 @@ from playout.runs.task import Task, Work
 from playout.runs.window import Window
 
 _LOG_SECONDS = 1.0
-
-
-class Setup(NamedTuple):
-    """What a plan searches with."""
-
-    simulator: Simulator  # Replays and draws the episodes.
-    search: Callable[[int], Search]  # Makes the search of a seed.
-    exact: bool  # A batch rounds just as single states do.
-    window: Window | None = None
 
 
 @dataclasses.dataclass
@@ -52,11 +41,17 @@ class PlanTask(Task[PlanResult]):
     config: PlanConfig
 
     def __init__(
-        self, folder: RunFolder, config: PlanConfig, checkpoint: Tree | None, setup: Setup
+        self,
+        folder: RunFolder,
+        config: PlanConfig,
+        checkpoint: Tree | None,
+        checked: Checked,
+        hooks: Hooks,
     ) -> None:
         verb = "Resuming" if checkpoint else "Planning"
         super().__init__(folder, config, checkpoint, f"{verb} {config.env} with {config.algo}")
-        self._setup = setup
+        self._checked, self._hooks = checked, hooks
+        self.window: Window | None = None
         self._entries = [Entry(**entry) for entry in (checkpoint or {}).get("episodes", ())]
         # A stored part is never written again, so it needs no content here.
         self._trees: dict[str, Callable[[], Tree]] = {e.tree: dict for e in self._entries if e.tree}
@@ -156,7 +151,7 @@ class PlanTask(Task[PlanResult]):
                 entry.stop_reason = None
 
     def _begin(self, index: int) -> None:
-        search = self._setup.search(self.config.seed + index)
+        search = Search(self._checked.stepper, self.config, self._hooks, self.config.seed + index)
         path = episode_path(self.folder.path, index)
         if index == len(self._entries):
             self._entries.append(Entry())
@@ -165,7 +160,7 @@ class PlanTask(Task[PlanResult]):
         self._index, self._search, self._searching = index, search, True
 
     def _search_until(self, deadline: float, budget: Budget) -> Generator[Tree | None, None, str]:
-        search, window = self._search, self._setup.window
+        search, window = self._search, self.window
         began, before, next_log = budget.seconds, search.samples, 0.0
         yield None
         while not (reason := search.step()):
@@ -175,7 +170,7 @@ class PlanTask(Task[PlanResult]):
                 yield {"event": "decision", "episode": self._index, **search.rows.pop(0)}
             if window is not None:
                 window.show(
-                    lambda: render(self._setup.simulator, search.planner.best_state()),
+                    lambda: render(self._checked.simulator, search.planner.best_state()),
                     lambda: f"Playout: {self.status()}",
                 )
                 if window.closed:
@@ -211,7 +206,7 @@ class PlanTask(Task[PlanResult]):
     def _write_best(self) -> Episode:
         self._count_samples()
         config, search = self.config, self._search
-        seed, classes = config.seed + self._index, getattr(self._setup.simulator, "classes", None)
+        seed, classes = config.seed + self._index, getattr(self._checked.simulator, "classes", None)
         actions, score = search.actions(), search.planner.best().score
         episode = Episode(config.env, config.env_kwargs, seed, actions, score, classes=classes)
         write_episode(episode_path(self.folder.path, self._index), episode)
@@ -219,7 +214,7 @@ class PlanTask(Task[PlanResult]):
 
     def _confirm(self, planned: Episode) -> None:
         """Play the episode again from its start, and keep the score that this gives."""
-        real = replay_score(self._setup.simulator, planned.seed, planned.actions)
+        real = replay_score(self._checked.simulator, planned.seed, planned.actions)
         path, actions = episode_path(self.folder.path, self._index), planned.actions
         played = actions[: real.steps]
         write_episode(path, planned._replace(actions=played, score=real.score, finished=real.ended))
@@ -228,5 +223,5 @@ class PlanTask(Task[PlanResult]):
                 f"the plan scored {planned.score:.6g} in {len(actions):,} steps, but "
                 f"{real.score:.6g} in {real.steps:,} when it was played again, as {path} records"
             )
-            exact = self._setup.exact
-            raise refusal(reason) if exact else PlayoutError(f"{ROUNDING} Here {reason}.")
+            rounding = PlayoutError(f"{ROUNDING} Here {reason}.")
+            raise refusal(reason) if self._checked.exact else rounding

@@ -6,9 +6,8 @@ import numpy as np
 
 from playout.planning.backtracking import Backtracker, Snapshot
 from playout.planning.contract import States
-from playout.planning.planner import BestPath, played, reached
 from playout.planning.states import take
-from playout.planning.swarm import Move, Swarm, Walkers
+from playout.planning.swarm import BestPath, Move, Swarm, Walkers
 from playout.planning.tree import ROOT, Branch, Tree
 
 _REFINING = 0.8  # The share of later waves that start from a point on the best path.
@@ -43,7 +42,7 @@ class Wave:
 
     def follow(self, actions: np.ndarray) -> None:
         """Take these actions, one a step, as the start of the path."""
-        for move in played(self._swarm, self._walkers, actions):
+        for move in self._swarm.follow(self._walkers, actions):
             walker = move.walkers._replace(origin=self._walkers.origin)
             self._walkers = self._record(move._replace(walkers=walker))
             if move.ended[0]:
@@ -179,11 +178,11 @@ class Wave:
         return finished
 
     def _is_ahead(self, path: _Path) -> bool:
-        return path.time >= self._longest or reached(self._config.stop_at, path.total, False)
+        return path.time >= self._longest or self._swarm.reached(path.total, False)
 
     def _goal(self) -> str | None:
         best = self._best()
-        if reached(self._config.stop_at, best.total, best is self._finished):
+        if self._swarm.reached(best.total, best is self._finished):
             return "stop_at"
         return "won" if best.won and self._config.stop_at is None else None
 
