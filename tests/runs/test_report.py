@@ -379,3 +379,16 @@ def test_chromium_draws_the_page_and_asks_for_nothing_else(dark, tmp_path):
     lines = ("62a8f7", "f7964f") if dark else ("1f6fd0", "d9600f")
     for colour in (*lines, "00ff00"):
         assert (np.abs(pixels - list(bytes.fromhex(colour))).max(axis=2) < 12).sum() > 500
+
+
+def test_a_run_that_a_callback_stopped_is_not_finished():
+    make("s1", [10, 100], finished=False)
+    make("s2", [0, 20, 40], seed=1)
+    with RunFolder.create("s3", "x", "train", DQNTrainConfig(env="A-v0", seed=2), {}) as run:
+        run.log({"event": "evaluation", "steps": 1000, "seconds": 2.0, "eval_return": 5})
+        run.save_checkpoint({"stop_reason": "callback"})
+    page = page_of("s1", "s2", "s3")
+    endings = [row[-1] for row in table(page, "runs")[1:]]
+    assert endings == ["unfinished", "steps", "Stopped by a callback"]
+    ((_, y),) = drawn(page, "eval_return against steps")
+    assert len(y) == 1

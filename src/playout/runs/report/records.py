@@ -135,7 +135,8 @@ def _record(name: str, folder: RunFolder, notes: list[str]) -> Record:
         for number, sequence in enumerate(sequences_of(folder), 1)
     }
     tracks = {names.get(part, part): track for part, track in tracks.items()}
-    return Record(name, folder, settings, reason, kept or reason is not None, tracks)
+    finished = kept or reason not in (None, "callback")  # After a callback, a resume goes on.
+    return Record(name, folder, settings, reason, finished, tracks)
 
 
 def sequences_of(folder: RunFolder) -> list[Tree]:

@@ -2,7 +2,7 @@
 
 import collections
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from xml.etree.ElementTree import Element
 
 from playout.runs.progress import duration
@@ -19,44 +19,26 @@ _ABSENT = "–"
 _UNITS = ("iterations", "samples", "steps")
 _RESULTS = {"energy", "score"}  # Their last value is what the run delivers.
 
-Members = Sequence[tuple[Record, Track]]
+_Row = tuple[Element, str, list[tuple[Record, Track]]]  # Its head, its second cell, and its runs.
 
 
 def summary(section: Section) -> Element:
     """A row for each line."""
-    columns = _Columns(section)
-    rows = [
-        tag(
-            "tr",
-            tag("th", swatch(index) if index < MAX_LINES else None, line.name, scope="row"),
-            tag("td", str(len(line.members)), class_="number"),
-            *columns.cells(line.members),
-        )
-        for index, line in enumerate(section.lines[:MAX_ROWS])
-    ]
-    return _table(
-        "summary", [*_heads("Runs"), *_heads("Seeds", number=True), *columns.heads()], rows
-    )
+    rows = []
+    for index, line in enumerate(section.lines[:MAX_ROWS]):
+        head = tag("th", swatch(index) if index < MAX_LINES else None, line.name, scope="row")
+        rows.append((head, str(len(line.members)), line.members))
+    return _results(section, "summary", "Runs", "Seeds", rows)
 
 
 def each_run(section: Section) -> Element:
-    columns = _Columns(section)
-    members = [
-        (f"{run.name}, {part}" if part and len(run.tracks) > 1 else run.name, run, track)
-        for group in section.groups
-        for run in group.runs
-        for part, track in (run.tracks or {"": Track({}, {})}).items()
-    ]
-    rows = [
-        tag(
-            "tr",
-            tag("th", name, scope="row"),
-            tag("td", _shown(run.settings.get("seed")), class_="number"),
-            *columns.cells([(run, track)]),
-        )
-        for name, run, track in members[:MAX_ROWS]
-    ]
-    return _table("runs", [*_heads("Run"), *_heads("Seed", number=True), *columns.heads()], rows)
+    rows = []
+    for run in (run for group in section.groups for run in group.runs):
+        for part, track in (run.tracks or {"": Track({}, {})}).items():
+            name = f"{run.name}, {part}" if part and len(run.tracks) > 1 else run.name
+            seed = _shown(run.settings.get("seed"))
+            rows.append((tag("th", name, scope="row"), seed, [(run, track)]))
+    return _results(section, "runs", "Run", "Seed", rows[:MAX_ROWS])
 
 
 def settings(section: Section) -> tuple[Element | None, Element]:
@@ -84,40 +66,35 @@ def settings(section: Section) -> tuple[Element | None, Element]:
     return _table("settings", heads, differing) if differing else None, tag("dl", *shared)
 
 
-class _Columns:
+def _results(section: Section, kind: str, first: str, second: str, rows: list[_Row]) -> Element:
     """How far runs came, and what they scored on the section's leading metric."""
-
-    def __init__(self, section: Section) -> None:
-        axes = {
-            axis for line in section.lines for _, track in line.members for axis in track.reached
-        }
-        self._unit = next((unit for unit in _UNITS if unit in axes), "steps")
-        self._metric = section.metrics[0] if section.metrics else None
-        self._scores = {"Last": "last"} if self._metric else {}
-        if self._metric and self._metric.name in LOWER_IS_BETTER.keys() - _RESULTS:
-            self._scores["Best"] = "lowest" if LOWER_IS_BETTER[self._metric.name] else "highest"
-
-    def heads(self) -> list[Element]:
-        scores = [f"{word} {self._metric.name}" for word in self._scores if self._metric]
-        return [*_heads(*scores, self._unit.title(), "Time", number=True), *_heads("Ended by")]
-
-    def cells(self, members: Members) -> list[Element]:
-        series = [
-            track.series[self._metric] for _, track in members if self._metric in track.series
-        ]
-        cells = [
-            _score([getattr(one, field) for one in series], len(members))
-            for field in self._scores.values()
-        ]
-        for axis, as_text in ((self._unit, lambda count: f"{count:,.0f}"), ("seconds", duration)):
+    axes = {axis for line in section.lines for _, track in line.members for axis in track.reached}
+    unit = next((unit for unit in _UNITS if unit in axes), "steps")
+    metric = section.metrics[0] if section.metrics else None
+    scores = {f"Last {metric.name}": "last"} if metric else {}
+    if metric and metric.name in LOWER_IS_BETTER.keys() - _RESULTS:
+        scores[f"Best {metric.name}"] = "lowest" if LOWER_IS_BETTER[metric.name] else "highest"
+    body = []
+    for head, seeds, members in rows:
+        row = tag("tr", head, tag("td", seeds, class_="number"))
+        series = [track.series[metric] for _, track in members if metric in track.series]
+        for field in scores.values():
+            row.append(_score([getattr(one, field) for one in series], len(members)))
+        for axis, as_text in ((unit, lambda count: f"{count:,.0f}"), ("seconds", duration)):
             reached = [track.reached[axis] for _, track in members if axis in track.reached]
-            cells.append(tag("td", as_text(iqm(reached)) if reached else _ABSENT, class_="number"))
-        reasons = collections.Counter(
-            run.stop_reason or (_ABSENT if run.finished else "unfinished") for run, _ in members
-        )
-        several = len(reasons) > 1
-        text = ", ".join(f"{reason} ({n})" if several else reason for reason, n in reasons.items())
-        return [*cells, tag("td", text)]
+            row.append(tag("td", as_text(iqm(reached)) if reached else _ABSENT, class_="number"))
+        endings = collections.Counter(_ending(run) for run, _ in members)
+        texts = (f"{ending} ({n})" if len(endings) > 1 else ending for ending, n in endings.items())
+        row.append(tag("td", ", ".join(texts)))
+        body.append(row)
+    numbers = _heads(second, *scores, unit.title(), "Time", number=True)
+    return _table(kind, [*_heads(first), *numbers, *_heads("Ended by")], body)
+
+
+def _ending(run: Record) -> str:
+    if run.stop_reason == "callback":
+        return "Stopped by a callback"
+    return run.stop_reason or (_ABSENT if run.finished else "unfinished")
 
 
 def _score(scores: list[float], seeds: int) -> Element:
