@@ -4,7 +4,8 @@ import shlex
 import tempfile
 
 from benchmarks.common import note, parser, playout, table
-from playout.problems.toric.stored import run_model, ship
+from playout.problems.toric.stored import SHIPPED_OWNER, run_model, shipped_path, spec_of
+from playout.runs.files import write_tree
 
 FLAGS = {
     5: "--distance 5 --steps 600000",
@@ -22,7 +23,11 @@ def main() -> None:
         command = f"playout toric train {FLAGS[distance]}"
         with tempfile.TemporaryDirectory() as run:
             result = playout(*shlex.split(command)[1:], "--out", run)
-            path = ship(run_model(run)._replace(command=command))
+            model = run_model(run)
+            path = shipped_path(model.architecture.distance)
+            spec = spec_of(model.architecture, model.algo)
+            tree = {"spec": spec, "weights": model.weights, "command": command}
+            write_tree(path, tree, SHIPPED_OWNER)
         size = f"{path.stat().st_size / 1000:.0f} kB"
         rows.append([distance, f"`{command}`", f"{result['wall'] / 60:.1f}", size])
         note(*rows[-1], f"(the weights of step {result['best_steps']:,})")

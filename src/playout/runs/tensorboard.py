@@ -54,12 +54,10 @@ class EventFile:
                 earlier.unlink()
         rows = filter(None, read_rows(self._metrics))
         # Times are the run's own `seconds`, so that a pause before a resume leaves no gap.
-        self._origin = time.time() - max(
-            (row.position.get("seconds", 0) for row in rows), default=0
-        )
-        self._writer = self._library.RecordWriter(
-            str(folder / f"{_PREFIX}{time.time():f}{_SUFFIX}")
-        )
+        seconds = max((row.position.get("seconds", 0) for row in rows), default=0)
+        self._origin = time.time() - seconds
+        path = folder / f"{_PREFIX}{time.time():f}{_SUFFIX}"
+        self._writer = self._library.RecordWriter(str(path))
         self._write(wall_time=self._origin, file_version="brain.Event:2")
         # This tells a TensorBoard that is open to forget what it read from the earlier file.
         self._write(wall_time=self._origin, step=0, session_log={"status": "START"})

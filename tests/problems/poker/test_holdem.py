@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from playout.problems.poker import betting, evaluator, hand_value
-from playout.problems.poker.baselines import Baseline
 from playout.problems.poker.cards import parse_cards
+from playout.problems.poker.games import Baseline
 from playout.problems.poker.holdem import Holdem
 from playout.problems.poker.local_best_response import local_best_response
 from playout.solving.matches import duplicate, summary

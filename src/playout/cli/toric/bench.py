@@ -7,10 +7,9 @@ from typing import cast
 
 from playout.cli.parser import Parser, number
 from playout.cli.toric.flags import add_bias_flag, shares
-from playout.errors import PlayoutError, did_you_mean
+from playout.errors import PlayoutError, did_you_mean, require
 from playout.problems.toric import bench, pictures
 from playout.problems.toric.config import MAX_P
-from playout.problems.toric.extras import require
 from playout.problems.toric.stored import Model, chosen_model
 from playout.runs.config import MAX_SEED
 from playout.runs.output import whole_file
@@ -102,16 +101,13 @@ def _items(values: Values, name: str, default: Sequence[object]) -> list[str]:
 
 
 def _decoder_names(values: Values) -> list[str]:
-    names = _items(values, "decoders", bench.DEFAULT_DECODERS)
+    names, known = _items(values, "decoders", bench.DEFAULT_DECODERS), bench.DECODERS
     for name in names:
-        if name not in bench.DECODERS:
-            remedy = did_you_mean(name, bench.DECODERS)
-            raise PlayoutError(
-                f"There is no decoder {name!r}."
-                + (remedy or f" The decoders are {', '.join(bench.DECODERS)}.")
-            )
+        if name not in known:
+            remedy = did_you_mean(name, known) or f" The decoders are {', '.join(known)}."
+            raise PlayoutError(f"There is no decoder {name!r}.{remedy}")
         if name in bench.PACKAGES:
-            require(bench.PACKAGES[name], f"Comparing with {name}")
+            require(bench.PACKAGES[name], f"Comparing with {name}", "qec")
     return names
 
 

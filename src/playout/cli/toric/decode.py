@@ -8,12 +8,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import cast
 
+import numpy as np
+
 from playout.cli.parser import Parser
 from playout.cli.toric.flags import add_decoder_flags
 from playout.errors import PlayoutError
 from playout.problems.toric.error_model import Layout, read_layout, standard_layout
-from playout.problems.toric.shots import FORMATS, ShotReader, format_of
+from playout.problems.toric.lattice import join
+from playout.problems.toric.shots import FORMATS, ShotReader, encode, format_of
 from playout.problems.toric.stored import Model, chosen_model
+from playout.problems.toric.syndromes import checked_bits
 from playout.runs.output import whole_file
 from playout.runs.progress import Progress, duration
 from playout.runs.settings import Values
@@ -25,40 +29,40 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, object], str]:
     if out == "-" and sys.stdout is sys.stderr:  # As --json arranges.
         raise PlayoutError("With --json, standard output is taken. Give --out FILE.")
     model, layout = _model_and_layout(values)
+    in_format = values.get("in_format") or format_of(source)
+    out_format = values.get("out_format") or format_of(out) or "01"
+    appended = "appended_observables" in values
     with _opened(source, out) as file, whole_file(out) as to:
         from playout.problems.toric.decoder import Decoder
-        from playout.problems.toric.streaming import FileDecoding
 
         reader = ShotReader(
-            file,
-            values.get("in_format") or format_of(source),
-            len(layout.detectors),
-            layout.readout.shape[1],
-            values.get("appended_observables", False),
+            file, in_format, len(layout.detectors), layout.readout.shape[1], appended
         )
-        job = FileDecoding(
-            Decoder(model),
-            layout,
-            observables=values.get("write") == "observables",
-            format=values.get("out_format") or format_of(out) or "01",
-            stepwise=values.get("stepwise", False),
-        )
+        decoder, shots, fallbacks, wrong = Decoder(model), 0, 0, 0
         size = 0 if source == "-" else Path(source).expanduser().stat().st_size
         began = time.monotonic()
         with Progress(values.get("quiet", False)) as progress:
-            for block in job.blocks(reader):
-                to.write(block)
+            for detections, truth in reader:
+                syndromes = checked_bits(detections[:, layout.detectors], shots)
+                x, z, fallback = decoder.decode(syndromes, stepwise="stepwise" in values)
+                flips = layout.flips(syndromes, join(x, z))
+                shots += len(syndromes)
+                fallbacks += int(fallback.sum())
+                if truth.size:
+                    wrong += int((flips != truth).any(axis=1).sum())
+                if values.get("write") == "observables":
+                    to.write(encode(flips, out_format, "L"))
+                else:
+                    to.write(encode(np.hstack([x, z]), out_format, "M"))
                 if progress.due():
-                    progress.show(file.tell() / size if size else 0.0, f"{job.shots:,} shots")
+                    progress.show(file.tell() / size if size else 0.0, f"{shots:,} shots")
     seconds = round(time.monotonic() - began, 3)
-    failures = job.failures if reader.appended else None
-    message = (
-        f"Decoded {job.shots:,} shot{'s' * (job.shots != 1)} in {duration(seconds)}. "
-        f"{job.fallbacks:,} fell back on matching."
-    )
-    if failures is not None and job.shots:
-        message += f" {failures:,} failed: the success rate is {1 - failures / job.shots:.5f}."
-    counts = {"shots": job.shots, "fallbacks": job.fallbacks, "failures": failures}
+    failures = wrong if reader.appended else None
+    message = f"Decoded {shots:,} shot{'s' * (shots != 1)} in {duration(seconds)}. "
+    message += f"{fallbacks:,} fell back on matching."
+    if failures is not None and shots:
+        message += f" {failures:,} failed: the success rate is {1 - failures / shots:.5f}."
+    counts = {"shots": shots, "fallbacks": fallbacks, "failures": failures}
     result = {"out": out, "distance": layout.distance, **counts, "seconds": seconds}
     if out != "-":
         return result, f"{message} Wrote {out}."

@@ -77,10 +77,8 @@ def _value_without_flush(once: int, twice: int, thrice: int, four: int) -> int:
         category, digits = 3, best << 16 | _top_ranks(once & others, 2, 3)
     elif twice & others:
         second = _top_ranks(twice & others, 1, 0)
-        category, digits = (
-            2,
-            best << 16 | second << 12 | _top_ranks(once & others & ~(1 << second), 1, 2),
-        )
+        kicker = _top_ranks(once & others & ~(1 << second), 1, 2)
+        category, digits = 2, best << 16 | second << 12 | kicker
     elif twice:
         category, digits = 1, best << 16 | _top_ranks(once & others, 3, 3)
     else:

@@ -55,9 +55,8 @@ def equity(hand: str, board: str = "", against: str | Sequence[str] | None = Non
     check_distinct(mine + shown)
     others = ALL_HANDS
     if against is not None:
-        hands = [
-            parse_hand(other) for other in ([against] if isinstance(against, str) else against)
-        ]
+        texts = [against] if isinstance(against, str) else against
+        hands = [parse_hand(text) for text in texts]
         others = np.array(hands, np.int64).reshape(-1, 2)
         if len(hands) == 1:
             check_distinct(mine + shown + hands[0])

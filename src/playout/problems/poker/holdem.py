@@ -7,19 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from playout.problems.poker import betting, evaluator
-from playout.problems.poker.betting import (
-    BETS,
-    BOARD,
-    CALL,
-    CATEGORY,
-    EQUITY,
-    FOLD,
-    HOLES,
-    LOSER,
-    MOVES,
-    PLAYER,
-    STREET,
-)
+from playout.problems.poker.betting import BETS, BOARD, CALL, FOLD, HOLES, LOSER, MOVES, PLAYER
 from playout.problems.poker.cards import check_distinct, parse_board, parse_hand, spell
 from playout.problems.poker.hands import ALL_HANDS
 from playout.solving.game import CHANCE, OVER, States
@@ -38,6 +26,9 @@ class Holdem:
     MOVES = ("fold", "call", "half", "pot", "double")
     SYNONYMS: ClassVar = {"check": CALL}
 
+    legal = staticmethod(betting.legal)
+    step = staticmethod(betting.step)
+
     def initial(self, count: int) -> States:
         states = np.zeros((count, betting.COLUMNS), np.int16)
         states[:, PLAYER] = CHANCE
@@ -46,12 +37,6 @@ class Holdem:
 
     def player(self, states: States) -> np.ndarray:
         return states[:, PLAYER]
-
-    def legal(self, states: States) -> np.ndarray:
-        return betting.legal(states)
-
-    def step(self, states: States, actions: np.ndarray) -> States:
-        return betting.step(states, actions)
 
     def sample(self, states: States, seeds: np.ndarray) -> States:
         return self.with_cards(evaluator.deal(seeds))
@@ -77,9 +62,8 @@ class Holdem:
         The strengths take most of the time, and only `features` needs them.
         """
         hands, boards = cards[:, :4].reshape(-1, 2, 2), cards[:, 4:]
-        states = self._states(
-            hands, boards, _strengths(boards, hands) if strengths else np.zeros(1)
-        )
+        known = _strengths(boards, hands) if strengths else np.zeros(1)
+        states = self._states(hands, boards, known)
         sevens = [np.hstack([hands[:, seat], boards]).astype(np.uint8) for seat in (0, 1)]
         one, other = (evaluator.seven_card_values(evaluator.table(), seven) for seven in sevens)
         states[:, LOSER] = np.where(one == other, -1, one > other)
@@ -102,7 +86,7 @@ class Holdem:
         return self.with_hands(np.array(held), shown)
 
     def board_fits(self, state: np.ndarray, board: str) -> bool:
-        return len(parse_board(board)) == SHOWN[state[STREET]]
+        return len(parse_board(board)) == SHOWN[state[betting.STREET]]
 
     def move_name(self, state: np.ndarray, action: int) -> str:
         bets = state[BETS : BETS + 2]
@@ -118,7 +102,7 @@ class Holdem:
     def view(self, state: np.ndarray, seat: int) -> str:
         shows = state[PLAYER] == OVER and FOLD + 1 not in state[MOVES : MOVES + 16]
         cards = state[BOARD : BOARD + 5].tolist() if shows else board(state)
-        parts = [f"{'Showdown' if shows else _STREETS[state[STREET]]}."]
+        parts = [f"{'Showdown' if shows else _STREETS[state[betting.STREET]]}."]
         parts.append(f"Your hand: {spell(hole(state, seat), ' ')}")
         if cards:
             parts.append(f"Board: {spell(cards, ' ')}")
@@ -137,8 +121,10 @@ class Holdem:
         states[:, PLAYER] = 0
         states[:, HOLES : HOLES + 4] = np.broadcast_to(hands, (count, 2, 2)).reshape(count, 4)
         states[:, BOARD : BOARD + boards.shape[1]] = boards
-        states[:, EQUITY : EQUITY + 8] = np.rint(strengths[..., 0] * betting.EQUITY_SCALE)
-        states[:, CATEGORY : CATEGORY + 8] = strengths[..., 1]
+        states[:, betting.EQUITY : betting.CATEGORY] = np.rint(
+            strengths[..., 0] * betting.EQUITY_SCALE
+        )
+        states[:, betting.CATEGORY : MOVES] = strengths[..., 1]
         return states
 
 
@@ -149,7 +135,7 @@ def hole(state: np.ndarray, seat: int) -> list[int]:
 
 def board(state: np.ndarray) -> list[int]:
     """The cards that the players can see."""
-    return state[BOARD : BOARD + SHOWN[state[STREET]]].tolist()
+    return state[BOARD : BOARD + SHOWN[state[betting.STREET]]].tolist()
 
 
 def _strengths(boards: np.ndarray, hands: np.ndarray) -> np.ndarray:

@@ -34,9 +34,8 @@ def local_best_response(
         state = game.sample(game.initial(1), rng.bit_generator.random_raw(1))
         range_states = game.with_hands(ALL_HANDS, state[0, BOARD : BOARD + 5].tolist())
         for seat in seats:
-            returns[deal] += _Responder(bot, state, range_states, seat, rng).play(
-                from_street
-            ) / len(seats)
+            responder = _Responder(bot, state, range_states, seat, rng)
+            returns[deal] += responder.play(from_street) / len(seats)
         tick(deal + 1)
     return returns
 
@@ -49,10 +48,8 @@ class _Responder:
     ) -> None:
         self._bot, self._seat, self._rng = bot, seat, rng
         self._state, self._range_states, self._hands = state, range_states, ALL_HANDS
-        self._own_hand, self._bot_hand = (
-            hole(state[0], seat),
-            sorted(hole(state[0], 1 - seat))[::-1],
-        )
+        self._own_hand = hole(state[0], seat)
+        self._bot_hand = sorted(hole(state[0], 1 - seat), reverse=True)
         self._range = np.ones(len(range_states))
         self._past: list[tuple[States, int]] = []
 
@@ -63,10 +60,8 @@ class _Responder:
                 action = self._bot_action()
             else:
                 action = self._best_action() if self._state[0, STREET] >= from_street else CALL
-            self._state, self._range_states = (
-                _after(self._state, action),
-                _after(self._range_states, action),
-            )
+            self._state = _after(self._state, action)
+            self._range_states = _after(self._range_states, action)
         stake = float(self._state[0, BETS : BETS + 2].min())
         if action == FOLD:
             return -stake if self._state[0, LOSER] == self._seat else stake
@@ -112,9 +107,8 @@ class _Responder:
     def _equities(self, shown: list[int]) -> np.ndarray:
         """The responder's share of a showdown against each hand of the range."""
         boards = runouts(self._own_hand, shown, _RUNOUTS, self._rng)
-        won, played = evaluator.showdowns(
-            evaluator.table(), np.array(self._own_hand), boards, self._hands
-        )
+        hand = np.array(self._own_hand)
+        won, played = evaluator.showdowns(evaluator.table(), hand, boards, self._hands)
         return won / np.maximum(played, 1)
 
 

@@ -1,30 +1,21 @@
 """A poker policy that is queried by hand or by range, with cards and moves as text."""
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import Protocol, TypeVar, cast
+from collections.abc import Sequence
+from typing import cast
 
 from playout.errors import PlayoutError
-from playout.solving.game import Game, States
+from playout.problems.poker.holdem import Holdem
+from playout.problems.poker.small import Kuhn, Leduc
 from playout.solving.policy import GamePolicy
 
-State = TypeVar("State", contravariant=True)
+PokerGame = Kuhn | Leduc | Holdem
+"""Beyond `Game`, each has its `MOVES` and their `SYNONYMS`, and these methods.
 
-
-class PokerGame(Game, Protocol[State]):
-    """What Kuhn poker, Leduc poker and hold'em offer beyond `Game`."""
-
-    MOVES: Sequence[str]
-    SYNONYMS: Mapping[str, int]
-
-    def hands(self, board: str) -> list[str]:
-        """Every hand that a player can hold beside this board."""
-
-    def dealt(self, hands: Sequence[str], board: str) -> States:
-        """First states in which whoever is to move holds each hand, with this board to come."""
-
-    def board_fits(self, state: State, board: str) -> bool:
-        """Whether the board has as many cards as can be seen by now."""
+- `hands(board)`: every hand that a player can hold beside this board.
+- `dealt(hands, board)`: first states in which whoever is to move holds each hand.
+- `board_fits(state, board)`: whether the board has as many cards as can be seen by now.
+"""
 
 
 class PokerPolicy(GamePolicy):
@@ -45,9 +36,8 @@ class PokerPolicy(GamePolicy):
         if not hands:
             return {}
         words = _words(moves) if isinstance(moves, str) else list(moves)
-        states, past = self._follow(
-            game.dealt(hands, board), [_action_id(game, w) for w in words], words
-        )
+        actions = [_action_id(game, word) for word in words]
+        states, past = self._follow(game.dealt(hands, board), actions, words)
         if not game.board_fits(states[0], board):
             raise PlayoutError(
                 f"The board {board!r} does not fit the street that the moves {' '.join(words)!r} "

@@ -91,9 +91,7 @@ class Hindsight:
         self, state: State, batches: Batch, moment: ScheduleState, rng: np.random.Generator
     ) -> tuple[State, np.ndarray, dict[str, float]]:
         rate = schedules.learning_rate(self._config, moment.fraction)
-        used = {
-            name: batches[name] for name in ("observation", "label", "weight") if name in batches
-        }
+        used = {name: batches[name] for name in batches.keys() & {"observation", "label", "weight"}}
         state, losses = self._burst(state, used, np.float32(rate))
         losses = np.asarray(losses)
         return state, losses, {"loss": float(losses.mean()), "learning_rate": rate}

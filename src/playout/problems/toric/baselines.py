@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from playout.problems.toric.extras import require
+from playout.errors import require
 from playout.problems.toric.lattice import Lattice
 
 Predictor = Callable[[np.ndarray], np.ndarray]
@@ -15,7 +15,8 @@ _MIN_PROBABILITY = 1e-12  # Neither library accepts a probability of 0.
 
 def matching(lattice: Lattice, p: float, shares: tuple[float, ...], correlated: bool) -> Predictor:
     """Minimum-weight matching, on the model in which Y is decomposed into X and Z."""
-    stim, pymatching = (require(name, "Comparing with matching") for name in ("stim", "pymatching"))
+    stim = require("stim", "Comparing with matching", "qec")
+    pymatching = require("pymatching", "Comparing with matching", "qec")
     x_rate, y_rate, z_rate = _rates(p, shares)
     lines = []
     for qubit, (v0, v1, p0, p1) in enumerate(lattice.checks):
@@ -29,8 +30,8 @@ def matching(lattice: Lattice, p: float, shares: tuple[float, ...], correlated: 
 
 def bp_osd(lattice: Lattice, p: float, shares: tuple[float, ...]) -> Predictor:
     """BP+OSD (Panteleev and Kalachev, 2021; Roffe et al., 2020), on the undecomposed model."""
-    ldpc = require("ldpc", "Comparing with BP+OSD")
-    sparse = require("scipy.sparse", "Comparing with BP+OSD")
+    ldpc = require("ldpc", "Comparing with BP+OSD", "qec")
+    sparse = require("scipy.sparse", "Comparing with BP+OSD", "qec")
     errors = lattice.single_errors()
     flips = lattice.observables(errors)
     decoder = ldpc.BpOsdDecoder(

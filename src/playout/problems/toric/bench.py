@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -46,18 +46,19 @@ def measure(
     shares: tuple[float, ...],
     shots: int,
     seed: int,
-    report: Callable[[int], None] = lambda done: None,
+    report: Callable[[int], None],
 ) -> list[Row]:
     """The shots depend only on the seed, the distance and the noise. `report` gets each count."""
     lattice = lattice_of(decoder.distance)
     functions = {name: _decode_function(name, decoder, lattice, p, shares) for name in names}
-    warm_up = lattice.syndromes(
-        sample_errors(np.random.default_rng(0), 32, lattice.qubits, 0.3, shares)
-    )
+    warm_up = sample_errors(np.random.default_rng(0), 32, lattice.qubits, 0.3, shares)
     totals = {name: np.zeros(4) for name in names}  # Successes, fallbacks, unaided, seconds.
     for name in {"playout", "stepwise"} & set(names):
-        functions[name](warm_up)  # Compiling is no part of a shot's cost.
-    for errors in _blocks(lattice, p, shares, shots, seed):
+        functions[name](lattice.syndromes(warm_up))  # Compiling is no part of a shot's cost.
+    rng = np.random.default_rng([seed, lattice.distance, round(p * 10**9)])
+    size = _QUBITS_PER_BLOCK // lattice.qubits
+    for start in range(0, shots, size):
+        errors = sample_errors(rng, min(size, shots - start), lattice.qubits, p, shares)
         syndromes, truth = lattice.syndromes(errors), lattice.observables(errors)
         for name, function in functions.items():
             began = time.perf_counter()
@@ -68,15 +69,6 @@ def measure(
             totals[name] += right.sum(), fell_back.sum(), (right * (1 - fell_back)).sum(), seconds
         report(len(errors))
     return [_row(name, lattice.distance, p, shots, totals[name] / shots) for name in names]
-
-
-def _blocks(
-    lattice: Lattice, p: float, shares: tuple[float, ...], shots: int, seed: int
-) -> Iterator[np.ndarray]:
-    rng = np.random.default_rng([seed, lattice.distance, round(p * 10**9)])
-    size = _QUBITS_PER_BLOCK // lattice.qubits
-    for start in range(0, shots, size):
-        yield sample_errors(rng, min(size, shots - start), lattice.qubits, p, shares)
 
 
 def _decode_function(
@@ -119,11 +111,9 @@ def as_table(rows: Sequence[Row]) -> str:
     for previous, row in zip([None, *rows], rows, strict=False):
         if previous and (previous.distance, previous.p) != (row.distance, row.p):
             lines.append("")
-        fallbacks = (
-            ""
-            if row.fallback is None
-            else f"{row.fallback:.5f}   {row.success_without_fallback:.5f}"
-        )
+        fallbacks = ""
+        if row.fallback is not None:
+            fallbacks = f"{row.fallback:.5f}   {row.success_without_fallback:.5f}"
         lines.append(
             f"{row.distance:2}  {row.p:<6g}  {row.decoder:10}  {row.success:.5f} ± {row.stderr:.5f}"
             f"  {fallbacks:20}{row.microseconds:12,.1f}"

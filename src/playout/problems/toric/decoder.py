@@ -162,10 +162,8 @@ class Decoder:
         padded = np.pad(syndromes, ((0, -len(syndromes) % size), (0, 0)))
         network = self._model.architecture, self.algo == "dqn", self._weights
         passes = [_forward(*network, padded[i : i + size]) for i in range(0, len(padded), size)]
-        values, logp = (
-            np.concatenate(part)[: len(syndromes)] for part in zip(*passes, strict=True)
-        )
-        return values, logp
+        values, logp = map(np.concatenate, zip(*passes, strict=True))
+        return values[: len(syndromes)], logp[: len(syndromes)]
 
 
 @functools.lru_cache(maxsize=16)

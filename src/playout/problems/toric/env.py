@@ -24,6 +24,10 @@ class _EnvState(NamedTuple):  # Checkpoints store these names.
     masks: np.ndarray  # bool [E, qubits, 3]
     clocks: np.ndarray  # int64 [E]: steps in this episode
     streams: np.ndarray  # uint64 [E]: the state of each one's random numbers
+    guides: np.ndarray  # int32 [E]: an action that undoes a true error
+
+
+_Tables = tuple[np.ndarray, np.ndarray]  # The lattice's `checks` and `support`.
 
 
 class ToricEnv:
@@ -49,8 +53,8 @@ class ToricEnv:
             np.zeros((size, qubits, 3), np.bool_),
             np.zeros(size, np.int64),
             np.zeros(size, np.uint64),
+            np.zeros(size, np.int32),
         )
-        self._guides = np.zeros(size, np.int32)
         self.set_progress(0.0)
 
     def set_progress(self, fraction: float) -> None:
@@ -83,9 +87,7 @@ class ToricEnv:
         if actions.min() < 0 or actions.max() >= count:
             wrong = actions[(actions < 0) | (actions >= count)][0]
             raise PlayoutError(f"An action must be from 0 to {count - 1}, not {wrong}.")
-        removed, terminated = _advance(
-            *self._envs, self._guides, *self._tables, actions.astype(np.int64)
-        )
+        removed, terminated = _advance(tuple(self._envs), self._tables, actions.astype(np.int64))
         if self.config.reward == "paper":
             reward = np.where(terminated, CLEARING_REWARD, removed)
         else:
@@ -94,32 +96,27 @@ class ToricEnv:
 
     def columns(self) -> View:
         """The present view, not copied: the next step changes these arrays."""
-        errors, syndromes, masks, *_ = self._envs
+        errors, syndromes, masks, _, _, guides = self._envs
         masks = masks.reshape(self.size, -1)
-        return {"observation": syndromes, "mask": masks, "label": errors, "guide": self._guides}
+        return {"observation": syndromes, "mask": masks, "label": errors, "guide": guides}
 
     def save(self) -> dict[str, np.ndarray]:
-        return {name: array.copy() for name, array in self._state().items()}
+        return {name: array.copy() for name, array in self._envs._asdict().items()}
 
     def restore(self, state: dict[str, np.ndarray]) -> View:
-        for name, array in self._state().items():
+        for name, array in self._envs._asdict().items():
             array[:] = state[name]
         return self._view()
 
     def close(self) -> None:
         """There is nothing to release."""
 
-    def _state(self) -> dict[str, np.ndarray]:
-        return self._envs._asdict() | {"guides": self._guides}
-
     def _view(self) -> View:
         return {name: column.copy() for name, column in self.columns().items()}
 
     def _restart(self, which: np.ndarray) -> None:
-        (lowest, highest), fewest = self._rates, self.config.min_errors
-        _restart(
-            *self._envs, self._guides, *self._tables, which, lowest, highest, self._bounds, fewest
-        )
+        fewest = self.config.min_errors
+        _restart(tuple(self._envs), self._tables, which, self._rates, self._bounds, fewest)
 
 
 @numba.njit(cache=True, inline="always")
@@ -169,16 +166,10 @@ def _guide(errors: np.ndarray, masks: np.ndarray, streams: np.ndarray, e: int) -
 
 @numba.njit(cache=True)
 def _advance(
-    errors: np.ndarray,
-    syndromes: np.ndarray,
-    masks: np.ndarray,
-    clocks: np.ndarray,
-    streams: np.ndarray,
-    guides: np.ndarray,
-    checks: np.ndarray,
-    support: np.ndarray,
-    actions: np.ndarray,
+    envs: tuple[np.ndarray, ...], tables: _Tables, actions: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
+    errors, syndromes, masks, clocks, streams, guides = envs
+    checks, support = tables
     removed = np.empty(len(actions), np.float64)
     cleared = np.empty(len(actions), np.bool_)
     for e in range(len(actions)):
@@ -195,20 +186,15 @@ def _advance(
 
 @numba.njit(cache=True)
 def _restart(
-    errors: np.ndarray,
-    syndromes: np.ndarray,
-    masks: np.ndarray,
-    clocks: np.ndarray,
-    streams: np.ndarray,
-    guides: np.ndarray,
-    checks: np.ndarray,
-    support: np.ndarray,
+    envs: tuple[np.ndarray, ...],
+    tables: _Tables,
     which: np.ndarray,
-    lowest: float,
-    highest: float,
+    rates: tuple[float, float],
     bounds: np.ndarray,
     min_errors: int,
 ) -> None:
+    errors, syndromes, masks, clocks, streams, guides = envs
+    checks, (lowest, highest) = tables[0], rates
     qubits = errors.shape[1]
     for e in which:
         clocks[e], guides[e] = 0, -1

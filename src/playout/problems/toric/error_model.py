@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from playout.errors import PlayoutError
-from playout.problems.toric.extras import require
+from playout.errors import PlayoutError, require
 from playout.problems.toric.lattice import MAX_DISTANCE, MIN_DISTANCE, OBSERVABLES, lattice_of
 from playout.runs.reading import encoding_of, read_whole
 
@@ -45,7 +44,7 @@ def standard_layout(distance: int) -> Layout:
 
 def read_layout(name: str) -> Layout:
     """The layout of a file that holds a detector error model or a circuit."""
-    stim = require("stim", "Reading an error model")
+    stim = require("stim", "Reading an error model", "qec")
     data = read_whole(name, MAX_BYTES, "error model")
     try:
         text = "\n".join(data.decode(encoding_of(data)).splitlines())

@@ -21,6 +21,8 @@ _CANDIDATES = 16
 _QUORUM = 4  # If the first few candidates are of one class, no more are drawn.
 _NOISE_SCALE = 0.5
 
+_Tables = tuple[np.ndarray, np.ndarray, np.ndarray]  # The lattice's checks, support and loops.
+
 
 def likeliest_corrections(
     lattice: Lattice, syndromes: np.ndarray, logp: np.ndarray, shares: tuple[float, ...]
@@ -29,7 +31,7 @@ def likeliest_corrections(
     logp = np.clip(np.nan_to_num(logp.astype(np.float64)), -100.0, 0.0)
     tables = lattice.checks, lattice.support, lattice.loops
     odds, noise = np.array([1.0, *pauli_odds(shares)]), _gumbel_noise(lattice.qubits)
-    return _search(np.ascontiguousarray(syndromes), logp, noise, odds, *tables)
+    return _search(np.ascontiguousarray(syndromes), logp, noise, odds, tables)
 
 
 @functools.cache
@@ -42,14 +44,9 @@ def _gumbel_noise(qubits: int) -> np.ndarray:
 
 @numba.njit(cache=True)
 def _search(
-    syndromes: np.ndarray,
-    logp: np.ndarray,
-    noise: np.ndarray,
-    odds: np.ndarray,
-    checks: np.ndarray,
-    support: np.ndarray,
-    loops: np.ndarray,
+    syndromes: np.ndarray, logp: np.ndarray, noise: np.ndarray, odds: np.ndarray, tables: _Tables
 ) -> np.ndarray:
+    checks, support, loops = tables
     corrections = np.zeros(syndromes.shape, np.uint8)
     ends = (checks[:, :2].copy(), checks[:, 2:] - len(checks) // 2)
     for shot in range(len(syndromes)):

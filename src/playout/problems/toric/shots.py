@@ -82,13 +82,25 @@ class ShotReader:
             self.appended = True
         parse = self._parse_01 if format == "01" else self._parse_dets
         lines, first = itertools.chain([opening], lines), 0
-        smaller = _SmallerDistanceCheck(self._detectors if format == "dets" else 0)
+        # A `dets` line has no length, so the shots of a smaller distance can parse as this one.
+        smaller = list(
+            range(MIN_DISTANCE, math.isqrt(self._detectors // 2) if format == "dets" else 0)
+        )
+        fired = np.zeros(self._detectors, np.int64)
         while block := list(self._take(lines)):
             bits = parse(block, first)
-            smaller.observe(bits)
+            if smaller:
+                fired += bits[:, : self._detectors].sum(axis=0, dtype=np.int64)
+                smaller = [d for d in smaller if not fired[2 * d * d :].any() and _even(bits, d)]
             yield bits
             first += len(block)
-        smaller.refuse()
+        for d in smaller:  # Only if the defects are too many and too widely spread for chance.
+            if fired.sum() >= _MIN_DEFECTS and np.count_nonzero(fired) > d * d:
+                raise PlayoutError(
+                    f"The shots look like those of distance {d}: each has even parity there, and "
+                    f"none fires a detector past D{2 * d * d - 1}. Check the distance; if it is "
+                    "right, give the shots in the 01 format."
+                )
 
     def _take(self, lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
         """A block's lines, or fewer if they are long, so that no file can fill the memory."""
@@ -165,32 +177,9 @@ class ShotReader:
         return bits
 
 
-class _SmallerDistanceCheck:
-    """A `dets` line has no length, so the shots of a smaller distance can parse as this one."""
-
-    def __init__(self, detectors: int) -> None:
-        self._detectors = detectors
-        self._fitting = list(range(MIN_DISTANCE, math.isqrt(detectors // 2)))
-        self._counts = np.zeros(detectors, np.int64)
-
-    def observe(self, bits: np.ndarray) -> None:
-        if self._fitting:
-            self._counts += bits[:, : self._detectors].sum(axis=0, dtype=np.int64)
-        self._fitting = [
-            d
-            for d in self._fitting
-            if not self._counts[2 * d * d :].any() and not (bits[:, : d * d].sum(axis=1) % 2).any()
-        ]
-
-    def refuse(self) -> None:
-        """Raise an error only if the defects are too many and too widely spread for chance."""
-        for d in self._fitting:
-            if self._counts.sum() >= _MIN_DEFECTS and np.count_nonzero(self._counts) > d * d:
-                raise PlayoutError(
-                    f"The shots look like those of distance {d}: each has even parity there, and "
-                    f"none fires a detector past D{2 * d * d - 1}. Check the distance; if it is "
-                    "right, give the shots in the 01 format."
-                )
+def _even(bits: np.ndarray, distance: int) -> bool:
+    """Whether every shot fires an even number of vertices, read at this distance."""
+    return not (bits[:, : distance**2].sum(axis=1) % 2).any()
 
 
 def _place(shot: int, line: int) -> str:

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from playout.errors import PlayoutError
+from playout.errors import PlayoutError, require
 from playout.problems.toric.error_model import Layout, layout_of
-from playout.problems.toric.extras import require
 from playout.problems.toric.lattice import join
 from playout.problems.toric.stored import open_run
 from playout.runs.folder import RunPath
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
 
     from playout.problems.toric.decoder import Decoder
 else:
-    sinter = require("sinter", "The sinter decoder")
+    sinter = require("sinter", "The sinter decoder", "qec")
 
 
 class SinterDecoder(sinter.Decoder):

@@ -1,18 +1,18 @@
 """Trained networks on disk: in a run folder, or shipped in the package."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from playout.errors import PlayoutError
-from playout.problems.toric.config import PRETRAINED, ToricConfig
+from playout.problems.toric.config import PRETRAINED
 from playout.problems.toric.lattice import lattice_of
-from playout.runs.files import read_tree, write_tree
+from playout.runs.files import Tree, read_tree
 from playout.runs.folder import RunFolder, RunPath
 
 KIND = "toric"
-_OWNER = "pretrained"
+SHIPPED_OWNER = "pretrained"
 _Weights = dict[str, np.ndarray]
 
 
@@ -35,17 +35,11 @@ class Model(NamedTuple):
     command: str | None = None  # The command that trained a pretrained model.
 
 
-def architecture_of(config: ToricConfig) -> Architecture:
-    return Architecture(
-        config.distance, config.depth, config.width, config.belief_rounds, config.shares
-    )
-
-
-def spec_of(architecture: Architecture, algo: str) -> dict[str, Any]:
+def spec_of(architecture: Architecture, algo: str) -> Tree:
     return architecture._asdict() | {"shares": list(architecture.shares), "algo": algo}
 
 
-def model_of(spec: dict[str, Any], weights: _Weights, command: str | None = None) -> Model:
+def model_of(spec: Tree, weights: _Weights, command: str | None = None) -> Model:
     fields = {name: spec[name] for name in Architecture._fields}
     architecture = Architecture(**fields)._replace(shares=tuple(spec["shares"]))
     network = {name: array for name, array in weights.items() if name.startswith("network/")}
@@ -75,7 +69,7 @@ def pretrained_model(distance: int) -> Model:
             f"`playout toric train --distance {distance} --start-from {min(distance + 1, 9)}`, "
             "and give its run."
         )
-    tree = read_tree(_shipped(distance), _OWNER)
+    tree = read_tree(shipped_path(distance), SHIPPED_OWNER)
     return model_of(tree["spec"], tree["weights"], tree["command"])
 
 
@@ -94,14 +88,5 @@ def chosen_model(distance: int | None, run: RunPath | None) -> Model:
     return model
 
 
-def ship(model: Model) -> Path:
-    """Make this the package's pretrained decoder for its distance."""
-    path = _shipped(model.architecture.distance)
-    path.parent.mkdir(exist_ok=True)
-    spec = spec_of(model.architecture, model.algo)
-    write_tree(path, {"spec": spec, "weights": model.weights, "command": model.command}, _OWNER)
-    return path
-
-
-def _shipped(distance: int) -> Path:
+def shipped_path(distance: int) -> Path:
     return Path(__file__).with_name("pretrained") / f"d{distance}.safetensors"

@@ -12,20 +12,14 @@ from playout.learning.apex_actor import Recipe
 from playout.learning.source import Played, Source, streams
 from playout.learning.trainer import Trainer
 from playout.nets.weights import Skeleton, Weights
+from playout.problems.toric import stored
 from playout.problems.toric.agents import make_agent
 from playout.problems.toric.config import ToricConfig
 from playout.problems.toric.decoder import Decoder
 from playout.problems.toric.env import ToricEnv
 from playout.problems.toric.lattice import join, lattice_of, sample_errors
 from playout.problems.toric.network import ToricNetwork
-from playout.problems.toric.stored import (
-    Model,
-    architecture_of,
-    model_of,
-    pretrained_model,
-    run_model,
-    spec_of,
-)
+from playout.problems.toric.stored import Architecture, Model
 from playout.runs.files import Tree
 from playout.runs.folder import RunFolder
 from playout.runs.task import Say
@@ -41,7 +35,7 @@ def starting_model(source: str | None) -> Model | None:
     """What `start_from` names. A run folder whose name is a number needs `./` in front."""
     if source is None:
         return None
-    return pretrained_model(int(source)) if source.isdecimal() else run_model(source)
+    return stored.pretrained_model(int(source)) if source.isdecimal() else stored.run_model(source)
 
 
 class Training:
@@ -54,7 +48,7 @@ class Training:
                 "The distance squared, times width, depth and batch_size (or envs), must be at "
                 f"most {_MAX_ACTIVATIONS:,}. Lower one of them."
             )
-        architecture = architecture_of(config)
+        architecture = Architecture(*(getattr(config, name) for name in Architecture._fields))
         network = ToricNetwork(architecture, streams(config.seed, 0))
         if start is not None:
             for name in SHAPE:
@@ -64,7 +58,7 @@ class Training:
                         f"not {getattr(config, name)}. Leave that setting out."
                     )
             network = Skeleton(network).fill(start.weights)
-        self.spec = spec_of(architecture, config.algo)
+        self.spec = stored.spec_of(architecture, config.algo)
         self.config, self._network = config, network
 
     @contextlib.contextmanager
@@ -85,7 +79,8 @@ class Training:
         return Trainer(folder, self.config, checkpoint, subject, source, self._score, say)
 
     def _score(self, weights: Weights, seeds: range) -> Generator[None, None, Played]:
-        successes, _ = yield from play(Decoder(model_of(self.spec, weights)), self.config, seeds)
+        decoder = Decoder(stored.model_of(self.spec, weights))
+        successes, _ = yield from play(decoder, self.config, seeds)
         # A shot costs about one step of training, which is what sizes the final comparison.
         return successes, np.ones(len(seeds))
 

@@ -45,9 +45,7 @@ def chart(lines: Sequence[Line], metric: Metric, axis: str) -> Element:
     drawn = _curves(lines, metric, axis)
     curves = [curve for item in drawn for curve in (item.curve, *item.seeds)]
     x = np.concatenate([curve.x for curve in curves])
-    y = np.concatenate(
-        [values for curve in curves for values in (curve.y, *(curve.interval or ()))]
-    )
+    y = np.concatenate([part for curve in curves for part in (curve.y, *(curve.interval or ()))])
     converging = metric.name.startswith("exploitability")
     unit, label = 1, axis
     if axis == "seconds":
@@ -86,9 +84,8 @@ def _curves(lines: Sequence[Line], metric: Metric, axis: str) -> list[_Drawn]:
                 curves.append(track.series[metric].curves[axis])
                 finished.append(run.finished)
         if len(curves) == 1:
-            drawn.append(
-                _Drawn(index, line.name, downsample(curves[0], points, metric.stepped), [])
-            )
+            curve = downsample(curves[0], points, metric.stepped)
+            drawn.append(_Drawn(index, line.name, curve, []))
         elif curves:
             curve = aggregate(curves, finished, points, metric.stepped)
             shown = curves if few else curves[:MAX_SEED_LINES] if not len(curve.x) else []
@@ -124,10 +121,8 @@ class _Frame(NamedTuple):
 
     def line(self, item: _Drawn) -> Element:
         x, y, interval = item.curve
-        group = tag("g", class_=f"line {style_of(item.number)}")
-        group.append(
-            tag("title", item.name, f": ends at {format_number(y[-1])}" if len(y) else None)
-        )
+        title = tag("title", item.name, f": ends at {format_number(y[-1])}" if len(y) else None)
+        group = tag("g", title, class_=f"line {style_of(item.number)}")
         points = self._points(x, y)
         if interval is not None and points:
             low, high = (self._points(x, end) for end in interval)

@@ -100,9 +100,8 @@ def _title(group: Group) -> str:
     activity = _ACTIVITIES.get(str(run.folder.kind), str(run.folder.kind))
     problem = run.settings.get("env") or run.settings.get("game")
     if sequences := sequences_of(run.folder):
-        problem = (
-            sequences[0].get("sequence") if len(sequences) == 1 else f"{len(sequences)} sequences"
-        )
+        several = f"{len(sequences)} sequences"
+        problem = sequences[0].get("sequence") if len(sequences) == 1 else several
     return f"{activity} {problem}" if problem else activity
 
 

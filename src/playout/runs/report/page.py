@@ -59,9 +59,8 @@ def _notes(notes: list[str]) -> Element | None:
         return None
     items = tag("ul", *(tag("li", note) for note in notes))
     shown = {"open": ""} if len(notes) <= 5 else {}
-    return tag(
-        "details", tag("summary", counted(len(notes), "note")), items, class_="notes", **shown
-    )
+    summary = tag("summary", counted(len(notes), "note"))
+    return tag("details", summary, items, class_="notes", **shown)
 
 
 def _section(number: int, section: Section, gallery: Gallery, notes: list[str]) -> Element:
