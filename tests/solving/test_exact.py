@@ -11,7 +11,7 @@ from toy_games import Matrix, Smuggler, as_dict, outside_exploitability, random_
 
 from playout import PlayoutError
 from playout.solving.cfr import CFRPlus
-from playout.solving.exploitability import best_response, evaluate_policy
+from playout.solving.exploitability import best_response_value, evaluate_policy, realization
 from playout.solving.rules import pick, seeds_from
 from playout.solving.sources import open_game
 from playout.solving.stats import count_nodes
@@ -78,7 +78,8 @@ def test_a_best_response_wins_what_it_claims_and_nothing_wins_more():
     tree = tree_of("leduc")
     policy = random_policy(tree, 0)
     for seat, sign in ((0, 1), (1, -1)):
-        value, response = best_response(tree, policy, seat)
+        value = best_response_value(tree, realization(tree, policy), seat)
+        response = best_response(tree, policy, seat)
         assert sign * evaluate_policy(tree, response).value == pytest.approx(value)
         assert set(response[tree.of(seat)].ravel()) == {0, 1}
         response[tree.of(seat)] += 0.01 * (policy - response)[tree.of(seat)]
@@ -179,3 +180,16 @@ def test_a_broken_game_is_refused_with_the_reason(method, broken, message):
     setattr(game, method, broken)
     with pytest.raises(PlayoutError, match=message):
         tree_of(game)
+
+
+def best_response(tree, policy, seat):
+    """The policy with `seat` playing a pure best response, found from the last states up."""
+    plan, response = realization(tree, policy), policy.copy()
+    gains = (1 - 2 * seat) * tree.payoffs * plan[tree.terminals[1 - seat]]
+    values = np.bincount(tree.terminals[seat], gains, len(plan))
+    for state in reversed(range(tree.seats[seat], tree.seats[seat + 1])):
+        own = values[tree.sequences[state] : tree.sequences[state + 1]]
+        response[state] = 0
+        response[state, np.flatnonzero(tree.legal[state])[own.argmax()]] = 1
+        values[tree.parent[state]] += own.max()
+    return response

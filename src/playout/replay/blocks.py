@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from playout.replay.columns import SavedState
+from playout.runs.files import Tree
 
 Columns = dict[str, np.ndarray]
 
@@ -95,15 +95,9 @@ class Recorder:
             return None
         action, *outcomes = map(np.concatenate, zip(*self._steps, strict=True))
         reward, terminated, truncated = (column.reshape(count, -1) for column in outcomes)
+        outcome = reward.astype(np.float64, copy=False), terminated, terminated | truncated
         source, opens, bounds, overlap, step, row, next_row, n_step_return, discount = _lay_out(
-            reward.astype(np.float64, copy=False),
-            terminated,
-            terminated | truncated,
-            self._given,
-            ready,
-            self._shared,
-            self._n_step,
-            self._gamma,
+            outcome, self._given, ready, self._shared, self._n_step, self._gamma
         )
         every = self._views + [last for last in self._lasts if last is not None]
         views = {
@@ -120,7 +114,7 @@ class Recorder:
             n_step_return, discount,
         )  # fmt: skip
 
-    def save(self) -> SavedState:
+    def save(self) -> Tree:
         return {
             "views": {name: np.array([v[name] for v in self._views]) for name in self._views[0]},
             "steps": [np.array(column) for column in zip(*self._steps, strict=True)],
@@ -129,7 +123,7 @@ class Recorder:
             "shared": self._shared,
         }
 
-    def restore(self, state: SavedState) -> None:
+    def restore(self, state: Tree) -> None:
         views = state["views"]
         self._views = [dict(zip(views, v, strict=True)) for v in zip(*views.values(), strict=True)]
         self._steps = list(zip(*state["steps"], strict=True))
@@ -143,19 +137,13 @@ def _without_history(view: Columns) -> Columns:
 
 @numba.njit(cache=True)
 def _lay_out(
-    reward: np.ndarray,
-    terminated: np.ndarray,
-    ended: np.ndarray,
-    first: int,
-    stop: int,
-    shared: int,
-    n_step: int,
-    gamma: float,
+    outcome: tuple[np.ndarray, ...], first: int, stop: int, shared: int, n_step: int, gamma: float
 ) -> tuple[np.ndarray, ...]:
     """Order `[T, E]` steps into rows, and make the transitions of steps `first` to `stop`.
 
     `source` indexes the T + 1 views followed by the last views, and `step` the flattened steps.
     """
+    reward, terminated, ended = outcome
     steps, envs = reward.shape
     last_source = np.empty((steps, envs), np.int64)
     rows = (steps + 1) * envs

@@ -6,16 +6,9 @@ import numba
 import numpy as np
 
 from playout.replay.blocks import FOR_ACTING, NEXT, Block, Columns
-from playout.replay.columns import (
-    ColumnStore,
-    Layout,
-    Load,
-    Saved,
-    SavedState,
-    check_fits,
-    row_bytes,
-)
+from playout.replay.columns import ColumnStore, Layout, Load, Saved, check_fits, row_bytes
 from playout.replay.priorities import PriorityTree
+from playout.runs.files import Tree
 
 _TREE_BYTES = 10
 _MIN_ERROR = 1e-4  # Keeps a transition with no error drawable.
@@ -66,16 +59,9 @@ class Replay:
         """
         if 2 * len(block.opens) > self.capacity:
             raise ValueError(f"A block of {len(block.opens)} rows is over half of the buffer.")
-        last_ids, last_bounds = self._previous.get(source, [np.empty(0, np.int64)] * 2)
-        ids, new, behind = _assign_ids(
-            block.bounds,
-            block.overlap,
-            block.opens,
-            last_ids,
-            last_bounds,
-            self.written,
-            self.capacity,
-        )
+        rows = block.bounds, block.overlap, block.opens
+        previous = tuple(self._previous.get(source, [np.empty(0, np.int64)] * 2))
+        ids, new, behind = _assign_ids(rows, previous, self.written, self.capacity)
         self._previous[source] = [ids, block.bounds]
         self.written += len(new)
         columns, slots = self._columns, ids % self.capacity
@@ -138,7 +124,7 @@ class Replay:
         }
         return state, parts
 
-    def restore(self, state: SavedState, load: Load) -> None:
+    def restore(self, state: Tree, load: Load) -> None:
         self._store.restore(state["store"], load)
         self.written, self.transitions = state["written"], state["transitions"]
         self._version, self._previous = state["version"], dict(state["previous"])
@@ -207,15 +193,11 @@ class Replay:
 
 @numba.njit(cache=True)
 def _assign_ids(
-    bounds: np.ndarray,
-    overlap: np.ndarray,
-    opens: np.ndarray,
-    previous_ids: np.ndarray,
-    previous_bounds: np.ndarray,
-    written: int,
-    capacity: int,
+    rows: tuple[np.ndarray, ...], previous: tuple[np.ndarray, ...], written: int, capacity: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Give each row of a block its id. Also gives the rows that are new, and their `behind`."""
+    bounds, overlap, opens = rows
+    previous_ids, previous_bounds = previous
     ids = np.empty(len(opens), np.int64)
     new = np.empty(len(opens), np.int64)
     behind = np.empty(len(opens), np.int32)

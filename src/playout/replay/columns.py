@@ -3,24 +3,21 @@
 import functools
 import math
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import numpy as np
 import psutil
 from numpy.typing import DTypeLike
 
 from playout.errors import PlayoutError
+from playout.runs.files import Tree
 
 Layout = Mapping[str, tuple[tuple[int, ...], DTypeLike]]
 """The shape and dtype of one row of each column."""
 
-SavedState = dict[str, Any]
-"""Nested arrays and JSON values, as a checkpoint holds them."""
-
-Saved = tuple[SavedState, dict[str, Callable[[], SavedState]]]
+Saved = tuple[Tree, dict[str, Callable[[], Tree]]]
 """A small state, and the large parts by name. A checkpoint writes only the new parts."""
 
-Load = Callable[[str], SavedState]
+Load = Callable[[str], Tree]
 """Reads a saved part by its name."""
 
 _MIN_CHUNK_BYTES = 2**20
@@ -61,13 +58,13 @@ class ColumnStore:
 
     def save(self, rows: int) -> Saved:
         """A small state, and the first `rows` rows as parts that keep their names until changed."""
-        parts: dict[str, Callable[[], SavedState]] = {
+        parts: dict[str, Callable[[], Tree]] = {
             name: functools.partial(self._chunk, start, min(rows, start + self._chunk_rows))
             for name, start in self._chunks().items()
         }
         return {"chunk_rows": self._chunk_rows, "versions": self._versions.copy()}, parts
 
-    def restore(self, state: SavedState, load: Load) -> None:
+    def restore(self, state: Tree, load: Load) -> None:
         self._chunk_rows, self._versions = state["chunk_rows"], state["versions"].copy()
         for name, start in self._chunks().items():
             for column, values in load(name).items():
@@ -80,5 +77,5 @@ class ColumnStore:
             if version
         }
 
-    def _chunk(self, start: int, stop: int) -> SavedState:
+    def _chunk(self, start: int, stop: int) -> Tree:
         return {name: column[start:stop] for name, column in self.columns.items()}

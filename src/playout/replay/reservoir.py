@@ -3,15 +3,8 @@
 import numpy as np
 
 from playout.replay.blocks import Columns
-from playout.replay.columns import (
-    ColumnStore,
-    Layout,
-    Load,
-    Saved,
-    SavedState,
-    check_fits,
-    row_bytes,
-)
+from playout.replay.columns import ColumnStore, Layout, Load, Saved, check_fits, row_bytes
+from playout.runs.files import Tree
 
 
 class Reservoir:
@@ -57,6 +50,6 @@ class Reservoir:
         store, parts = self._store.save(len(self))
         return {"store": store, "seen": self.seen, "version": self._version}, parts
 
-    def restore(self, state: SavedState, load: Load) -> None:
+    def restore(self, state: Tree, load: Load) -> None:
         self._store.restore(state["store"], load)
         self.seen, self._version = state["seen"], state["version"]

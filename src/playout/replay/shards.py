@@ -1,19 +1,18 @@
 """A reservoir that is larger than memory: numbered shards on disk, and a manifest of them."""
 
 import json
-import os
 import re
 import zlib
-from collections.abc import Callable
 from pathlib import Path
-from typing import BinaryIO, TypedDict
+from typing import TypedDict
 
 import numpy as np
 
 from playout.errors import PlayoutError
 from playout.replay.blocks import Columns
-from playout.replay.columns import Layout, Load, Saved, SavedState
+from playout.replay.columns import Layout, Load, Saved
 from playout.replay.reservoir import Reservoir
+from playout.runs.files import Tree, replacing, write_atomically
 
 _MIN_SHARDS = 4
 _HEADER_BYTES = 1024  # At most, for a shard's own header and its row of the manifest.
@@ -87,7 +86,7 @@ class ShardedReservoir:
         state = {"shards": list(self._shards), "written": self._written, "admitted": self._admitted}
         return state | {"tail": tail}, parts
 
-    def restore(self, state: SavedState, load: Load) -> None:
+    def restore(self, state: Tree, load: Load) -> None:
         """Go back to a checkpoint. Nothing is written: the next `commit` deletes later shards."""
         self._tail.restore(state["tail"], load)
         self._written, self._admitted = state["written"], state["admitted"]
@@ -115,30 +114,21 @@ class ShardedReservoir:
 
     def _write(self, records: np.ndarray) -> Shard:
         name = f"{self._written:06d}.npy"
-        self._replace(name, lambda file: np.save(file, records, allow_pickle=False))
+        self._folder.mkdir(parents=True, exist_ok=True)
+        with replacing(self._folder / name) as file:
+            np.save(file, records, allow_pickle=False)
         self._written += 1
         return {"file": name, "rows": len(records), "crc32": _checksum(records)}
 
     def _write_manifest(self) -> None:
         """Write the manifest, and then delete the shards that are no longer needed."""
         text = "".join(json.dumps(shard) + "\n" for shard in self._shards)
-        self._replace("manifest.jsonl", lambda file: file.write(text.encode()))
+        self._folder.mkdir(parents=True, exist_ok=True)
+        write_atomically(self._folder / "manifest.jsonl", text.encode())
         keep = {shard["file"] for shard in self._shards + self._committed}
         for path in self._folder.iterdir():
             if re.fullmatch(r"\d+\.npy(\.partial)?", path.name) and path.name not in keep:
                 path.unlink()
-
-    def _replace(self, name: str, write: Callable[[BinaryIO], object]) -> None:
-        self._folder.mkdir(parents=True, exist_ok=True)
-        partial = self._folder / f"{name}.partial"
-        try:
-            with partial.open("wb") as file:
-                write(file)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(self._folder / name)
-        finally:
-            partial.unlink(missing_ok=True)
 
     def _open(self, shard: Shard) -> np.ndarray:
         try:

@@ -1,10 +1,12 @@
 """Atomic writes, and trees of arrays stored as safetensors with a checksum."""
 
+import contextlib
 import json
 import os
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import safetensors
@@ -18,18 +20,23 @@ Tree = dict[str, Any]
 _ARRAY = "$array"
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    """Replace `path` in one step, so that a crash or a full disk leaves its old contents."""
-    partial = path.with_name(path.name + ".partial")
+@contextlib.contextmanager
+def replacing(path: Path, partial_name: str | None = None) -> Iterator[BinaryIO]:
+    """A file that replaces `path` in one step. A crash or a full disk leaves the old contents."""
+    partial = path.with_name(partial_name or f"{path.name}.partial")
     try:
         with partial.open("wb") as file:
-            file.write(data)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
-    except BaseException:
+    finally:
         partial.unlink(missing_ok=True)
-        raise
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    with replacing(path) as file:
+        file.write(data)
 
 
 def sync_folder(path: Path) -> None:

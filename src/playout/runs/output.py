@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from playout.errors import PlayoutError
+from playout.runs.files import replacing
 
 
 @contextlib.contextmanager
@@ -30,19 +31,12 @@ def whole_file(name: str) -> Iterator[IO[bytes]]:
             raise PlayoutError(f"Cannot write {name}: {error.strerror}. Name another.") from None
         yield spool
         spool.seek(0)
+        target: IO[bytes]
         if regular:
-            _replace(path.resolve(), spool)
+            target = stack.enter_context(
+                replacing(path.resolve(), f".playout-{os.getpid()}.partial")
+            )
         else:
             target = sys.stdout.buffer if name == "-" else stack.enter_context(path.open("wb"))
-            shutil.copyfileobj(spool, target)
-            target.flush()
-
-
-def _replace(path: Path, contents: IO[bytes]) -> None:
-    partial = path.with_name(f".playout-{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as file:
-            shutil.copyfileobj(contents, file)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+        shutil.copyfileobj(spool, target)
+        target.flush()

@@ -11,6 +11,9 @@ from playout.solving.tree import GameTree
 
 _WORK = 10**7  # Sequences and terminals in one call, so that a run can stop promptly.
 
+_Form = tuple[np.ndarray, ...]
+"""The sequence form: a tree's `seats`, `sequences`, `parent`, `terminals` and `payoffs`."""
+
 
 class CFRPlus(Solver):
     """Its state is one float64 regret and one sum for each sequence."""
@@ -24,7 +27,7 @@ class CFRPlus(Solver):
         tree = self._tree
         count = max(1, min(most, _WORK // (len(self._sums) + len(tree.payoffs))))
         form = tree.seats, tree.sequences, tree.parent, tree.terminals, tree.payoffs
-        _iterate(self._regrets, self._sums, self.iterations, count, *form)
+        _iterate(self._regrets, self._sums, self.iterations, count, form)
         self.iterations += count
         self.steps += 2 * count * self._decisions
         return {}
@@ -40,19 +43,11 @@ class CFRPlus(Solver):
 
 
 @numba.njit(cache=True, error_model="numpy")
-def _iterate(
-    regrets: np.ndarray,
-    sums: np.ndarray,
-    done: int,
-    count: int,
-    seats: np.ndarray,
-    sequences: np.ndarray,
-    parent: np.ndarray,
-    terminals: np.ndarray,
-    payoffs: np.ndarray,
-) -> None:
+def _iterate(regrets: np.ndarray, sums: np.ndarray, done: int, count: int, form: _Form) -> None:
+    seats, sequences, parent, terminals, payoffs = form
     policy, plan, values = np.ones(len(sums)), np.ones(len(sums)), np.zeros(len(sums))
-    _regret_matching(regrets, policy, plan, sequences, parent, 0, len(parent))
+    for seat in range(2):
+        _regret_matching(regrets, policy, plan, form, seat)
     for t in range(done + 1, done + count + 1):
         for seat in range(2):
             own, other, sign = terminals[seat], terminals[1 - seat], 1.0 - 2.0 * seat
@@ -67,21 +62,16 @@ def _iterate(
                     sums[s] += t * plan[s]
                     values[s] = 0.0
                 values[parent[state]] += value
-            _regret_matching(regrets, policy, plan, sequences, parent, seats[seat], seats[seat + 1])
+            _regret_matching(regrets, policy, plan, form, seat)
 
 
 @numba.njit(cache=True, error_model="numpy")
 def _regret_matching(
-    regrets: np.ndarray,
-    policy: np.ndarray,
-    plan: np.ndarray,
-    sequences: np.ndarray,
-    parent: np.ndarray,
-    first: int,
-    stop: int,
+    regrets: np.ndarray, policy: np.ndarray, plan: np.ndarray, form: _Form, seat: int
 ) -> None:
-    """Regret matching, and the realization plan that follows from it."""
-    for state in range(first, stop):
+    """One seat's regret matching, and the realization plan that follows from it."""
+    seats, sequences, parent, _, _ = form
+    for state in range(seats[seat], seats[seat + 1]):
         start, end, total = sequences[state], sequences[state + 1], 0.0
         for s in range(start, end):
             total += regrets[s]

@@ -1,5 +1,6 @@
 """The settings of `solve`. Their declared defaults are Deep CFR's on a game whose tree fits."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
@@ -208,6 +209,19 @@ class SolveConfig(
         if self.algo == "nfsp" and rows > _MAX_BURST_ROWS:
             raise PlayoutError(f"updates times batch_size must be at most {_MAX_BURST_ROWS:,}.")
 
+    def algos_for(self, given: Collection[str]) -> list[str]:
+        """The algorithms, in order of preference, on which all these settings have an effect."""
+        algos: list[str] = list(DEFAULT_ITERATIONS) if self.algo is None else [self.algo]
+        for name in given:
+            users = (used for group, used in _USED_BY.items() if name in group.__dataclass_fields__)
+            using = next(users, tuple(DEFAULT_ITERATIONS))
+            if not set(algos) & set(using):
+                flag = "--workers or --ray" if name == "workers" else f"--{name.replace('_', '-')}"
+                remedy = f"Drop it, or give --algo {' or '.join(using)}."
+                raise PlayoutError(f"{flag} has no effect on {algos[0]}. {remedy}")
+            algos = [algo for algo in algos if algo in using]
+        return algos
+
     def epsilon(self, t: int) -> float:
         return polynomial(self.epsilon_start, self.epsilon_min, self.epsilon_c, self.epsilon_k, t)
 
@@ -224,11 +238,3 @@ class SolveConfig(
 
 def polynomial(start: float, least: float, c: float, k: float, t: int) -> float:
     return least + (start - least) / (1 + c * t**k)
-
-
-def algos_using(name: str) -> tuple[str, ...]:
-    """The algorithms on which a setting has an effect."""
-    for group, algos in _USED_BY.items():
-        if name in group.__dataclass_fields__:
-            return algos
-    return tuple(DEFAULT_ITERATIONS)

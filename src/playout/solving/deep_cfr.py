@@ -4,6 +4,7 @@ In each iteration, for each seat: traverse with the advantage networks, store th
 weight t, and fit that seat's advantage network and the other's average-policy network.
 """
 
+import itertools
 import math
 from pathlib import Path
 
@@ -36,13 +37,13 @@ class _Learner:
     """One network of one seat, with its memory."""
 
     def __init__(
-        self, config: SolveConfig, inputs: Inputs, memory: Memory, policy: bool, seed: list[int]
+        self, config: SolveConfig, inputs: Inputs, memory: Memory, policy: bool, seat: int
     ) -> None:
         self._config, self._inputs, self.memory = config, inputs, memory
         self._optimizer = config.optimizer_of(policy)
         self._updates = config.policy_updates if policy else config.updates
         self._fresh = not policy and not config.warm_start
-        network = inputs.network(config, np.random.default_rng(seed))
+        network = inputs.network(config, np.random.default_rng([config.seed, 0, seat, int(policy)]))
         loss = networks.cross_entropy if policy else networks.squared_error
         self._regression = Regression(network, loss, self._optimizer)
         self.state = self._regression.init()
@@ -62,10 +63,8 @@ class _Learner:
         rates = np.linspace(rate, 0, self._updates, endpoint=False, dtype=np.float32)
         calls = math.ceil(len(rates) / max(1, _STACK_CELLS // (config.batch_size * width)))
         for some in np.array_split(rates, calls):
-            batches = self.memory.sample(rng, (len(some), config.batch_size))
-            self.state, loss = self._regression.burst(
-                self.state, self._inputs.prepare(batches), some
-            )
+            batches = self._inputs.prepare(self.memory.sample(rng, (len(some), config.batch_size)))
+            self.state, loss = self._regression.burst(self.state, batches, some)
             losses.append(float(loss))
         networks.check_finite(self.weights, sum(losses))
         return sum(losses) / calls, len(rates)
@@ -80,17 +79,13 @@ class DeepCFR(Solver):
         self._config, self._rules, self._stats, self._executor = config, rules, stats, executor
         self._shards = shards
         self._tree = rules.tree if isinstance(rules, TreeRules) else None
-        self._learners = [  # Each seat's advantages, and then each seat's average policy.
-            _Learner(
-                config,
-                Inputs(rules, seat, stats.width, config.batch_size),
-                self._memory(seat, shards / f"{name}-{seat}"),
-                bool(policy),
-                [config.seed, 0, seat, policy],
+        self._learners: list[_Learner] = []  # Each seat's advantages, then each one's average.
+        for policy, seat in itertools.product((False, True), (0, 1)):
+            inputs = Inputs(rules, seat, stats.width, config.batch_size)
+            memory = self._memory(
+                seat, shards / f"{'strategies' if policy else 'advantages'}-{seat}"
             )
-            for policy, name in enumerate(["advantages", "strategies"])
-            for seat in (0, 1)
-        ]
+            self._learners.append(_Learner(config, inputs, memory, policy, seat))
         # The exact average. With a tree it is summed as it goes, and no network need be kept.
         self._sums = np.zeros(0 if self._tree is None else self._tree.sequences[-1])
         self._snapshots: list[list[Weights]] = [[], []]
@@ -109,10 +104,8 @@ class DeepCFR(Solver):
             for samples in self._executor.map(Traverser.traverse, jobs):
                 self._store(advantages.memory, samples.advantages, t, rng)
                 self._store(strategies.memory, samples.strategies, t, rng)
-            for name, learner in (
-                (f"advantage_loss_{seat}", advantages),
-                (f"policy_loss_{1 - seat}", strategies),
-            ):
+            fits = {f"advantage_loss_{seat}": advantages, f"policy_loss_{1 - seat}": strategies}
+            for name, learner in fits.items():
                 metrics[name], updates = learner.learn(t, self._stats.width, rng)
                 self.updates += updates
         current = [learner.weights for learner in self._learners[:2]]

@@ -68,9 +68,8 @@ class MatchEvaluator:
     def evaluate(self, solver: Solver) -> tuple[float, Tree]:
         player = players.from_stored(solver.policies()[self._config.average], self._rules, dict)
         opponent = players.Uniform(self._rules)
-        mean = float(
-            duplicate(self._rules, player, opponent, self._deals, self._config.seed).mean()
-        )
+        returns = duplicate(self._rules, player, opponent, self._deals, self._config.seed)
+        mean = float(returns.mean())
         return mean, {"eval_return": mean, "eval_episodes": 2 * self._deals}
 
     def policy(self, solver: Solver) -> Tree:

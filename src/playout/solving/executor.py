@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, TypeVar
 
 from playout.runs.task import Say
 from playout.solving.config import SolveConfig
@@ -23,8 +23,12 @@ Initializer = Callable[[int], tuple[str, Job]]
 """From a worker's index to the method that a new worker must run first, and its arguments."""
 
 
-class Executor(Protocol):
-    size: int
+class Executor(Generic[W]):
+    """Either one worker in this process, `local`, or `size` of them in a `pool`."""
+
+    def __init__(self, local: W | None, pool: SupervisedPool | None = None, size: int = 1) -> None:
+        self.local, self._pool, self.size = local, pool, size
+        self._uninitialized = set(range(size))
 
     def map(
         self, method: Callable[..., T], jobs: Sequence[Job], initializer: Initializer | None = None
@@ -33,30 +37,8 @@ class Executor(Protocol):
 
         Job i goes to worker `i % size`. A worker that fails is replaced, and its jobs are redone.
         """
-
-
-class InProcess(Generic[W]):
-    """One worker, in this process."""
-
-    size = 1
-
-    def __init__(self, worker: W) -> None:
-        self.worker = worker
-
-    def map(
-        self, method: Callable[..., T], jobs: Sequence[Job], initializer: Initializer | None = None
-    ) -> list[T]:
-        return [method(self.worker, *job) for job in jobs]
-
-
-class _Pooled:
-    def __init__(self, pool: SupervisedPool, size: int) -> None:
-        self._pool, self.size = pool, size
-        self._uninitialized = set(range(size))
-
-    def map(
-        self, method: Callable[..., T], jobs: Sequence[Job], initializer: Initializer | None = None
-    ) -> list[T]:
+        if self._pool is None:
+            return [method(self.local, *job) for job in jobs]
         pool, unsent = self._pool, list(range(len(jobs)))
         calls: dict[int, Future[T]] = {}
         results: dict[int, T] = {}
@@ -83,9 +65,9 @@ class _Pooled:
 @contextlib.contextmanager
 def open_executor(
     make_worker: Callable[[], W], config: SolveConfig, ray: str | None, say: Say
-) -> Iterator[Executor]:
+) -> Iterator[Executor[W]]:
     if not config.workers:
-        yield InProcess(make_worker())
+        yield Executor(make_worker())
         return
     with open_pool(ray, config.workers) as backend:
         pool = SupervisedPool(
@@ -93,4 +75,4 @@ def open_executor(
             timeout=config.worker_timeout, max_restarts=config.max_restarts,
         )  # fmt: skip
         with contextlib.closing(pool):
-            yield _Pooled(pool, config.workers)
+            yield Executor(None, pool, config.workers)

@@ -58,7 +58,7 @@ def start(
     ):
         for note in notes:
             say(note)
-        yield SolveTask(run, setup.config, None, make_solver(run.path), setup.evaluator())
+        yield SolveTask(run, setup, None, make_solver(run.path))
 
 
 @contextlib.contextmanager
@@ -85,7 +85,7 @@ def resume(
 
     setup = for_stored_run(run, config, env)
     with open_solver(setup, ray, say) as make_solver:
-        yield SolveTask(run, config, checkpoint, make_solver(run.path), setup.evaluator())
+        yield SolveTask(run, setup, checkpoint, make_solver(run.path))
 
 
 def load(

@@ -1,29 +1,14 @@
 """Deep CFR's memories of weighted rows, and saving several memories in one checkpoint."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
 
 import numpy as np
 
 from playout.replay.blocks import Columns
 from playout.replay.columns import Load, Saved
+from playout.replay.reservoir import Reservoir
+from playout.replay.shards import ShardedReservoir
 from playout.runs.files import Tree
-
-
-class Savable(Protocol):
-    def save(self) -> Saved: ...
-
-    def restore(self, state: Tree, load: Load) -> None: ...
-
-
-class Memory(Savable, Protocol):
-    """Rows of `observation`, `mask`, `target` and `weight`."""
-
-    def __len__(self) -> int: ...
-
-    def add(self, rows: Columns, rng: np.random.Generator) -> None: ...
-
-    def sample(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Columns: ...
 
 
 class MergedMemory:
@@ -65,6 +50,10 @@ class MergedMemory:
 
     def restore(self, state: Tree, load: Load) -> None:
         self._weights[:], self._sums[:] = state["weights"], state["sums"]
+
+
+Memory = MergedMemory | Reservoir | ShardedReservoir
+"""Rows of `observation`, `mask`, `target` and `weight`."""
 
 
 def join_saved(saved: Sequence[Saved]) -> tuple[list[Tree], dict[str, Callable[[], Tree]]]:

@@ -12,7 +12,7 @@ from playout.replay.columns import Load, Saved
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
 from playout.solving.config import SolveConfig
-from playout.solving.executor import Executor, InProcess, Job, T
+from playout.solving.executor import Executor, Job, T
 from playout.solving.memories import join_saved, part_loader
 from playout.solving.nfsp_agent import ParameterServer, seat_agents
 from playout.solving.rules import Rules
@@ -25,10 +25,10 @@ class NFSP(Solver):
     """A worker that is replaced gets its memories from the latest checkpoint."""
 
     def __init__(
-        self, config: SolveConfig, rules: Rules, stats: GameStats, executor: Executor
+        self, config: SolveConfig, rules: Rules, stats: GameStats, executor: Executor[SelfPlay]
     ) -> None:
         self._config, self._executor = config, executor
-        self._local: SelfPlay | None = executor.worker if isinstance(executor, InProcess) else None
+        self._local = executor.local
         agents = self._local.agents if self._local else seat_agents(config, rules, stats.width)
         self._servers = [ParameterServer(config, agent) for agent in agents]
         self._saved: list[Tree] = []  # Each worker's state, and the names of its parts.
@@ -47,9 +47,8 @@ class NFSP(Solver):
             for update in range(max(counts)):
                 wanted = [update < count for count in counts]
                 states = [server.for_gradients() for server in servers]
-                gradients = self._map(
-                    SelfPlay.gradients, [config.seed, 2, t, update], states, wanted
-                )
+                seed = [config.seed, 2, t, update]
+                gradients = self._map(SelfPlay.gradients, seed, states, wanted)
                 for seat, server in enumerate(servers):
                     server.step([found[seat] for found in gradients])
         metrics = {"epsilon": params[0].epsilon, "eta": params[0].eta}
@@ -61,9 +60,8 @@ class NFSP(Solver):
         return metrics
 
     def policies(self) -> dict[str, Tree]:
-        return {
-            "network": {"networks": [server.actor_params().average for server in self._servers]}
-        }
+        averages = [server.actor_params().average for server in self._servers]
+        return {"network": {"networks": averages}}
 
     def save(self) -> tuple[Tree, Parts]:
         saved: list[Saved]
@@ -98,9 +96,7 @@ class NFSP(Solver):
         return self._committed[0][worker] if self._committed else {"state": None, "parts": []}
 
     def _initializer(self, worker: int) -> tuple[str, Job]:
-        stored, parts = self._stored(worker), {}
-        if self._committed:
-            parts = {
-                name: part_loader(self._committed[1], worker)(name) for name in stored["parts"]
-            }
-        return "receive", (stored["state"], parts)
+        if self._committed is None:
+            return "receive", (None, {})
+        stored, load = self._stored(worker), part_loader(self._committed[1], worker)
+        return "receive", (stored["state"], {name: load(name) for name in stored["parts"]})

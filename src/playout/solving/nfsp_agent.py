@@ -40,16 +40,10 @@ class SeatAgent:
         rng = np.random.default_rng([config.seed, 0, seat])
         self.inputs = Inputs(rules, seat, width, config.batch_size)
         settings = config.optimizer_of(policy=False).values()
-        self._dqn = DQN(
-            DQNConfig(double=True, target="hard", target_every=config.target_every, **settings),
-            self.inputs.network(config, rng, dueling=True),
-            rules.actions,
-        )
-        self._average = Regression(
-            self.inputs.network(config, rng),
-            networks.cross_entropy,
-            config.optimizer_of(policy=True),
-        )
+        dqn = DQNConfig(double=True, target="hard", target_every=config.target_every, **settings)
+        self._dqn = DQN(dqn, self.inputs.network(config, rng, dueling=True), rules.actions)
+        average, optimizer = self.inputs.network(config, rng), config.optimizer_of(policy=True)
+        self._average = Regression(average, networks.cross_entropy, optimizer)
         self.gradients = jax.jit(self._gradients)
         self.apply = jax.jit(self._apply)
         self.burst = jax.jit(self._burst)

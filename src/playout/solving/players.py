@@ -142,12 +142,8 @@ class Mixture(Player):
 
     def __init__(self, rules: Rules, stacks: Sequence[Weights]) -> None:
         count = len(next(iter(stacks[0].values())))
-        self._players = [
-            Networks(
-                rules, [{name: w[t] for name, w in s.items()} for s in stacks], regret_matching
-            )
-            for t in range(count)
-        ]
+        seats = ([{name: w[t] for name, w in s.items()} for s in stacks] for t in range(count))
+        self._players = [Networks(rules, weights, regret_matching) for weights in seats]
         self._rules, self._weights = rules, np.arange(1.0, count + 1)
 
     def probabilities(self, seat: int, states: States, past: Past = ()) -> np.ndarray:

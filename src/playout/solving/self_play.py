@@ -5,14 +5,14 @@ from collections.abc import Collection, Sequence
 import jax
 import numpy as np
 
-from playout.replay.blocks import Block, Columns
+from playout.replay.blocks import NEXT, Block, Columns
 from playout.replay.buffer import Replay, layout_for
 from playout.replay.columns import Load, Saved
 from playout.replay.reservoir import Reservoir
 from playout.runs.files import Tree
 from playout.solving.config import SolveConfig
 from playout.solving.game import States
-from playout.solving.memories import Savable, join_saved, part_loader
+from playout.solving.memories import join_saved, part_loader
 from playout.solving.nfsp_agent import ActorParams, Batches, Gradients, SeatState, seat_agents
 from playout.solving.players import network_fn, softmax
 from playout.solving.rules import Rules, pick, seeds_from
@@ -35,10 +35,9 @@ class SelfPlay:
         view = {name: np.zeros((1, *shape), dtype) for name, (shape, dtype) in layout.items()}
         transitions = layout_for(view, np.zeros(1, np.int32))
         self._replays = [Replay(transitions, max(buffer, 4)) for _ in (0, 1)]
-        self._reservoirs = [
-            Reservoir(layout | {"action": ((), np.int32)}, reservoir) for _ in (0, 1)
-        ]
-        self._memories: list[Savable] = [*self._replays, *self._reservoirs]
+        supervised = layout | {"action": ((), np.int32)}
+        self._reservoirs = [Reservoir(supervised, reservoir) for _ in (0, 1)]
+        self._memories: list[Replay | Reservoir] = [*self._replays, *self._reservoirs]
 
     def play(self, params: Sequence[ActorParams], seed: Sequence[int]) -> int:
         """Play a batch of games into the memories. Gives the number of decisions."""
@@ -70,9 +69,8 @@ class SelfPlay:
         if counts[1] and len(reservoir):
             average = reservoir.sample(rng, (counts[1], self._batch_size))
         if isinstance(self._rules, TreeRules):
-            best = best and _balanced(
-                best, best["observation"] * self._rules.actions + best["action"]
-            )
+            if best:
+                best = _balanced(best, best["observation"] * self._rules.actions + best["action"])
             average = average and _balanced(average, average["observation"])
         prepare = self.agents[seat].inputs.prepare
         return best and prepare(best), average and prepare(average)
@@ -104,9 +102,6 @@ class SelfPlay:
         if state is not None:
             self.restore(state, parts.__getitem__)
 
-    def close(self) -> None:
-        pass
-
 
 class _Seat:
     """One seat through a batch of games, each by its best response or by its average policy."""
@@ -115,10 +110,8 @@ class _Seat:
         self, rules: Rules, seat: int, params: ActorParams, games: int, rng: np.random.Generator
     ) -> None:
         self._rules, self._seat, self._rng, self._epsilon = rules, seat, rng, params.epsilon
-        self._best, self._average = (
-            network_fn(params.best, _greedy),
-            network_fn(params.average, softmax),
-        )
+        self._best = network_fn(params.best, _greedy)
+        self._average = network_fn(params.average, softmax)
         self._responds = rng.random(games) < params.eta
         self._never_explored = self._responds.copy()
         self.moves: list[Columns] = []
@@ -132,9 +125,8 @@ class _Seat:
             policy = rules.apply(self._average, self._seat, seen[rows], legal[rows])
             actions[rows] = pick(policy, rng.random(len(rows)))
         if len(rows := np.flatnonzero(responds)):
-            actions[rows] = greedy[rows] = rules.apply(
-                self._best, self._seat, seen[rows], legal[rows]
-            )
+            greedy[rows] = rules.apply(self._best, self._seat, seen[rows], legal[rows])
+            actions[rows] = greedy[rows]
             rows = rows[rng.random(len(rows)) < self._epsilon]
             actions[rows] = pick(legal[rows].astype(np.float32), rng.random(len(rows)))
             # The average learns the best response itself: not its random moves, nor what follows.
@@ -179,9 +171,7 @@ def _record(replay: Replay, moves: Columns, returns: np.ndarray) -> None:
         part = slice(start, start + most)
         count = len(games[part])
         rows = np.arange(start, start + count + 1)
-        views = {
-            name: moves[name].take(rows, axis=0, mode="clip") for name in ("observation", "mask")
-        }
+        views = {name: moves[name].take(rows, axis=0, mode="clip") for name in NEXT}
         layout = np.ones(count + 1, bool), np.array([0, count + 1]), np.zeros(1, np.int64)
         links = np.arange(count), np.arange(1, count + 1)
         outcome = moves["action"][part], rewards[part], rewards[part], goes_on[part]

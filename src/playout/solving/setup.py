@@ -15,13 +15,7 @@ from playout.runs.files import Tree
 from playout.runs.folder import RunFolder
 from playout.runs.task import Say
 from playout.solving.cfr import CFRPlus
-from playout.solving.config import (
-    DEFAULT_ITERATIONS,
-    DEFAULTS,
-    MAX_TRAVERSAL,
-    SolveConfig,
-    algos_using,
-)
+from playout.solving.config import DEFAULT_ITERATIONS, DEFAULTS, MAX_TRAVERSAL, SolveConfig
 from playout.solving.evaluators import Evaluator, ExactEvaluator, MatchEvaluator
 from playout.solving.executor import open_executor
 from playout.solving.rules import Rules
@@ -71,7 +65,7 @@ def for_new_run(
     """`given` names the settings that were given directly, and so must have an effect."""
     asked = SolveConfig.build(values)
     given = [name for name in given if name != "workers" or asked.workers]
-    algos, stats = _algos_for(asked.algo, given), None
+    algos, stats = asked.algos_for(given), None
     tree = _tree(rules, asked, algos, say)
     algo = algos[0] if tree is not None or len(algos) == 1 else None
     defaults: dict[str, object] = {}
@@ -134,9 +128,7 @@ def open_solver(setup: Setup, ray: str | None, say: Say) -> Iterator[Callable[[P
         from playout.solving.deep_cfr import DeepCFR
 
         with open_executor(partial(Traverser, rules, stats.unit), config, ray, say) as executor:
-            yield lambda run: DeepCFR(
-                config, rules, stats, executor, run / "checkpoints" / "shards"
-            )
+            yield lambda run: DeepCFR(config, rules, stats, executor, run / "checkpoints/shards")
 
 
 def _sized_defaults(usual: SolveConfig, rules: Rules, stats: GameStats) -> dict[str, int]:
@@ -155,20 +147,6 @@ def _weights(config: SolveConfig, stats: GameStats) -> int:
 
 def _row_bytes(rules: Rules) -> int:
     return row_bytes(observation_layout(rules)) + 4 * rules.actions + 4
-
-
-def _algos_for(asked: str | None, given: Collection[str]) -> list[str]:
-    """The algorithms, in order of preference, on which all these settings have an effect."""
-    algos = list(DEFAULT_ITERATIONS) if asked is None else [asked]
-    for name in given:
-        using = algos_using(name)
-        if not set(algos) & set(using):
-            flag = "--workers or --ray" if name == "workers" else f"--{name.replace('_', '-')}"
-            raise PlayoutError(
-                f"{flag} has no effect on {algos[0]}. Drop it, or give --algo {' or '.join(using)}."
-            )
-        algos = [algo for algo in algos if algo in using]
-    return algos
 
 
 def _tree(rules: Rules, asked: SolveConfig, algos: list[str], say: Say) -> GameTree | None:

@@ -69,11 +69,10 @@ def count_nodes(rules: Rules, limit: float, traverser: int | None = None) -> flo
     states = rules.initial(1 if traverser is None else _PROBES)
     total, each = 0.0, 1 / len(states)
     for _ in range(MAX_MOVES):
-        player = (
-            rules.player(states)
-            if traverser is None
-            else rules.resolve_chance(states, seeds_from(rng))
-        )
+        if traverser is None:
+            player = rules.player(states)
+        else:
+            player = rules.resolve_chance(states, seeds_from(rng))
         total += each * len(states)
         if total > limit:
             return total

@@ -7,8 +7,8 @@ from playout.runs.files import Tree
 from playout.runs.folder import Parts, RunFolder
 from playout.runs.task import Task, Work
 from playout.solving.config import SolveConfig
-from playout.solving.evaluators import Evaluator
 from playout.solving.results import SolveResult
+from playout.solving.setup import Setup
 from playout.solving.solver import Solver
 from playout.solving.sparkline import sparkline
 
@@ -21,13 +21,9 @@ class SolveTask(Task[SolveResult]):
     config: SolveConfig
 
     def __init__(
-        self,
-        folder: RunFolder,
-        config: SolveConfig,
-        checkpoint: Tree | None,
-        solver: Solver,
-        evaluator: Evaluator,
+        self, folder: RunFolder, setup: Setup, checkpoint: Tree | None, solver: Solver
     ) -> None:
+        config, evaluator = setup.config, setup.evaluator()
         title = f"{'Resuming' if checkpoint else 'Solving'} {config.game} by {config.algo}"
         super().__init__(folder, config, checkpoint, title)
         self._solver, self._evaluator = solver, evaluator

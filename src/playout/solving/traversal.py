@@ -43,11 +43,15 @@ class Traverser:
         chance, moves = rng.bit_generator.random_raw((2, count))
         while len(states):
             nodes += len(states)
-            self._check(nodes, len(levels))
-            player, values = (
-                rules.resolve_chance(states, seed_streams(chance)),
-                np.zeros(len(states)),
-            )
+            if len(levels) > MAX_MOVES:
+                raise rules.too_long()
+            if nodes > _MAX_NODES:
+                raise PlayoutError(
+                    f"A batch of traversals of {rules.name} has passed {_MAX_NODES:,} nodes, as "
+                    "Deep CFR tries every move of one seat. Use --algo nfsp for so long a game."
+                )
+            player = rules.resolve_chance(states, seed_streams(chance))
+            values = np.zeros(len(states))
             if (over := player == OVER).any():
                 values[over] = rules.returns(states[over]) * (1 - 2 * seat) / self._unit
             mine, theirs = np.flatnonzero(player == seat), np.flatnonzero(player == 1 - seat)
@@ -77,18 +81,6 @@ class Traverser:
             below = values
         return samples
 
-    def close(self) -> None:
-        pass
-
     def _rows(self, current: Networks, seat: int, states: np.ndarray) -> Columns:
         rows = {"observation": self._rules.observe(states), "mask": self._rules.legal(states)}
         return rows | {"target": current.from_observations(seat, rows["observation"], rows["mask"])}
-
-    def _check(self, nodes: int, depth: int) -> None:
-        if depth > MAX_MOVES:
-            raise self._rules.too_long()
-        if nodes > _MAX_NODES:
-            raise PlayoutError(
-                f"A batch of traversals of {self._rules.name} has passed {_MAX_NODES:,} nodes, as "
-                "Deep CFR tries every move of one seat. Use --algo nfsp for so long a game."
-            )

@@ -66,7 +66,7 @@ class SupervisedPool:
         max_restarts: int,
         say: Callable[[str], None],
     ) -> None:
-        self._pool, self._parcel, self._name, self._say = pool, payload, name, say
+        self._pool, self._payload, self._name, self._say = pool, payload, name, say
         self._timeout, self._max_restarts = timeout, max_restarts
         self._changed = threading.Event()
         self._failures: list[collections.deque[float]] = [collections.deque() for _ in range(size)]
@@ -109,7 +109,7 @@ class SupervisedPool:
             failures.popleft()
 
     def close(self) -> None:
-        """Call each worker's `close`, wait briefly, and then kill it."""
+        """Call each worker's `close` if it has one, wait briefly, and then kill it."""
         try:
             closing = [monitor.call("close") for monitor in self._monitors if monitor.started]
             concurrent.futures.wait(closing, _CLOSE_SECONDS)
@@ -131,7 +131,7 @@ class SupervisedPool:
         self._monitors[index] = self._start()
 
     def _start(self) -> _Monitor:
-        return _Monitor(self._pool.start(self._parcel), self._changed)
+        return _Monitor(self._pool.start(self._payload), self._changed)
 
 
 def succeeded(future: Call) -> bool:
