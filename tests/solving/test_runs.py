@@ -16,7 +16,7 @@ from toy_games import DEEP, NFSP, Fragile, Matrix, Smuggler, outside_exploitabil
 
 import playout
 from playout import PlayoutError
-from playout.api.exporting import export
+from playout.api.stored import export
 from playout.solving.config import SolveConfig
 from playout.solving.setup import for_new_run
 from playout.solving.sources import open_game
