@@ -31,9 +31,14 @@ def test_a_million_updates_with_repeats_in_a_half_full_tree():
         tree.set(slots, weights)
         twin[slots] = weights
     np.testing.assert_array_equal(tree.leaves, twin)
-    assert tree.total == pytest.approx(math.fsum(twin.tolist()), rel=1e-14)
+    assert total(tree) == pytest.approx(math.fsum(twin.tolist()), rel=1e-14)
     counts = np.bincount(tree.find(rng.random(10**6)), minlength=2000)
     assert not counts[1000:].any()
-    expected = 10**6 * twin[:1000] / tree.total
+    expected = 10**6 * twin[:1000] / total(tree)
     chi_squared = ((counts[:1000] - expected) ** 2 / expected).sum()
     assert abs(chi_squared - 999) < 4 * math.sqrt(2 * 999)
+
+
+def total(tree):
+    """The root of the tree."""
+    return tree._nodes[tree._starts[-1]]

@@ -24,10 +24,6 @@ class PriorityTree:
         self._nodes = memory[-memory.ctypes.data % 64 // 8 :]
         self.leaves = self._nodes[:capacity]
 
-    @property
-    def total(self) -> float:
-        return float(self._nodes[self._starts[-1]])
-
     def set(self, slots: np.ndarray, weights: np.ndarray) -> None:
         """Give slots new weights. Of a repeated slot's weights, the last one counts."""
         _set(self._nodes, self._starts, slots, weights.astype(np.float32, copy=False))

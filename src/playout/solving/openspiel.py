@@ -91,22 +91,18 @@ def _load(name: str) -> "pyspiel.Game":
 
 
 def _check(name: str, game: "pyspiel.Game") -> None:
-    kind, title = game.get_type(), PREFIX + name
+    kind, title, called = game.get_type(), PREFIX + name, name if "(" in name else f"{name}()"
     if game.num_players() != 2:
         raise PlayoutError(f"{title} is not a two-player game: it has {game.num_players()}.")
     if kind.utility.name != "ZERO_SUM":
         utility = kind.utility.name.lower().replace("_", "-")
-        remedy = f" Use '{PREFIX}zerosum(game={_called(name)})'." * (utility == "constant-sum")
+        remedy = f" Use '{PREFIX}zerosum(game={called})'." * (utility == "constant-sum")
         raise PlayoutError(f"{title} is not zero-sum: its payoffs are {utility}.{remedy}")
     if kind.dynamics.name != "SEQUENTIAL":
         raise PlayoutError(
             f"{title} is not turn-based: its players move at once. "
-            f"Use '{PREFIX}turn_based_simultaneous_game(game={_called(name)})'."
+            f"Use '{PREFIX}turn_based_simultaneous_game(game={called})'."
         )
-
-
-def _called(name: str) -> str:
-    return name if "(" in name else f"{name}()"
 
 
 @contextlib.contextmanager

@@ -84,16 +84,13 @@ def matching_moves(typed: str, names: dict[int, str], words: Sequence[str]) -> l
     text = " ".join(typed.strip("\ufeff").split())
     plain = text.casefold().replace(" ", "")
     folded = {action: name.casefold().replace(" ", "") for action, name in names.items()}
+    is_word = plain[:1].isalpha()
     readings = (
         [action for action, name in names.items() if name == text],
         [action for action, name in folded.items() if name == plain],
         [action for action in names if plain.strip("[]") == str(action)],
         [action for action in names if plain in words[action : action + 1]],
-        [
-            action
-            for action, name in folded.items()
-            if plain[:1].isalpha() and name.startswith(plain)
-        ],
+        [action for action, name in folded.items() if is_word and name.startswith(plain)],
         [action for action, name in folded.items() if len(plain) > 2 and plain in name],
     )
     return next(filter(None, readings), [])

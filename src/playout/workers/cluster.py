@@ -110,18 +110,15 @@ def _join(address: tuple[str, int] | None) -> None:
         except OSError as error:
             raise _unreachable(target, error.strerror or "no answer") from None
     # When joining goes wrong, Ray retries for minutes or aborts the process. A child tries first.
+    command = [sys.executable, "-P", "-c", _JOIN, target]
     try:
-        trial = subprocess.run(
-            [sys.executable, "-P", "-c", _JOIN, target],
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=_JOIN_SECONDS,
-        )
+        trial = subprocess.run(command, capture_output=True, timeout=_JOIN_SECONDS)
     except subprocess.TimeoutExpired:
         raise _unreachable(target, f"no answer from Ray in {_JOIN_SECONDS} s") from None
     if trial.returncode:
-        errors = [line for line in trial.stderr.splitlines() if "Error" in line]
+        errors = [
+            line for line in trial.stderr.decode(errors="replace").splitlines() if "Error" in line
+        ]
         raise _unreachable(target, (errors or ["Ray gave up"])[-1].strip(" .")[:300])
 
     import ray

@@ -130,15 +130,15 @@ class Folder(Player):
 
 
 def test_local_best_response_takes_every_blind_from_a_bot_that_folds():
-    assert local_best_response(Folder(), 10, 0, 0, int).tolist() == [1.5] * 10
+    assert local_best_response(Folder(), 10, 0, int, 0).tolist() == [1.5] * 10
 
 
 def test_local_best_response_wins_from_a_caller_without_seeing_its_cards(monkeypatch):
-    assert summary("", local_best_response(CALLER, 60, 0, 2, int)).low > 2
+    assert summary("", local_best_response(CALLER, 60, 0, int)).low > 2
 
     def results(other):
         cards = np.array([parse_cards(f"AsQd {other} Qh7h2c3s9d")])
         monkeypatch.setattr(Holdem, "sample", lambda *_: GAME.with_cards(cards))
-        return local_best_response(CALLER, 1, 0, 0, int, seats=(0,))
+        return local_best_response(CALLER, 1, 0, int, 0, seats=(0,))
 
     assert results("QsQc") == pytest.approx(results("5c4d")) and results("QsQc") > 0

@@ -1,6 +1,6 @@
 """The poker games as `solve` knows them: each with its policy class and its opponents."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -13,8 +13,6 @@ from playout.solving.game import States
 from playout.solving.players import Past, Player
 from playout.solving.rules import Rules
 from playout.solving.sources import BuiltInGame
-
-_LBR_FROM = 2  # The turn. Before it, the responder calls, to keep the bot in the hand.
 
 
 class Baseline(Player):
@@ -42,10 +40,6 @@ def _poker(game: type[Kuhn | Leduc | Holdem]) -> BuiltInGame:
     return BuiltInGame(game, PokerPolicy, baselines)
 
 
-def _respond(bot: Player, deals: int, seed: int, tick: Callable[[int], None]) -> np.ndarray:
-    return local_best_response(bot, deals, seed, _LBR_FROM, tick)
-
-
 KUHN = _poker(Kuhn)
 LEDUC = _poker(Leduc)
-HOLDEM = _poker(Holdem)._replace(local_best_response=_respond)
+HOLDEM = _poker(Holdem)._replace(local_best_response=local_best_response)

@@ -23,11 +23,14 @@ def local_best_response(
     bot: Player,
     deals: int,
     seed: int,
-    from_street: int,
     tick: Callable[[int], None],
+    from_street: int = 2,
     seats: tuple[int, ...] = (0, 1),
 ) -> np.ndarray:
-    """The responder's mean return over the seats of each deal. It calls before `from_street`."""
+    """The responder's mean return over the seats of each deal.
+
+    Before `from_street`, by default the turn, it calls, to keep the bot in the hand.
+    """
     game, rng = Holdem(), np.random.default_rng([seed, 7])
     returns = np.zeros(deals)
     for deal in range(deals):
