@@ -11,6 +11,7 @@ from helpers import ROOT, start
 from mips import EXAMPLES
 
 from playout.cli.main import main
+from playout.runs.progress import Progress
 
 CHART = """\
 line                 cycle   1  2  3  4  5  6  7  8  9 10
@@ -87,7 +88,7 @@ def test_a_picture_without_matplotlib_names_the_extra(capsys, monkeypatch):
 
 
 def test_an_error_keeps_the_output_and_shows_the_registers(capsys):
-    Path("a.s").write_text("li $a0,42\nli $v0,1\nsyscall\ndiv $a0,$0\n")
+    Path("a.s").write_text("li $a0,42\nli $v0,1\nsyscall\ndiv $a0,$a0,$0\n")
     out, err = pipeline(capsys, "run a.s", 2)
     assert out.startswith("42\n") and "$a0 = 0x0000002a 42" in out
     assert err == "playout: a.s, line 4: Division by zero. Test the divisor first.\n"
@@ -96,6 +97,36 @@ def test_an_error_keeps_the_output_and_shows_the_registers(capsys):
 def test_input_that_is_no_integer_gets_a_warning(capsys):
     Path("in.txt").write_text("seven\n")
     assert "from 'seven'" in pipeline(capsys, "run fibonacci.s --input in.txt").err
+
+
+def test_a_division_by_zero_gets_a_warning(capsys):
+    Path("a.s").write_text("div $t0,$0\n")
+    out, err = pipeline(capsys, "run a.s --json")
+    assert "a.s, line 1: Division by zero" in err and json.loads(out)["warnings"][0] in err
+
+
+def test_the_report_of_floating_point(capsys):
+    Path("a.s").write_text("li.d $f2, 1.5\nli.s $f5, 0.1\nadd.d $f0, $f2, $f2\n")
+    out = pipeline(capsys, "run a.s").out
+    assert re.search(r"add\.d .* IF ID EX EX EX EX ME WB\n", out) and "3 for floating point" in out
+    assert re.search(r"\$f0 .* double 3\.0\n", out) and "$f5  = 0x3dcccccd single 0.1\n" in out
+
+
+def test_schedule_shows_progress_unless_it_is_quiet(capsys, monkeypatch):
+    monkeypatch.setattr(Progress, "due", lambda self: True)
+    err = pipeline(capsys, "schedule sums.s").err
+    assert all(doing in err for doing in ("as written: 19 cycles", "block 1 of", "checking"))
+    assert pipeline(capsys, "schedule sums.s --quiet").err == ""
+
+
+def test_schedule_puts_included_text_in_place_and_never_overwrites_it(capsys):
+    Path("src").mkdir()
+    Path("src/a.s").write_text('.include "b.s"\nli $t3,1\n')
+    Path("src/b.s").write_text("lw $t0,0($sp)\nadd $t1,$t0,$t0\nli $t2,1")
+    assert "b.s:2  add" in pipeline(capsys, "run src/a.s").out
+    assert "would overwrite" in pipeline(capsys, "schedule src/a.s --out src/b.s", 2).err
+    assert "b.s 1-3" in pipeline(capsys, "schedule src/a.s --out c.s").out
+    assert Path("c.s").read_text() == "lw $t0,0($sp)\nli $t2,1\nadd $t1,$t0,$t0\nli $t3,1\n"
 
 
 def test_schedule_writes_a_program_that_runs_as_it_says(capsys):

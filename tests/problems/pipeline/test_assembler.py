@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from mips import EXAMPLES, needs_spim, random_program, run, spim
+from mips import EXAMPLES, float_program, needs_spim, random_program, run, spim
 
 from playout import PlayoutError
 from playout.problems.pipeline import Pipeline, Program, assemble
@@ -77,6 +77,11 @@ def test_a_file_as_people_save_it_reads_the_same(saved):
         ("08000001 08100000", "A: j B; B: j A"),
         ("lw $1, 0x10004", "lui $1, 1; lw $1, 4($1)"),
         ("j: j j", "L: j L"),
+        (
+            "ADD.D F0 F2 F4; f1: L.S F1, f1; c.lt.s 0, f0, f1",
+            "add.d $f0,$f2,$f4; L: lwc1 $f1,L; c.lt.s $f0,$f1",
+        ),
+        ("46020800", "add.s $f0, $f1, $f2"),
         ("lw R1 (R29); sw t0 +4(sp); addi t0 zero +5", "lw $1,($sp); sw $8,4($sp); addi $8,$0,5"),
         ("I ADDI R0 R1 +5; R, ADD, R1, R2, R3", "addi $1,$0,5; add $3,$1,$2"),
         ("R DIV R1 R2 R0; I BGEZ R5 R1 0; I BGEZ R5 R0 0", "div $1,$2; bgez $5,0; bgez $5,0"),
@@ -115,21 +120,43 @@ def test_a_dialect_branch_may_skip_past_the_end():
 
 
 def test_words_and_text_read_back_as_the_same_instructions():
-    for seed in range(5):
-        instructions = assemble(random_program(seed)).instructions
+    for source in (make(seed) for seed in range(5) for make in (random_program, float_program)):
+        instructions = assemble(source).instructions
         original = [instruction.word for instruction in instructions]
         decoded = assemble("\n".join(f"{word:08x}" for word in original)).instructions
         assert words("\n".join(instruction.text for instruction in decoded)) == original
 
 
+# SPIM 8.0 encodes these wrongly or not at all, so they are worked from the MIPS32 manual.
+WORKED_ENCODINGS = {
+    "break": 0x0000000D,
+    "tgei $17, -5": 0x0628FFFB,
+    "tgeiu $17, -5": 0x0629FFFB,
+    "tlti $17, -5": 0x062AFFFB,
+    "tltiu $17, -5": 0x062BFFFB,
+    "teqi $17, -5": 0x062CFFFB,
+    "tnei $17, -5": 0x062EFFFB,
+    "movf $3, $17, 5": 0x02341801,
+    "movt $3, $17, 5": 0x02351801,
+    "cvt.d.w $f4, $f10": 0x46805121,
+}
+
+
+def test_the_encodings_that_spim_cannot_judge():
+    worked = WORKED_ENCODINGS | {"c.lt.d 3, $f10, $f22": 0x4636533C}
+    worked["movz.s $f4, $f10, $29"] = 0x461D5112
+    assert [each.word for each in assemble("\n".join(worked)).instructions] == [*worked.values()]
+
+
 @needs_spim
 def test_every_encoding_equals_spims():
-    samples = {"d": "$3", "s": "$17", "t": "$29", "i": "-5", "u": "0x8001", "h": "9"}
+    samples = {"d": "$3", "s": "$17", "t": "$28", "i": "-5", "u": "0x8001", "h": "9"}
     samples |= {"m": "-8($6)", "b": "main", "j": "main"}
+    samples |= {"D": "$f4", "S": "$f10", "T": "$f22", "c": "0", "k": "5"}
     lines = [
         f"{name} {', '.join(samples[letter] for letter in operation.syntax)}"
         for name, operation in OPERATIONS.items()
-        if name != "break"
+        if name not in {line.split()[0] for line in WORKED_ENCODINGS}
     ]
     # The program prints its own text, which starts where SPIM's start-up code ends.
     dump = "la $t0, first\nL: lw $a0, ($t0)\nli $v0, 1\nsyscall\nli $a0, 32\nli $v0, 11\nsyscall"
@@ -137,9 +164,12 @@ def test_every_encoding_equals_spims():
     body = "\n".join(lines)
     judged = [int(word) % 2**32 for word in spim(f"first: {body}\nmain: {dump}").split()]
     own = assemble(f".text 0x400024\n{body}\nmain:").instructions
+    wrong = []
     for instruction, word in zip(own, judged, strict=True):
         # Without delay slots, SPIM counts a branch's offset from the branch itself.
-        assert instruction.word + ("b" in instruction.fields) == word, instruction
+        if instruction.word + ("b" in instruction.fields) != word:
+            wrong.append((instruction.text, hex(instruction.word), hex(word)))
+    assert wrong == []
 
 
 @needs_spim
@@ -192,7 +222,21 @@ def test_macros_have_arguments_and_labels_of_their_own():
     ("line", "cause"),
     [
         ("sycall", "'sycall' is not a supported instruction. Did you mean syscall?"),
-        ("add.s $f0, $f1, $f2", "There is no floating point"),
+        ("mfc0 $t0, $12", "There is no kernel"),
+        ("add.d $f0, $f2, $f3", "$f3 cannot hold a double"),
+        ("cvt.d.s $f1, $f3", "$f1 cannot hold a double"),
+        ("l.d $f31, 0($sp)", "$f31 cannot hold a double"),
+        ("li.d $f1, 2", "$f1 cannot hold a double"),
+        ("add.s $f0, $f1, $t0", "add.s takes $f register, $f register, $f register."),
+        ("add $t0, $t1, $f0", "add takes register, register, register or number."),
+        ("mov.s $f0, $f32", "There is no register '$f32'"),
+        ("li.s $f0, main", "'main' is not a number"),
+        ("c.eq.s 8, $f0, $f1", "8 does not fit its field"),
+        ("R ADD.S R1 R2 R3", "Floating point has no format letter"),
+        ("ld $ra, 0($sp)", "also uses the register after $ra"),
+        ("ulw $t0, 1($t0)", "Use another as the base"),
+        ("teqi $t0, 70000", "70000 does not fit its field"),
+        ('.include "b.s"', "a file that Program.read reads"),
         ("add $t0, $t1", "add takes register, register, register or number."),
         ("lw $t0, $t1", "lw takes register, offset(register)."),
         ("lw $t0, 4($t1", "one register in its brackets"),
@@ -213,15 +257,15 @@ def test_macros_have_arguments_and_labels_of_their_own():
         ("I ADD R1 R2 R3", "The format of add is R, not I."),
         ("I LI R1 5", "no pseudo-instructions"),
         ("I ADDI R1 R2 70000", "70000 does not fit its field"),
-        ("46000000", "0x46000000 is not a supported MIPS32 integer instruction."),
+        ("42000018", "0x42000018 is not a supported MIPS32 instruction."),
         ("R DIV R1 R2 R3", "R DIV has no use for 'R3'."),
         ("R ADD R1 R2 R3 7", "R ADD has no use for '7'."),
         ("I BGTZ R1 R2 0", "I BGTZ has no use for 'R2'."),
         ("R ADD R1 R2 R32", "There is no register R32."),
         ("00400000: 20080005", "8 hex digits or 32 bits, with no address"),
         ("finish li $v0, 10", "put a colon after it"),
-        ("x: .word 4", "Put .data before it."),
-        (".word 10000000", "Put .data before it."),
+        ("x: .float 4", "Put .data before it."),
+        (".word 0:10000000", "limit of 1 MiB"),
         ("$t0 = 4", "is a register, and cannot be a constant"),
         ("main = 4", "both a label and a constant"),
         ("x = 4; x: nop", "both a constant and a label"),
@@ -231,7 +275,12 @@ def test_macros_have_arguments_and_labels_of_their_own():
         ('.data; .asciiz "a', "The string has no closing quote."),
         (".data; .word 1; li $t0, 1", "Put .text before instructions"),
         (".data; .byte 256", "256 does not fit in a byte."),
-        (".data; .float 1.5", "'.float' is not a supported directive."),
+        (".data; .flot 1.5", "'.flot' is not a supported directive. Did you mean .float"),
+        (".data; .float 1e39", "too large for a single-precision float"),
+        (".data; .double -1e999", "too large for a double"),
+        (".data; .double 1.5 * 2", "cannot be an expression"),
+        (".data; .word 1.5", "'1.5' is not a register, an integer or a label."),
+        (".data; .word .5", "'.5' is not a register, an integer or a label."),
         (".data; .space 1000000000", "from 0 to 16,777,216"),
         (".data; .word 0:16000000", "limit of 16 MiB"),
         (".macro m", "has no .end_macro"),
@@ -255,9 +304,35 @@ def test_files_that_are_no_program():
         assemble(f".macro m0; nop; .end_macro\n{doubling}m30")
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        ".eqv a "
+        + "1 " * 64
+        + "\n.macro m\n.word "
+        + "a " * 5000
+        + "\n.end_macro\n.data\n"
+        + "m\n" * 5000,
+        '.eqv s "' + "x" * 10_000 + '"\n.eqv t ' + "s " * 64 + "\n.data\n.ascii " + "t " * 5000,
+        ".macro m(%s)\n.ascii " + "%s " * 4000 + '\n.end_macro\n.data\nm("' + "x" * 10_000 + '")',
+        ".macro m0\n.word "
+        + "1 " * 10_000
+        + "\n.end_macro\n.data\n"
+        + "".join(f".macro m{n + 1}; m{n}; m{n}; m{n}; .end_macro\n" for n in range(9))
+        + "m9",
+    ],
+    ids=["names in a macro", "a long string", "an argument", "nested macros"],
+)
+def test_a_small_file_cannot_expand_without_limit(source):
+    assert len(source) < 25_000
+    with pytest.raises(PlayoutError, match="expand the program to over 4 MiB"):
+        assemble(source)
+
+
 def test_a_damaged_program_runs_or_gets_a_plain_error():
     source = (EXAMPLES / "strings.s").read_text() + "I LW R2 R5 4\n.macro m(%a)\nj %a\n.end_macro\n"
-    tokens = re.findall(r"[\w.$%]+|\s+|.", source + "m(show)\n.eqv k 3\n0x0000000c\n")
+    floats = "li.d $f2, -1e-3\nc.le.d 1, $f2, $f2\nld $t0, w\nw: .word 5:2\n.data\n.float .5:2\n"
+    tokens = re.findall(r"[\w.$%]+|\s+|.", source + "m(show)\n.eqv k 3\n0x0000000c\n" + floats)
     rng, ran = random.Random(0), 0
     for _ in range(500):
         damaged = list(tokens)

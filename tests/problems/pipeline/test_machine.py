@@ -13,6 +13,7 @@ from playout.problems.pipeline.chart import Chart
 T0, T1, T2, T3 = 8, 9, 10, 11
 either = pytest.mark.parametrize("forwarding", [True, False])
 LOOP = "addi $t0,$0,3; L: add $t1,$t1,$t0; addi $t0,$t0,-1; bne $t0,$0,L; sw $t1,-12($sp)"
+FLOATS = "div.s $f0,$f1,$f1; add.d $f2,$f4,$f4; s.d $f2,0($0); neg.s $f6,$f0; mul.s $f0,$f0,$f0"
 SEVEN_ON_STACK = "li $s0,7; sw $s0,0($sp); nop; nop; "
 
 
@@ -118,6 +119,80 @@ def test_the_start_and_the_ends():
         run(source, start=0x00400002)
 
 
+@pytest.mark.parametrize(
+    ("labels", "entry"),
+    [
+        ("f main __start", 2),
+        ("f __start main", 1),
+        ("f _start main", 2),
+        ("f _start g", 1),
+        ("f g h", 0),
+    ],
+)
+def test_the_entry_label(labels, entry):
+    program = assemble("".join(f"{label}: nop\n" for label in labels.split()))
+    assert program.entry == 0x00400000 + 4 * entry
+
+
+@either
+@pytest.mark.parametrize("name", ["div", "divu"])
+def test_a_divisor_of_0_gives_a_warning_and_leaves_hi_and_lo(forwarding, name):
+    source = f"li $t0,9; mthi $t0; mtlo $sp\n{name} $t0,$0; mflo $t1; mfhi $t2\n{name} $t0,$0"
+    machine = run(source, forwarding=forwarding)
+    assert machine.registers[T1 : T2 + 1] == [0x7FFFEFFC, 9]
+    assert [text[:34] for text in machine.warnings] == ["<source>, line 2: Division by zero"]
+    assert machine.cycles == run(source.replace("$0", "$gp"), forwarding=forwarding).cycles
+
+
+def test_words_in_the_text_can_be_loaded_stored_and_jumped_through():
+    source = """
+        table: .word -7, there, 0x08000003, 0x1000ff00, 2:2
+               9, 10
+        main:  la $s0, table
+               lw $t0, 4($s0); jr $t0; break
+        there: sw $t0, 28($s0); lw $t1, table; lw $t2, last
+        last:  addi $t3, $0, 5
+    """
+    machine = run(source)
+    there = machine.program.labels["there"]
+    loaded = [machine.memory.word(0x00400000 + 4 * n) for n in range(8)]
+    assert loaded == [-7, there, 0x08000003, 0x1000FF00, 2, 2, 9, there]
+    assert machine.registers[T1:T3] == [-7, 0x200B0005] and machine.warnings == []
+    assert run(".text 0; lw $t0, 0($0); lw $t1, x; jr $t1; x: .word 20").registers[T0:T2] == [0, 20]
+    assert "line 2: A store wrote over" in run("sw $0, L\nL: li $t0, 1").warnings[0]
+
+
+@needs_spim
+def test_unaligned_and_double_word_accesses_are_as_in_spim():
+    lines = []
+    for at in range(1, 6):
+        for place in (f"{at}($s0)", f"bytes+{at}"):
+            loads = [
+                f"li $a0, 0x11223344; {name} $a0, {place}"
+                for name in ("lwl", "lwr", "ulw", "ulh", "ulhu")
+            ]
+            target = place.replace("s0", "s1").replace("bytes", "out")
+            stores = [
+                f"li $t0, 0x81f2e3d4; sd $s2, out; sw $0, out+8; {name} $t0, {target}; "
+                "ld $t2, out; xor $a0, $t2, $t0; jal show; move $a0, $t3"
+                for name in ("swl", "swr", "usw", "ush")
+            ]
+            lines += [f"{line}; jal show" for line in loads + stores]
+    source = ".data\nbytes: .word 0x84838281, 0x08f70605, 0x0c0b0a09\nout: .space 12\n.text\n"
+    source += "show: li $v0, 1; syscall; li $a0, 32; li $v0, 11; syscall; jr $ra\n"
+    source += "main: la $s0, bytes; la $s1, out; li $s2, 0x55667700; li $s3, -2\n" + "\n".join(
+        lines
+    )
+    source = source.replace("; ", "\n") + "\nli $v0, 10\nsyscall\n"
+    for forwarding in (True, False):
+        assert run(source, forwarding=forwarding).output.split() == spim(source).split()
+
+
+def test_ld_may_overwrite_its_own_base():
+    machine = run(".data; a: .word 3, 4; .text; la $t0, a; ld $t0, ($t0); la $t3, a; ld $t2, ($t3)")
+    assert machine.registers[T0 : T3 + 1] == [3, 4, 3, 4]
+
+
 def test_stepping_shows_the_stages_and_the_latches():
     machine = Pipeline(assemble("li $t2,9; sw $t2,0($sp); lw $t0,0($sp); add $t1,$t0,$t2; nop"))
     cycles = [machine.step() for _ in range(4)]
@@ -145,11 +220,14 @@ def test_stepping_shows_the_stages_and_the_latches():
         ("add $t1, $t0, $t0", "Signed overflow"),
         ("addi $t1, $t0, 1", "Signed overflow"),
         ("li $t3, -2; sub $t1, $t3, $t0", "Signed overflow"),
-        ("div $t0, $0", "Division by zero"),
+        ("div $t1, $t0, $0", "Division by zero"),
+        ("l.d $f0, 2($0)", "Unaligned address 0x00000002: it must be a multiple of 4"),
+        ("tgeiu $t0, 5", "The trap is taken"),
+        (".word 5", "The program has run into a .word that is not an instruction"),
         ("remu $t1, $t0, $t3", "Division by zero"),
         ("mulo $t3, $t0, $t0", "The trap is taken"),
         ("jr $t0", "The jump goes to 0x7fffffff"),
-        ("li $v0, 2; syscall", "System call 2 is not supported"),
+        ("li $v0, 13; syscall", "System call 13 is not supported"),
         ("li $v0, 9; move $a0, $t0; syscall", "sbrk cannot give"),
         ("break", "The program reached a break"),
     ],
@@ -165,11 +243,11 @@ def test_an_error_has_its_line_and_is_precise(forwarding, statement, cause):
 
 @either
 def test_a_later_chart_is_a_part_of_the_whole_chart(forwarding):
-    program = assemble(f"{LOOP}; lw $t2,0($sp); add $t3,$t2,$t2; j E; nop; E: nop")
+    program = assemble(f"{LOOP}; lw $t2,0($sp); add $t3,$t2,$t2; j E; nop; E: {FLOATS}")
 
     def shown(first, since):
         chart = Chart()
-        chart.record(Pipeline(program, forwarding=forwarding), first, 99)
+        chart.record(Pipeline(program, forwarding=forwarding), first, 199)
         places = [row.instruction.address for row in chart.rows]
         cells = [{n: c for n, c in row.cells.items() if n >= since} for row in chart.rows]
         assert first < since or all(cells)

@@ -9,13 +9,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from playout.cli.parser import Parser
-from playout.cli.pipeline.shared import add_files, echo, opened_input, result_of, warn_of_misreading
+from playout.cli.pipeline.shared import add_files, echo, opened_input, print_warnings, result_of
 from playout.errors import PlayoutError
-from playout.problems.pipeline.assembler import Program
 from playout.problems.pipeline.chart import MAX_CHART, Chart
 from playout.problems.pipeline.config import MachineConfig
 from playout.problems.pipeline.machine import Pipeline
 from playout.problems.pipeline.picture import draw_chart
+from playout.problems.pipeline.program import Program
 from playout.problems.pipeline.report import registers_text, summary
 from playout.runs.output import whole_file
 from playout.runs.pictures import picture_format
@@ -56,7 +56,7 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, object], str]:
         if file:
             title = f"{Path(program.name).name}: {summary(machine)[0]}"
             draw_chart(chart, title).savefig(file, format=format)
-    warn_of_misreading(machine)
+    print_warnings(machine)
     message = "" if "quiet" in values else _report(machine, chart, values, as_json)
     if failure:
         if message and not as_json:  # Where the machine stood helps to find the mistake.
@@ -68,12 +68,12 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, object], str]:
 def _parser() -> Parser:
     parser = Parser(
         "pipeline run",
-        "Run a MIPS32 integer program on a five-stage pipeline, cycle by cycle.",
+        "Run a MIPS32 program on a five-stage pipeline, cycle by cycle.",
         "playout pipeline run sort.s --no-forwarding --chart 20-50 --picture sort.png",
     )
     add_files(parser)
     parser.add_argument(
-        "--start", metavar="WHERE", help="a label or an address (default: main, or the first line)"
+        "--start", metavar="WHERE", help="a label or an address (default: __start or main)"
     )
     parser.add_argument(
         "--chart", metavar="FIRST-LAST", help=f"the cycles to chart (default: 1-{_SHOWN})"

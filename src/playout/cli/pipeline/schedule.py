@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from playout.cli.parser import Parser
-from playout.cli.pipeline.shared import add_files, echo, opened_input, result_of, warn_of_misreading
+from playout.cli.pipeline.shared import add_files, echo, opened_input, print_warnings, result_of
 from playout.errors import PlayoutError
-from playout.problems.pipeline.assembler import Program
 from playout.problems.pipeline.config import ScheduleConfig
+from playout.problems.pipeline.program import Program
 from playout.problems.pipeline.report import schedule_text
 from playout.problems.pipeline.scheduling import schedule
 from playout.runs.output import whole_file
@@ -24,7 +24,9 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, object], str]:
     )
     add_files(parser)
     parser.add_argument("--out", metavar="FILE", help="where to write (default: standard output)")
-    parser.add_argument("--quiet", action="store_true", help="print no table of cycles")
+    parser.add_argument(
+        "--quiet", action="store_true", help="print no progress and no table of cycles"
+    )
     parser.add_settings(ScheduleConfig)
     values = parser.parse(arguments)
     source, out, input = values.pop("source"), values.pop("out", "-"), values.pop("input", "-")
@@ -32,17 +34,17 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, object], str]:
     config = ScheduleConfig.build(values)
     program = Program.read(source)
     target = Path(out).expanduser()
-    for name in (source, input):
+    for name in (source, input, *map(str, program.files[1:])):
         path = Path(name).expanduser()
         if out != "-" and target.is_file() and path.is_file() and target.samefile(path):
             raise PlayoutError(f"--out would overwrite {name}. Name another file.")
     with whole_file(out) as file, opened_input(input) as stream:
         # Someone who types the input needs to see the prompts.
         prompt = functools.partial(echo, sys.stderr) if stream.isatty() else None
-        done = schedule(program, input=stream, echo=prompt, **config.values())
+        done = schedule(program, input=stream, echo=prompt, progress=not quiet, **config.values())
         if out != "-" or not as_json:
             file.write(done.source.encode())
-    warn_of_misreading(done.run)
+    print_warnings(done.run)
     result = result_of(done.run) | {f"cycles_{name}": count for name, count in done.cycles.items()}
     result |= {"blocks": [block._asdict() for block in done.blocks]}
     result |= {"program": done.source, "out": None if out == "-" else out}

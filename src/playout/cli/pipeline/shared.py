@@ -9,7 +9,6 @@ from typing import IO, TextIO
 from playout.cli.parser import Parser
 from playout.errors import PlayoutError
 from playout.problems.pipeline.machine import Pipeline
-from playout.problems.pipeline.source import quoted
 
 
 def add_files(parser: Parser) -> None:
@@ -35,15 +34,10 @@ def echo(stream: TextIO, text: bytes) -> None:
 
 def result_of(machine: Pipeline) -> dict[str, object]:
     names = ["instructions", "cycles", "cpi", "stalls", "flushes", "forwarding", "registers"]
-    names += ["hi", "lo", "output", "exit_code", "stop_reason"]
+    names += ["hi", "lo", "output", "exit_code", "stop_reason", "float_registers", "warnings"]
     return {name: getattr(machine, name) for name in names}
 
 
-def warn_of_misreading(machine: Pipeline) -> None:
-    if (line := machine.system.misread) is not None:
-        got = quoted(line.decode(errors="replace").strip()) if line else "the end of the input"
-        print(
-            f"playout: The program read an integer from {got}. "
-            "As in SPIM, that gives the leading digits, or 0.",
-            file=sys.stderr,
-        )
+def print_warnings(machine: Pipeline) -> None:
+    for warning in machine.warnings:
+        print(f"playout: {warning}", file=sys.stderr)

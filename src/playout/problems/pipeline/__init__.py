@@ -2,8 +2,8 @@
 
 import gymnasium
 
-from playout.problems.pipeline.assembler import Program, assemble
 from playout.problems.pipeline.machine import Pipeline
+from playout.problems.pipeline.program import Program, assemble
 from playout.problems.pipeline.scheduling import schedule
 from playout.problems.pipeline.simulator import BlockSimulator
 

@@ -4,14 +4,17 @@ The scheduler moves `Unit`s, which are instructions as they are written. A pseud
 split, so the reordered source still runs in SPIM and MARS.
 """
 
+import functools
 import itertools
+import operator
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from playout.problems.pipeline.assembler import Program, Unit
-from playout.problems.pipeline.isa import AT, HI, LO, MASK, Kind
+from playout.problems.pipeline.assembler import Unit
+from playout.problems.pipeline.operation import AT, HI, LO, MASK, Kind
+from playout.problems.pipeline.program import Program
 from playout.problems.pipeline.source import HEX_WORD, lines_of
 
 MAX_BLOCK = 64
@@ -45,7 +48,8 @@ def basic_blocks(program: Program) -> list[Block]:
         first, *rest = unit.instructions
         ends = [instruction.kind in _ENDING for instruction in unit.instructions]
         fixed = unit.fixed or any(ends[:-1]) or any(each.address in starts for each in rest)
-        if first.address in starts or len(blocks[-1]) == MAX_BLOCK:
+        other_file = blocks[-1] and blocks[-1][0].instructions[0].file != first.file
+        if first.address in starts or len(blocks[-1]) == MAX_BLOCK or other_file:
             blocks.append([])
         if not fixed:
             blocks[-1].append(unit)
@@ -59,12 +63,13 @@ def dependences(block: Block) -> list[int]:
     reads, writes = map(list, zip(*map(_registers, block), strict=True))
     # Pseudo-instructions leave values in $at, HI and LO that nothing reads. If the block reads
     # none, then only the last write of each matters, and the others may pass one another.
-    everything_read = int(np.bitwise_or.reduce(reads))
-    scratch = (1 << AT | 1 << HI | 1 << LO) & ~everything_read
+    scratch = (1 << AT | 1 << HI | 1 << LO) & ~_union(reads)
+    if any(unit.instructions[-1].operation.name in ("div", "divu") for unit in block):
+        scratch &= 1 << AT  # A divisor of 0 would leave an earlier value in HI and LO.
     accesses = list(_accesses(block))
     needs = []
     for late in range(len(block)):
-        rewritten = int(np.bitwise_or.reduce([0, *writes[late + 1 :]]))
+        rewritten = _union(writes[late + 1 :])
         kept = writes[late] & ~(scratch & rewritten)
         closes = block[late].instructions[-1].kind in _ENDING
         mask = 0
@@ -75,6 +80,10 @@ def dependences(block: Block) -> list[int]:
                 mask |= 1 << early
         needs.append(mask)
     return needs
+
+
+def _union(masks: Iterable[int]) -> int:
+    return functools.reduce(operator.or_, masks, 0)
 
 
 def _registers(unit: Unit) -> tuple[int, int]:
@@ -98,9 +107,10 @@ def _accesses(block: Block) -> Iterator[list[_Access]]:
                 values[instruction.fields.get(letter, 0)] for letter in "st"
             )
             value = next(fresh), 0
-            if instruction.kind in (Kind.LOAD, Kind.STORE):
+            if size := instruction.operation.size:
                 store = instruction.kind is Kind.STORE
-                found.append(_Access(store, origin, offset + constant, instruction.operation.size))
+                below = 3 * (name in ("lwl", "swl"))  # These end at their address.
+                found.append(_Access(store, origin, offset + constant - below, size))
             elif name in ("addi", "addiu"):
                 value = origin, offset + constant
             elif name in ("add", "addu") and 0 in (origin, other):

@@ -4,16 +4,15 @@ How many there are depends on whether an operand has a label, and never on the l
 So the assembler can count them before it knows the addresses.
 """
 
-import re
 from collections.abc import Callable, Sequence
 
 from playout.errors import PlayoutError, did_you_mean
-from playout.problems.pipeline.isa import AT, MASK, OPERATIONS, RA, Kind, signed
+from playout.problems.pipeline.emitter import FORM_LETTERS, Emitter, odd_double_error, register_of
+from playout.problems.pipeline.integer import checked_division
+from playout.problems.pipeline.isa import OPERATIONS
 from playout.problems.pipeline.operands import Operand, Value
+from playout.problems.pipeline.operation import AT, MASK, RA, signed
 from playout.problems.pipeline.source import quoted
-
-NameAndFields = tuple[str, dict[str, int]]
-"""An instruction's name and fields."""
 
 _IMMEDIATE_FORMS = {"add": "addi", "addu": "addiu", "and": "andi", "or": "ori", "xor": "xori"}
 _IMMEDIATE_FORMS |= {"slt": "slti", "sltu": "sltiu", "sub": "subi", "subu": "subiu"}
@@ -32,19 +31,11 @@ _ALIASES: dict[str, tuple[str | int, ...]] = {
 }
 # Each comparison is a < b, with the operands swapped or not, and the answer negated or not.
 _ORDERS = {"lt": (False, False), "ge": (False, True), "gt": (True, False), "le": (True, True)}
-_EXAMPLES = {"r": "register", "n": "number", "x": "register or number", "m": "offset(register)"}
-_EXAMPLES |= {"b": "label", "j": "label"}
-_LETTERS = str.maketrans("dstiuh", "rrrnnn")
+_FLOAT_ACCESSES = {"l.s": "lwc1", "l.d": "ldc1", "s.s": "swc1", "s.d": "sdc1"}
 
 
-class Expansion:
-    """The `instructions` of one statement at `address`. The text segment starts at `base`."""
-
-    def __init__(self, address: int, base: int, resolve: Callable[[Value], int]) -> None:
-        self.instructions: list[NameAndFields] = []
-        self._address, self._base, self._resolve = address, base, resolve
-        self._name = ""
-        self._operands: Sequence[Operand] = ()
+class Expansion(Emitter):
+    """Each method expands a family of statements, which `_FAMILIES` lists."""
 
     def standard(self, name: str, operands: Sequence[Operand]) -> None:
         """The syntax of SPIM and MARS."""
@@ -52,127 +43,13 @@ class Expansion:
         if name in _FORMS:
             _FORMS[name](self, name)
         else:
-            self._emit(name, *self._numbers(OPERATIONS[name].syntax.translate(_LETTERS)))
-
-    def destination_last(self, letter: str, name: str, operands: Sequence[Operand]) -> None:
-        """A format letter, a name, and the fields in the order of their encoding."""
-        self._name, self._operands = f"{letter} {name}".upper(), operands
-        if name == "nop":
-            return self._alias(name)
-        syntax = OPERATIONS[name].syntax.replace("m", "ms")
-        actual = "j" if "j" in syntax else "i" if set(syntax) & set("iumb") else "r"
-        if letter != actual:
-            raise PlayoutError(f"The format of {name} is {actual.upper()}, not {letter.upper()}.")
-        used = "".join(field for field in "stdhiumbj" if field in syntax)
-        # The fields that an instruction does not use may be written too.
-        whole = {"r": ["std", "stdh"], "i": [f"st{used[-1:]}"], "j": []}[letter]
-        fitting = (form for form in whole if len(form) == len(operands) and set(used) <= set(form))
-        order = next(fitting, used)
-        values = self._numbers(order.translate(_LETTERS).replace("m", "n").replace("j", "n"))
-        fields = {field: value for field, value in zip(order, values, strict=True) if field in used}
-        for field, value, operand in zip(order, values, operands, strict=True):
-            own = OPERATIONS[name].bits >> 16 & 31 if field == "t" else 0  # As in bgez.
-            if field not in used and value not in (0, own):
-                raise PlayoutError(
-                    f"{self._name} has no use for {quoted(operand.text or str(value))}. "
-                    "Leave it out, or write 0 there."
-                    + " The result is in HI and LO."
-                    * (OPERATIONS[name].writes == "HL")
-                )
-        if "j" in fields and not self._has_label(operands[0]):
-            fields["j"] = self._base + 4 * fields["j"]
-        for field in set(fields) & set("ium"):
-            bits = _fitted(fields[field], -0x8000, 0xFFFF) & 0xFFFF
-            fields[field] = bits if field == "u" else signed(bits << 16) >> 16
-        self._emit(name, *(fields[field] for field in syntax))
-
-    def _emit(self, name: str, *values: int) -> None:
-        fields = dict(zip(OPERATIONS[name].syntax.replace("m", "ms"), values, strict=True))
-        if "h" in fields:
-            _fitted(fields["h"], 0, 31)
-        if "u" in fields:
-            fields["u"] = _fitted(fields["u"], -0x8000, 0xFFFF) & 0xFFFF
-        self.instructions.append((name, fields))
-
-    def _match(self, *forms: str) -> Sequence[Operand]:
-        """The operands, if they fit one of the forms, whose letters are those of `_EXAMPLES`."""
-        if not any(map(self._fits, forms)):
-            ways = (", ".join(map(_EXAMPLES.__getitem__, form)) or "no operands" for form in forms)
-            for operand in self._operands:
-                if operand.register is None and re.fullmatch(r"[rR]\d+", operand.text):
-                    raise PlayoutError(f"There is no register {operand.text}. They are R0 to R31.")
-            raise PlayoutError(f"{self._name} takes {'; or '.join(ways)}.")
-        return self._operands
-
-    def _fits(self, form: str) -> bool:
-        def fits(letter: str, operand: Operand) -> bool:
-            if letter in "rx" and operand.register is not None:
-                return True
-            has_value = operand.value is not None and operand.repeat is None
-            return letter != "r" and has_value and (letter == "m" or operand.base is None)
-
-        return len(form) == len(self._operands) and all(map(fits, form, self._operands))
-
-    def _numbers(self, form: str) -> list[int]:
-        read = {"r": _register, "b": self._target}
-        pairs = zip(form, self._match(form), strict=True)
-        return [read.get(letter, self._number)(operand) for letter, operand in pairs]
-
-    def _number(self, operand: Operand) -> int:
-        assert operand.value is not None
-        return signed(self._resolve(operand.value))
-
-    @staticmethod
-    def _has_label(operand: Operand) -> bool:
-        return bool(operand.value and operand.value.labels)
-
-    def _target(self, operand: Operand) -> int:
-        """A label, or a number of instructions to skip."""
-        number = self._number(operand)
-        after = self._address + 4 * len(self.instructions) + 4
-        return number if self._has_label(operand) else after + 4 * number
-
-    def _immediate(self, operand: Operand, low: int = -0x8000, high: int = 0x7FFF) -> int | None:
-        """The operand, if it is a plain number within these bounds."""
-        if operand.register is None and not self._has_label(operand):
-            number = self._number(operand)
-            return number if low <= number <= high else None
-        return None
-
-    def _load(self, register: int, operand: Operand) -> None:
-        number, known = self._number(operand), not self._has_label(operand)
-        if known and -0x8000 <= number <= 0xFFFF:
-            self._emit("addiu" if number < 0 else "ori", register, 0, number)
-        elif known and number & 0xFFFF == 0:
-            self._emit("lui", register, number >> 16)
-        else:
-            self._emit("lui", AT, number >> 16)
-            self._emit("ori", register, AT, number & 0xFFFF)
-
-    def _in_register(self, operand: Operand) -> int:
-        if operand.register is not None:
-            return operand.register
-        if self._immediate(operand, 0, 0) is not None:
-            return 0
-        self._load(self._temporary(), operand)
-        return AT
-
-    def _temporary(self) -> int:
-        """`$at`, if the statement names it nowhere, or only as what it writes at the very end."""
-        name, operands = self._name, self._operands
-        writes_last = name[0] == "l" or (len(operands) == 3 and name[0] != "b")
-        others = (
-            operands[1:] if writes_last and name[:2] != "ro" and "mulo" not in name else operands
-        )
-        if any(AT in (operand.register, operand.base) for operand in others):
-            raise PlayoutError(f"This form of {self._name} needs $at itself. Use another register.")
-        return AT
+            self._emit(name, *self._numbers(OPERATIONS[name].syntax.translate(FORM_LETTERS)))
 
     def _three(self, last: str = "x") -> tuple[int, int, Operand]:
         """`add $t0, 1` is short for `add $t0, $t0, 1`."""
         short = len(self._operands) == 2 and self._operands[1].register is None
         operands = self._match("rn" if short else f"rr{last}")
-        return _register(operands[0]), _register(operands[-2]), operands[-1]
+        return register_of(operands[0]), register_of(operands[-2]), operands[-1]
 
     def _alias(self, name: str) -> None:
         form, real, *places = _ALIASES[name]
@@ -182,9 +59,9 @@ class Expansion:
     def _li(self, name: str) -> None:
         register, operand = self._match("rn" if name == "li" else "rm")
         if operand.base is None:
-            self._load(_register(register), operand)
+            self._load(register_of(register), operand)
         else:
-            self._compute("addu", _register(register), operand.base, operand._replace(base=None))
+            self._compute("addu", register_of(register), operand.base, operand._replace(base=None))
 
     def _arithmetic(self, name: str) -> None:
         d, s, operand = self._three("n" if name in _REGISTER_FORMS else "x")
@@ -232,6 +109,9 @@ class Expansion:
         d, s, operand = self._three()
         real = "mult" if name.startswith("mul") else "div"
         self._emit(real + "u" * name.endswith("u"), s, self._in_register(operand))
+        if real == "div":
+            operation, fields = self.instructions.pop()
+            self.instructions.append((checked_division(operation), fields))
         if name.startswith("mulo"):  # HI must hold nothing but the sign.
             self._emit("mfhi", self._temporary())
             if name == "mulo":
@@ -263,7 +143,7 @@ class Expansion:
 
     def _branch(self, name: str) -> None:
         first, operand, label = self._match("rxb")
-        s, t = _register(first), 0
+        s, t = register_of(first), 0
         if name in OPERATIONS:
             t = self._in_register(operand)
         else:
@@ -278,39 +158,90 @@ class Expansion:
         elif name == "j":
             self._emit("jr", *self._numbers("r"))
         else:
-            self._emit("jalr", *[RA, *map(_register, self._match("r", "rr"))][-2:])
+            self._emit("jalr", *[RA, *map(register_of, self._match("r", "rr"))][-2:])
 
     def _access(self, name: str) -> None:
-        register, operand = self._match("rm")
-        offset, base = self._number(operand), operand.base or 0
+        name = _FLOAT_ACCESSES.get(name, name)
+        register, operand = self._match(OPERATIONS[name].syntax.translate(FORM_LETTERS))
+        self._access_at(name, register_of(register), operand)
+
+    def _access_at(self, name: str, register: int, operand: Operand, further: int = 0) -> None:
+        offset, base = self._number(operand) + further, operand.base or 0
         if self._has_label(operand) or not -0x8000 <= offset <= 0x7FFF:
             self._emit("lui", self._temporary(), (offset + 0x8000 & MASK) >> 16)
             if base:
                 self._emit("addu", AT, AT, base)
             offset, base = signed(offset << 16) >> 16, AT
-        self._emit(name, _register(register), offset, base)
+        self._emit(name, register, offset, base)
+
+    def _double_word(self, name: str) -> None:
+        """`ld` and `sd` move a register and the next one."""
+        first, operand = self._match("rm")
+        register = register_of(first)
+        if register == RA or (register == 0 and self._has_label(operand)):
+            raise PlayoutError(f"{name} also uses the register after {first.text}. Choose another.")
+        # A register that the address needs is loaded last.
+        for half in (1, 0) if name == "ld" and register in (operand.base, AT) else (0, 1):
+            self._access_at(f"{name[0]}w", register + half, operand, 4 * half)
+
+    def _unaligned(self, name: str) -> None:
+        first, operand = self._match("rm")
+        register = register_of(first)
+        if register and register == operand.base and name != "usw":
+            raise PlayoutError(f"{name} changes {first.text} midway. Use another as the base.")
+        if name[2] == "w":
+            self._access_at(f"{name[1:]}l", register, operand, 3)
+            self._access_at(f"{name[1:]}r", register, operand)
+        elif name == "ush":
+            for further, turn in enumerate((8, 24)):  # The two rotations restore the register.
+                self._access_at("sb", register, operand, further)
+                self._emit("sll", self._temporary(), register, 32 - turn)
+                self._emit("srl", register, register, turn)
+                self._emit("or", register, register, AT)
+        else:
+            self._access_at(f"lb{name[3:]}", register, operand, 1)
+            self._access_at("lbu", self._temporary(), operand)
+            self._emit("sll", register, register, 8)
+            self._emit("or", register, register, AT)
+
+    def _load_real(self, name: str) -> None:
+        register, operand = self._match("fy")
+        first = self._float_pair(register_of(register)) if name == "li.d" else register_of(register)
+        for half, word in enumerate(operand.words(name[-1])):
+            self._emit("mtc1", self._in_register(Operand("", value=Value(word))), first + half)
+
+    def _move_pair(self, name: str) -> None:
+        t, first = self._numbers("rf")
+        if t == RA:
+            raise PlayoutError(f"{name} also uses the register after $ra. Choose another.")
+        for half in (0, 1):
+            self._emit(name[:4], t + half, self._float_pair(first) + half)
+
+    @staticmethod
+    def _float_pair(first: int) -> int:
+        if first % 2:
+            raise odd_double_error(first)
+        return first
+
+    def _with_flag(self, name: str) -> None:
+        """The condition flag may be left out, for flag 0."""
+        syntax = OPERATIONS[name].syntax
+        at, whole = max(syntax.find("c"), syntax.find("k")), syntax.translate(FORM_LETTERS)
+        if len(self._match(short := whole[:at] + whole[at + 1 :], whole)) == len(whole):
+            return self._emit(name, *self._numbers(whole))
+        values = self._numbers(short)
+        self._emit(name, *values[:at], 0, *values[at:])
 
     def _break(self, name: str) -> None:
         self._match("", "n")
         self._emit(name)
 
 
-def _register(operand: Operand) -> int:
-    assert operand.register is not None
-    return operand.register
-
-
-def _fitted(number: int, low: int, high: int) -> int:
-    if not low <= number <= high:
-        raise PlayoutError(f"{number} does not fit its field, which takes {low} to {high}.")
-    return number
-
-
 def check_name(name: str, pseudo: bool) -> None:
     if name in OPERATIONS or name == "nop" or (pseudo and name in _FORMS):
         return
-    if name.endswith((".s", ".d", ".w", "c1", "c0")) or name.startswith("bc1"):
-        remedy = " There is no floating point, and no coprocessor."
+    if name in ("mfc0", "mtc0", "eret", "cfc1", "ctc1"):
+        remedy = " There is no kernel, and there are no control registers."
     elif name in _FORMS:
         remedy = " After a format letter there are no pseudo-instructions."
     elif name[:1].isdigit():
@@ -331,7 +262,12 @@ _FAMILIES: list[tuple[Callable[[Expansion, str], None], Sequence[str]]] = [
     (Expansion._set, ["seq", "sne", "sge", "sgeu", "sgt", "sgtu", "sle", "sleu"]),
     (Expansion._branch, ["beq", "bne", *(f"b{order}{u}" for order in _ORDERS for u in ("", "u"))]),
     (Expansion._jump, ["j", "jal", "jalr"]),
-    (Expansion._access, [n for n, op in OPERATIONS.items() if op.kind in (Kind.LOAD, Kind.STORE)]),
+    (Expansion._access, [*(name for name, op in OPERATIONS.items() if op.size), *_FLOAT_ACCESSES]),
+    (Expansion._double_word, ["ld", "sd"]),
+    (Expansion._unaligned, ["ulw", "usw", "ulh", "ulhu", "ush"]),
+    (Expansion._load_real, ["li.s", "li.d"]),
+    (Expansion._move_pair, ["mfc1.d", "mtc1.d"]),
+    (Expansion._with_flag, [name for name, op in OPERATIONS.items() if {*op.syntax} & {"c", "k"}]),
     (Expansion._break, ["break"]),
 ]
 _FORMS = {name: expand for expand, names in _FAMILIES for name in names}

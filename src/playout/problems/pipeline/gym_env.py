@@ -4,13 +4,12 @@ import gymnasium
 import numpy as np
 
 from playout.errors import PlayoutError
-from playout.problems.pipeline.assembler import Program, assemble
 from playout.problems.pipeline.blocks import MAX_BLOCK, random_block
+from playout.problems.pipeline.program import Program, assemble
 from playout.problems.pipeline.schedulers import heights, latencies
 from playout.problems.pipeline.simulator import BlockSimulator
 from playout.runs.settings import check_argument
 
-_ILLEGAL_REWARD = -3.0  # The reward of an illegal action, which is worse than any stall.
 _Info = dict[str, object]
 
 
@@ -42,7 +41,10 @@ class BlockSchedulingEnv(gymnasium.Env[np.ndarray, np.int64]):
             size = self._simulator.size
         self._size = size = check_argument("size", size, int, 1, MAX_BLOCK)
         self.render_mode = render_mode
-        high = np.tile(np.array([1, 1, 2, 2 * size, *[3] * size], np.float32), (size, 1))
+        self._max_stall = most = 2 if self._random else self._simulator.max_stall
+        high = np.tile(
+            np.array([1, 1, most, most * size, *[most + 1] * size], np.float32), (size, 1)
+        )
         self.observation_space = gymnasium.spaces.Box(np.zeros_like(high), high)
         self.action_space = gymnasium.spaces.Discrete(size)
 
@@ -63,7 +65,7 @@ class BlockSchedulingEnv(gymnasium.Env[np.ndarray, np.int64]):
             self._outcome = self._simulator.step(self._outcome.states, np.array([action]))
         self._illegal += not legal
         observation, info = self._observe()
-        reward = float(self._outcome.rewards[0]) if legal else _ILLEGAL_REWARD
+        reward = float(self._outcome.rewards[0]) if legal else -1.0 - self._max_stall
         ended, truncated = bool(self._outcome.terminated[0]), self._illegal >= 10 * self._size
         return observation, reward, ended, truncated, info | {"refused": not legal}
 
@@ -73,7 +75,8 @@ class BlockSchedulingEnv(gymnasium.Env[np.ndarray, np.int64]):
 
     def _load(self, simulator: BlockSimulator) -> None:
         self._simulator, graph = simulator, latencies(simulator)
-        self._graph = np.column_stack([heights(np.maximum(graph - 1, 0), graph > 0), graph])
+        chains = heights(np.maximum(graph - 1, 0), graph > 0, simulator.own_drains)
+        self._graph = np.column_stack([chains, graph])
 
     def _observe(self) -> tuple[np.ndarray, _Info]:
         mask, (issued, stalls) = self.action_masks(), self._outcome.observations[0]

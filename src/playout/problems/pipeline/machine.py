@@ -5,51 +5,40 @@ after a stall or a forward. An error in the hazard logic therefore changes the p
 """
 
 from collections.abc import Callable
-from typing import IO, NamedTuple, Self
+from typing import IO, Self
 
 from playout.errors import PlayoutError
-from playout.problems.pipeline.assembler import Program, checked_program
 from playout.problems.pipeline.config import MAX_CYCLES
-from playout.problems.pipeline.isa import (
+from playout.problems.pipeline.fpu import FloatUnit, InFlight
+from playout.problems.pipeline.isa import Instruction, mask_of
+from playout.problems.pipeline.memory import Memory
+from playout.problems.pipeline.operation import (
+    F0,
     GP,
     HI,
     LO,
     MASK,
     REGISTER_NAMES,
     SP,
-    V0,
-    Instruction,
     Kind,
-    signed,
+    halves,
 )
-from playout.problems.pipeline.memory import Memory
-from playout.problems.pipeline.source import error_at
+from playout.problems.pipeline.program import Program, checked_program
+from playout.problems.pipeline.snapshots import (
+    STAGES,
+    Cycle,
+    ExMem,
+    IdEx,
+    Latch,
+    MemWb,
+    forwards_of,
+    latches_of,
+)
 from playout.problems.pipeline.system import System
 from playout.runs.settings import check_argument
 
-STAGES = ("IF", "ID", "EX", "MEM", "WB")
 _NOWHERE = -1
 _NO_RESULTS: dict[int, int] = {}
-
-
-class Latch(NamedTuple):
-    """The pipeline register between two stages. Registers are named, as in `{"$t0": 5}`."""
-
-    instruction: Instruction | None  # None is a bubble.
-    operands: dict[str, int]  # As decode read them, before any forwarding; or a store's data.
-    results: dict[str, int]  # Computed, and not yet written back.
-    address: int | None  # Of a load or store that is about to happen.
-
-
-class Cycle(NamedTuple):
-    """What happened in one cycle."""
-
-    number: int
-    stages: dict[str, Instruction | None]
-    stall: str | None  # Why decode held its instruction: "load_use" or "data".
-    flush: str | None  # "branch", "jump", "exit" or "error".
-    flushed: tuple[str, ...]  # The stages whose instructions were discarded.
-    forwards: tuple[tuple[str, str, str], ...]  # A register, from a latch, to a stage.
 
 
 class Pipeline:
@@ -67,20 +56,23 @@ class Pipeline:
         self.program, self.forwarding = checked_program(program), bool(forwarding)
         self._text = {instruction.address: instruction for instruction in program.instructions}
         self.pc = program.entry if start is None else self._address_of(start)
-        self.memory = Memory()
+        self.memory = Memory(program.instructions[0].address, program.code)
         for address, data in program.data:
             self.memory.write(address, data)
         self.system = System(self.memory, program.heap, input, echo)
         self.cycles = self.instructions = 0
         self.stalls = {"load_use": 0, "data": 0}
+        if any(each.operation.latency > 1 for each in program.instructions):
+            self.stalls["float"] = 0
         self.flushes = {"branch": 0, "jump": 0}
-        # The register file.
-        self._file = dict.fromkeys(range(34), 0) | {GP: 0x10008000, SP: 0x7FFFEFFC}
+        self._file = dict.fromkeys(range(len(REGISTER_NAMES)), 0)  # The register file.
+        self._file |= {GP: 0x10008000, SP: 0x7FFFEFFC}
         self._if_id: Instruction | None = None
-        self._id_ex: tuple[Instruction | None, tuple[int, ...]] = None, ()
-        self._ex_mem: tuple[Instruction | None, dict[int, int], int, int, int]
-        self._ex_mem = None, _NO_RESULTS, 0, 0, 0
-        self._mem_wb: tuple[Instruction | None, dict[int, int], int] = None, _NO_RESULTS, 0
+        self._id_ex: IdEx = None, ()
+        self._ex_mem: ExMem = None, _NO_RESULTS, 0, ()
+        self._mem_wb: MemWb = None, _NO_RESULTS, 0
+        self._fpu = FloatUnit()
+        self._zero_divisor: Instruction | None = None  # The first `div` that had one.
         self._fault: PlayoutError | None = None
         self._last_flush: tuple[int, str, int] = 0, "", 0  # Its cycle, cause and depth.
         self._returned = False
@@ -89,6 +81,11 @@ class Pipeline:
     def registers(self) -> list[int]:
         """The 32 registers as signed integers, as far as they are written back."""
         return [self._file[number] for number in range(32)]
+
+    @property
+    def float_registers(self) -> list[int]:
+        """The bits of `$f0` to `$f31` as signed integers, as far as they are written back."""
+        return [self._file[F0 + number] for number in range(32)]
 
     @property
     def hi(self) -> int:
@@ -111,9 +108,25 @@ class Pipeline:
         return self.cycles / self.instructions if self.instructions else None
 
     @property
+    def warnings(self) -> list[str]:
+        """What did not stop the program, but may have spoilt its results."""
+        found = [self.system.warning] if self.system.warning else []
+        if self._zero_divisor:
+            cause = (
+                "Division by zero. As in SPIM, it does not trap, and leaves HI and LO unchanged."
+            )
+            found.append(f"{self._zero_divisor.place}: {cause}")
+        code, instructions = self.program.code, self.program.instructions
+        now, data = self.memory.read(instructions[0].address, len(code)), dict(self.program.data)
+        for at, each in zip(range(0, len(code), 4), instructions, strict=False):
+            if now[at : at + 4] != code[at : at + 4] and each.address not in data:
+                cause = "A store wrote over this instruction, which does not change what is run."
+                return [*found, f"{each.place}: {cause}"]
+        return found
+
+    @property
     def done(self) -> bool:
-        busy = self._if_id or self._id_ex[0] or self._ex_mem[0] or self._mem_wb[0]
-        return not busy and self.pc not in self._text
+        return self._oldest() is None
 
     @property
     def stop_reason(self) -> str | None:
@@ -128,17 +141,7 @@ class Pipeline:
     @property
     def latches(self) -> dict[str, Latch]:
         """The four latches, as they stand between two cycles."""
-        (decoded, operands), (executed, results, _, address, data) = self._id_ex, self._ex_mem
-        read = dict(zip(decoded.sources, operands, strict=True)) if decoded else {}
-        kind = executed and executed.kind
-        stored = {executed.sources[1]: data} if executed and kind is Kind.STORE else {}
-        accessed = address if kind in (Kind.LOAD, Kind.STORE) else None
-        return {
-            "IF/ID": Latch(self._if_id, {}, {}, None),
-            "ID/EX": Latch(decoded, _by_name(read), {}, None),
-            "EX/MEM": Latch(executed, _by_name(stored), _by_name(results), accessed),
-            "MEM/WB": Latch(self._mem_wb[0], {}, _by_name(self._mem_wb[1]), None),
-        }
+        return latches_of(self._if_id, self._id_ex, self._ex_mem, self._mem_wb)
 
     def step(self) -> Cycle:
         """Run one cycle. An error is raised once the instructions before it have completed."""
@@ -153,7 +156,8 @@ class Pipeline:
         """As `step`, but an error in the program is kept for `run` to raise."""
         held = (self._if_id, self._id_ex[0], self._ex_mem[0], self._mem_wb[0])
         stages = dict(zip(STAGES, (self._text.get(self.pc), *held), strict=True))
-        stalls, forwards = dict(self.stalls), self._forwards()
+        stalls = dict(self.stalls)
+        forwards = forwards_of(self._id_ex, self._ex_mem, self._mem_wb, self._fpu, self.cycles + 1)
         self.advance(self.cycles + 1)
         stall = next((cause for cause in stalls if self.stalls[cause] > stalls[cause]), None)
         _, flush, depth = self._last_flush if self._last_flush[0] == self.cycles else (0, None, 0)
@@ -164,11 +168,8 @@ class Pipeline:
         self.advance(check_argument("max_cycles", max_cycles, int, 1, 2**63 - 1))
         if self._fault:
             raise self._fault
-        if not self.done:
-            oldest = self._mem_wb[0] or self._ex_mem[0] or self._id_ex[0] or self._if_id
-            raise error_at(
-                self.program.name,
-                (oldest or self._text[self.pc]).line,
+        if oldest := self._oldest():
+            raise oldest.place.error(
                 f"Still running at the limit of {self.cycles:,} cycles. "
                 "If the loop does end, raise --max-cycles.",
             )
@@ -178,20 +179,27 @@ class Pipeline:
         """Run until `limit` cycles have passed in all, or the program ends."""
         # One loop over local variables, which spares five calls and many lookups a cycle. The
         # stages go from last to first, so that each reads its latch before that is overwritten.
-        # A latch's `pending` is a mask of the registers that its instruction is yet to write.
         file, text, memory, forwarding = self._file, self._text, self.memory, self.forwarding
-        alu, hi_lo, load, store, branch, jump, jump_register, _ = Kind
+        alu, hi_lo, load, store, branch, jump, jump_register, syscall, floating = Kind
         pc, cycles, completed, fetched = self.pc, self.cycles, self.instructions, self._if_id
         decoded, operands = self._id_ex
-        executed, results, pending, address, data = self._ex_mem
+        executed, results, pending, held = self._ex_mem
         accessed, older_results, older_pending = self._mem_wb
-        while cycles < limit and (accessed or executed or decoded or fetched or pc in text):
+        fpu = self._fpu
+        while cycles < limit and (accessed or executed or decoded or fetched or pc in text or fpu):
             cycles += 1
 
             # Write-back comes first, so that decode reads what is written in the same cycle.
             if accessed:
                 file.update(older_results)
                 completed += 1
+            if fpu:  # Its results are forwarded as those in MEM/WB are.
+                finished = fpu.finished(cycles)
+                older_results = finished | older_results
+                older_pending |= mask_of(finished)
+                fpu.write_back(cycles, file)
+                if not (accessed or executed or decoded or fetched or pc in text):
+                    self.stalls["float"] += 1
 
             # Forwarding to execute. EX/MEM is newer than MEM/WB. A load there has no result yet.
             if decoded and forwarding and decoded.reads & (pending | older_pending):
@@ -201,24 +209,24 @@ class Pipeline:
                 else:
                     operands = tuple(map(bypass.get, decoded.sources, operands))
 
-            # Memory.
-            if executed:
+            # Memory. A store's data may be forwarded as late as this.
+            if held and executed:
+                address = held[0] + executed.constant & MASK
+                if forwarding and executed.reads & older_pending:
+                    held = tuple(map(older_results.get, executed.sources, held))
                 try:
-                    if executed.kind is load:
-                        operation = executed.operation
-                        data = memory.load(operation.name, operation.size, address)
-                        results = {executed.destination: data} if pending else _NO_RESULTS
-                    elif executed.kind is store:
-                        if forwarding:
-                            data = older_results.get(executed.sources[1], data)
-                        memory.store(executed.operation.size, address, data)
+                    data = executed.compute(memory, address, *held[1:])
+                    if pending and executed.operation.size == 8:
+                        results = dict(zip(executed.destinations, halves(data), strict=True))
+                    elif pending:
+                        results = {executed.destination: data}
                 except PlayoutError as error:
                     pc = self._fail(executed, error, cycles, 4)
                     executed, decoded, fetched, results, pending = None, None, None, _NO_RESULTS, 0
             accessed, older_results, older_pending = executed, results, pending
 
             # Execute.
-            executed, results, pending, target = decoded, _NO_RESULTS, 0, None
+            executed, results, pending, held, target = decoded, _NO_RESULTS, 0, (), None
             if executed:
                 kind, pending = executed.kind, executed.writes
                 try:
@@ -229,19 +237,20 @@ class Pipeline:
                             data = executed.compute(*operands)
                         if pending:
                             results = {executed.destination: data}
-                    elif kind is load:
-                        address = operands[0] + executed.constant & MASK
-                    elif kind is store:
-                        address, data = operands[0] + executed.constant & MASK, operands[1]
+                    elif kind is load or kind is store:
+                        held = operands
                     elif kind is hi_lo:
-                        data = executed.compute(*operands)
-                        results = {HI: signed(data >> 32), LO: signed(data)}
-                        if executed.destination:
-                            results[executed.destination] = results[LO]
-                    elif kind is Kind.SYSCALL:
-                        if (answer := self.system.call(*operands)) is not None:
-                            results, pending = {V0: answer}, 1 << V0
-                        elif self.system.exit_code is not None:
+                        results = self._multiply_or_divide(executed, operands)
+                    elif kind is floating:
+                        words = executed.compute(*operands)
+                        results = dict(zip(executed.destinations, words, strict=True))
+                        if (latency := executed.operation.latency) > 1:
+                            fpu.append(InFlight(cycles + latency, executed, results))
+                            results, pending = _NO_RESULTS, 0
+                    elif kind is syscall:
+                        results = self.system.call(*operands)
+                        pending = mask_of(results)
+                        if self.system.exit_code is not None:
                             target = self._flush(_NOWHERE, cycles, "exit", 2)
                     else:
                         if pending:
@@ -272,6 +281,10 @@ class Pipeline:
                     self.stalls["load_use" if writer and writer.kind is load else "data"] += 1
                     decoded = None
                     continue
+                if fpu and fpu.delays(decoded, cycles, forwarding):
+                    self.stalls["float"] += 1
+                    decoded = None
+                    continue
                 operands = decoded.read(file)
                 if decoded.kind is jump:
                     pc, fetched = self._flush(decoded.target, cycles, "jump", 1), None
@@ -283,8 +296,26 @@ class Pipeline:
 
         self.pc, self.cycles, self.instructions, self._if_id = pc, cycles, completed, fetched
         self._id_ex = decoded, operands
-        self._ex_mem = executed, results, pending, address, data
+        self._ex_mem = executed, results, pending, held
         self._mem_wb = accessed, older_results, older_pending
+
+    def _oldest(self) -> Instruction | None:
+        """The oldest instruction that is in the five stages, or else in the floating-point unit."""
+        staged = self._mem_wb[0] or self._ex_mem[0] or self._id_ex[0] or self._if_id
+        return (
+            staged or self._text.get(self.pc) or (self._fpu[0].instruction if self._fpu else None)
+        )
+
+    def _multiply_or_divide(
+        self, instruction: Instruction, operands: tuple[int, ...]
+    ) -> dict[int, int]:
+        try:
+            low, high = halves(instruction.compute(*operands))
+        except ZeroDivisionError:
+            self._zero_divisor = self._zero_divisor or instruction
+            return _NO_RESULTS
+        results = {HI: high, LO: low}
+        return results | {instruction.destination: low} if instruction.destination else results
 
     def _flush(self, target: int, cycle: int, cause: str, depth: int) -> int:
         self._last_flush = cycle, cause, depth
@@ -294,7 +325,7 @@ class Pipeline:
 
     def _fail(self, instruction: Instruction, error: PlayoutError, cycle: int, depth: int) -> int:
         """Take a precise exception: older instructions complete, and the rest are flushed."""
-        self._fault = error_at(self.program.name, instruction.line, error)
+        self._fault = instruction.place.error(error)
         return self._flush(_NOWHERE, cycle, "error", depth)
 
     def _checked_target(self, instruction: Instruction, target: int) -> int:
@@ -308,20 +339,6 @@ class Pipeline:
             "Was the register overwritten?"
         )
 
-    def _forwards(self) -> tuple[tuple[str, str, str], ...]:
-        """The forwards of the coming cycle."""
-        decoded, (executed, results, pending, _, _) = self._id_ex[0], self._ex_mem
-        older, found = self._mem_wb[1], []
-        for register in dict.fromkeys(decoded.sources if decoded else ()):
-            if register in results:
-                found.append((register, "EX/MEM", "EX"))
-            elif register in older and not pending >> register & 1:
-                found.append((register, "MEM/WB", "EX"))
-        loaded = self._mem_wb[0] and self._mem_wb[0].kind is Kind.LOAD
-        if loaded and executed and executed.kind is Kind.STORE and executed.sources[1] in older:
-            found.append((executed.sources[1], "MEM/WB", "MEM"))
-        return tuple((f"${REGISTER_NAMES[number]}", latch, to) for number, latch, to in found)
-
     def _address_of(self, start: int | str) -> int:
         if isinstance(start, str):
             start = self.program.labels.address(start)
@@ -333,7 +350,3 @@ class Pipeline:
                 f"{max(self._text):#010x}."
             )
         return address
-
-
-def _by_name(values: dict[int, int]) -> dict[str, int]:
-    return {f"${REGISTER_NAMES[number]}": value for number, value in values.items() if number}

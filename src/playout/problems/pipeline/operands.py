@@ -1,15 +1,18 @@
 """Operands: registers, strings, and sums of numbers and labels, with or without a base register."""
 
+import math
 import re
 from collections import deque
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from playout.errors import PlayoutError
-from playout.problems.pipeline.isa import MASK, REGISTERS, SIGN
+from playout.problems.pipeline.floating import Words, from_words, to_words
+from playout.problems.pipeline.operation import FLOAT_REGISTERS, MASK, REGISTERS, SIGN
 from playout.problems.pipeline.source import NAME, quoted
 
 _NUMBER = re.compile(r"0x[0-9a-f]{1,16}|0b[01]{1,64}|[0-9]{1,20}", re.IGNORECASE)
+REAL = re.compile(r"(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:e[-+]?[0-9]++)?", re.IGNORECASE)
 _ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|x[0-9a-fA-F]{2}|.)")
 _ESCAPED = dict(zip(b"ntr0abfv\\\"'", b"\n\t\r\0\a\b\f\v\\\"'", strict=True))
 
@@ -34,16 +37,45 @@ class Operand(NamedTuple):
     base: int | None = None
     string: bytes | None = None
     repeat: Value | None = None  # As in `.word 0:10`.
+    float_register: int | None = None
+    real: float | None = None
+
+    def words(self, format: str) -> Words:
+        """The bits of the operand as a single ("s") or a double ("d")."""
+        number = self.real
+        if number is None and self.value and not self.value.labels and self.base is None:
+            number = self.value.number
+        if number is None:
+            raise PlayoutError(f"{quoted(self.text)} is not a number, such as 1.5 or -2e-3.")
+        words = to_words(format, number)
+        if math.isinf(from_words(format, words)):
+            kind = "double" if format == "d" else "single-precision float"
+            raise PlayoutError(f"{quoted(self.text)} is too large for a {kind}.")
+        return words
 
 
-def parse_operands(tokens: Iterable[str], constants: Mapping[str, Value]) -> list[Operand]:
+def parse_operands(
+    tokens: Iterable[str], constants: Mapping[str, Value], reals: bool = False
+) -> list[Operand]:
+    """With `reals`, decimal numbers are read as floating point."""
     rest, operands = deque(tokens), []
     while rest:
         if rest[0] == ",":
             rest.popleft()
         else:
-            operands.append(_operand(rest, constants))
+            operands.append((reals and _real(rest, constants)) or _operand(rest, constants))
     return operands
+
+
+def _real(rest: deque[str], constants: Mapping[str, Value]) -> Operand | None:
+    has_sign = rest[0] in ("+", "-", " -") and len(rest) > 1
+    if not REAL.fullmatch(rest[has_sign]):
+        return None
+    text = (rest.popleft().strip() if has_sign else "") + rest.popleft()
+    if rest and rest[0] in ("+", "-", "*"):
+        raise PlayoutError("A floating-point number cannot be an expression. Write its value.")
+    repeat = _sum(rest, constants) if rest and rest[0] == ":" and rest.popleft() else None
+    return Operand(text, real=float(text), repeat=repeat)
 
 
 def _operand(rest: deque[str], constants: Mapping[str, Value]) -> Operand:
@@ -53,6 +85,9 @@ def _operand(rest: deque[str], constants: Mapping[str, Value]) -> Operand:
         return Operand(rest.popleft(), string=_unescaped(first[1:-1]))
     if first[0] == "$" and register is not None:
         return Operand(rest.popleft(), register)
+    float_register = None if first in constants else FLOAT_REGISTERS.get(first.lower())
+    if first[0] == "$" and float_register is not None:
+        return Operand(rest.popleft(), float_register=float_register)
     value = Value(0) if first == "(" else _sum(rest, constants)
     if rest and rest[0] == ":":
         rest.popleft()
@@ -64,7 +99,11 @@ def _operand(rest: deque[str], constants: Mapping[str, Value]) -> Operand:
         if base is None or not rest or rest.popleft() != ")":
             raise PlayoutError("An address has one register in its brackets, as in 4($sp).")
         return Operand(first, value=value, base=base)
-    return Operand(first if alone else "", register if alone else None, value)
+    return (
+        Operand(first, register, value, float_register=float_register)
+        if alone
+        else Operand("", value=value)
+    )
 
 
 def _sum(rest: deque[str], constants: Mapping[str, Value]) -> Value:
@@ -104,10 +143,11 @@ def _atom(rest: deque[str], constants: Mapping[str, Value]) -> Value:
     if token[0] == "$" and not token.startswith("$L"):  # Compilers name their labels $L1.
         raise PlayoutError(
             f"{quoted(token)} cannot be used here."
-            if token.lower() in REGISTERS
-            else f"There is no register {quoted(token)}. They are $0 to $31, or $zero, $t0, $sp..."
+            if token.lower() in REGISTERS | FLOAT_REGISTERS
+            else f"There is no register {quoted(token)}. "
+            "They are $0 to $31, which have names such as $t0, and $f0 to $f31."
         )
-    if NAME.fullmatch(token):
+    if NAME.fullmatch(token) and not REAL.fullmatch(token):
         return Value(0, ((sign, token),))
     raise PlayoutError(f"{quoted(token)} is not a register, an integer or a label.")
 

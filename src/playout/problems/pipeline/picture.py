@@ -39,7 +39,7 @@ def draw_chart(chart: Chart, title: str) -> "Figure":
         if x > chart.first:
             axes.annotate("", (x - 0.38, target), (x - 0.62, source), arrowprops=arrow)
 
-    labels = [f"{row.instruction.line:>4}  {row.instruction.text[:40]}" for row in chart.rows]
+    labels = chart.labels(40)
     padded = [label.ljust(max(map(len, labels))) for label in labels]
     axes.set_yticks(range(len(labels)), padded, family="monospace", size=size, parse_math=False)
     ticks = cycles[:: 1 + len(str(chart.last)) // 5]

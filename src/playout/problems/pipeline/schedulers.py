@@ -1,5 +1,7 @@
 """Three ways to order a block. Each gives the indices of its instructions, in the new order."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from playout.planning.config import SearchConfig
@@ -13,17 +15,20 @@ def latencies(simulator: BlockSimulator) -> np.ndarray:
     """`[early, late]`: 0 with no dependence, or else 1 more than `late` stalls behind `early`."""
     size = simulator.size
     early, late = np.divmod(np.arange(size * size), size)
-    states, _ = simulator.issue(np.zeros((size * size, 3), np.uint64), early)
+    states, _ = simulator.issue(simulator.starts(size * size), early)
     stalls = simulator.issue(states, late)[1] - simulator.own_stalls[late]
     depends = simulator.needs[late] & simulator.bits[early] > 0
-    return ((1 + np.minimum(stalls, 2)) * depends).reshape(size, size)
+    return ((1 + np.minimum(stalls, simulator.max_stall)) * depends).reshape(size, size)
 
 
-def heights(costs: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """The cost of the longest path from each node. Edges lead to later nodes only."""
-    longest = np.zeros(len(costs), np.int64)
+def heights(costs: np.ndarray, edges: np.ndarray, last_costs: np.ndarray) -> np.ndarray:
+    """The cost of the longest path from each node, with the `last_costs` of the node it ends at.
+
+    Edges lead to later nodes only.
+    """
+    longest = last_costs.copy()
     for node in reversed(range(len(costs))):
-        longest[node] = ((costs[node] + longest) * edges[node]).max()
+        longest[node] = ((costs[node] + longest) * edges[node]).max(initial=longest[node])
     return longest
 
 
@@ -33,7 +38,7 @@ def list_order(simulator: BlockSimulator) -> list[int]:
     Take the ready instruction that stalls least, then that with the longest critical path.
     """
     graph = latencies(simulator)
-    critical = heights(graph, graph > 0)
+    critical = heights(graph, graph > 0, simulator.own_drains)
     state, order = simulator.reset().states, []
     for _ in range(simulator.size):
         ready = np.flatnonzero(simulator.ready(state))
@@ -50,7 +55,8 @@ def exact_order(simulator: BlockSimulator, known: list[int]) -> list[int] | None
     Dynamic programming over the simulator's states, one instruction deeper at a time. Only what
     can still beat the `known` order is followed.
     """
-    bound = simulator.cycles(known) - 4 - (simulator.lengths + simulator.own_stalls).sum()
+    least = simulator.lengths + simulator.own_stalls
+    bound = simulator.cycles(known) - 4 - least.sum()
     states, costs = simulator.reset().states, np.zeros(1, np.int64)
     history, steps = [], 0
     for _ in range(simulator.size):
@@ -60,33 +66,42 @@ def exact_order(simulator: BlockSimulator, known: list[int]) -> list[int] | None
             return None
         states, stalls = simulator.issue(states[parents], actions)
         costs = costs[parents] + stalls - simulator.own_stalls[actions]
-        promising = np.flatnonzero(costs < bound)
+        # What the floating-point unit has to do beyond the rest of the block is lost for certain.
+        rest = (states[:, :1] & simulator.bits == 0) @ least if simulator.own_drains.any() else 0
+        totals = costs + np.maximum(simulator.drain(states) - rest, 0)
+        promising = np.flatnonzero(totals < bound)
         if not len(promising):
             return known
-        # Forget the registers that nothing left will read, so that more states are the same.
-        wanted = np.zeros(len(states), np.uint64)
-        for bit, reads in zip(simulator.bits, simulator.timing[:2, 0].T, strict=True):
-            wanted |= np.where(states[:, 0] & bit, np.uint64(0), np.bitwise_or.reduce(reads))
-        states[:, 1:] &= wanted[:, None]
+        simulator.forget(states)
         ranked = promising[np.lexsort((costs[promising], *states[promising].T))]
         kept = ranked[np.r_[True, (states[ranked[1:]] != states[ranked[:-1]]).any(axis=1)]]
         history.append((parents[kept], actions[kept]))
         states, costs = states[kept], costs[kept]
-    row, order = costs.argmin(), []
+    row, order = (costs + simulator.drain(states)).argmin(), []
     for parents, actions in reversed(history):
         order.append(int(actions[row]))
         row = parents[row]
     return order[::-1]
 
 
-def swarm_order(simulator: BlockSimulator, seed: int, walkers: int, waves: int) -> list[int]:
-    """The best of several runs of Swarm Wave, each of which goes through the block once."""
+def swarm_order(
+    simulator: BlockSimulator,
+    seed: int,
+    walkers: int,
+    waves: int,
+    watch: Callable[[float], None] = lambda _: None,
+) -> list[int]:
+    """The best of several runs of Swarm Wave, each of which goes through the block once.
+
+    `watch` is called at each step with the share of the work that is done.
+    """
     fixed = {"balance": 1.0, "neighbours": 8, "dt_mean": 1.0, "dt_std": 0.0}
     config = SearchConfig.build(fixed | {"walkers": walkers, "samples": walkers * simulator.size})
     best, order = -np.inf, []
-    for own_seed in np.random.SeedSequence(seed).generate_state(waves).tolist():
+    for wave, own_seed in enumerate(np.random.SeedSequence(seed).generate_state(waves).tolist()):
         search = Search(simulator, config, seed=own_seed)
-        search.run()
+        while not search.step():
+            watch(wave / waves)
         if (score := search.planner.best().score) > best:
             best, order = score, search.actions().tolist()
         if best == -simulator.own_stalls.sum():  # No stall is left that an order could avoid.

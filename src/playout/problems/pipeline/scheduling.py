@@ -1,17 +1,21 @@
 """Scheduling a whole program: each block by each method, and then a run of each result."""
 
+import functools
+import itertools
 from collections.abc import Callable
 from typing import IO, NamedTuple, Unpack
 
 from playout.errors import PlayoutError
-from playout.problems.pipeline.assembler import Program, assemble
 from playout.problems.pipeline.blocks import MAX_BLOCK, Block, basic_blocks, rewritten
 from playout.problems.pipeline.config import ScheduleConfig, ScheduleSettings
 from playout.problems.pipeline.machine import Pipeline
+from playout.problems.pipeline.program import Program, assemble
 from playout.problems.pipeline.schedulers import exact_order, list_order, swarm_order
 from playout.problems.pipeline.simulator import BlockSimulator
+from playout.runs.progress import Progress
 
 MAX_SCHEDULED = 10_000
+_CYCLES_BETWEEN_REPORTS = 50_000
 METHODS = ("as_written", "list", "swarm", "optimum")
 
 
@@ -22,10 +26,11 @@ class BlockCycles(NamedTuple):
     last_line: int
     instructions: int
     cycles: dict[str, int | None]
+    file: str
 
 
 class Schedule(NamedTuple):
-    """The fastest `source` that was found, and its `run`.
+    """The fastest `source` that was found, with any included text in place, and its `run`.
 
     `cycles` has the whole run's count for each method. The optimum is None where it is unknown.
     """
@@ -41,24 +46,44 @@ def schedule(
     *,
     input: str | bytes | IO[str] | IO[bytes] = "",
     echo: Callable[[bytes], object] | None = None,
+    progress: bool = False,
     **settings: Unpack[ScheduleSettings],
 ) -> Schedule:
-    """Reorder each basic block. The program is run on `input`, and `echo` sees its first run."""
+    """Reorder each basic block. The program is run on `input`, and `echo` sees its first run.
+
+    With `progress`, standard error shows how far the work is.
+    """
     config = ScheduleConfig.build(settings)
     written = Pipeline(program, forwarding=config.forwarding, input=input, echo=echo)
     if len(program.instructions) > MAX_SCHEDULED:
         raise PlayoutError(
             f"{program.name} has over {MAX_SCHEDULED:,} instructions, the limit for scheduling."
         )
-    written.run(config.max_cycles)
-    blocks = basic_blocks(program)
-    solved = [_order_block(block, config) for block in blocks]
+    with Progress(quiet=not progress or echo is not None) as shown:  # A bar would hide prompts.
+        _run(written, config.max_cycles, shown, 0.0, "running the program as written")
+    with Progress(quiet=not progress) as shown:
+        return _schedule(written, config, shown)
+
+
+def _schedule(written: Pipeline, config: ScheduleConfig, progress: Progress) -> Schedule:
+    program = written.program
+    blocks, solved = basic_blocks(program), []
+    starts = [0, *itertools.accumulate(map(len, blocks))]
+
+    def watch(index: int, share: float) -> None:
+        if progress.due():
+            fraction = (starts[index] + share * len(blocks[index])) / starts[-1]
+            progress.show(fraction, f"ordering block {index + 1:,} of {len(blocks):,}")
+
+    for index, block in enumerate(blocks):
+        watch(index, 0.0)
+        solved.append(_order_block(block, config, functools.partial(watch, index)))
     best, cycles, counts = (program.source, written), {}, {program.source: written.cycles}
     for method in METHODS:
         orders = (orders[method] for orders, _ in solved)
         source = rewritten(program, zip(blocks, orders, strict=True))
         if source not in counts:
-            run = _verified_run(written, source)
+            run = _verified_run(written, source, progress)
             counts[source] = run.cycles
             # A block's order can cost a stall in the next block, so only the run can choose.
             if run.cycles < best[1].cycles:
@@ -70,13 +95,15 @@ def schedule(
     return Schedule(*best, cycles, [report for _, report in solved])
 
 
-def _order_block(block: Block, config: ScheduleConfig) -> tuple[dict[str, list[int]], BlockCycles]:
+def _order_block(
+    block: Block, config: ScheduleConfig, watch: Callable[[float], None]
+) -> tuple[dict[str, list[int]], BlockCycles]:
     simulator = BlockSimulator(block, config.forwarding)
     written = list(range(len(block)))
     orders, proven = dict.fromkeys(METHODS, written), True
     if not (simulator.needs[1:] & simulator.bits[:-1]).all():  # There is more than one order.
         orders["list"] = list_order(simulator)
-        orders["swarm"] = swarm_order(simulator, config.seed, config.walkers, config.waves)
+        orders["swarm"] = swarm_order(simulator, config.seed, config.walkers, config.waves, watch)
         known = min(orders.values(), key=simulator.cycles)
         exact = exact_order(simulator, known)
         orders["optimum"], proven = exact or known, exact is not None
@@ -85,20 +112,32 @@ def _order_block(block: Block, config: ScheduleConfig) -> tuple[dict[str, list[i
     first: dict[int, list[int]] = {}
     orders = {method: first.setdefault(cycles[method], orders[method]) for method in METHODS}
     reported = {**cycles, "optimum": cycles["optimum"] if proven else None}
-    lines = block[0].span.line, block[-1].span.line
-    return orders, BlockCycles(*lines, int(simulator.lengths.sum()), reported)
+    lines = block[0].instructions[0].line, block[-1].instructions[0].line
+    return orders, BlockCycles(
+        *lines, int(simulator.lengths.sum()), reported, block[0].instructions[0].file
+    )
 
 
-def _verified_run(written: Pipeline, source: str) -> Pipeline:
+def _run(machine: Pipeline, limit: int, progress: Progress, fraction: float, doing: str) -> None:
+    while not machine.done and machine.cycles < limit:
+        machine.advance(min(machine.cycles + _CYCLES_BETWEEN_REPORTS, limit))
+        if progress.due():
+            progress.show(fraction, f"{doing}: {machine.cycles:,} cycles")
+    machine.run(limit)
+
+
+def _verified_run(written: Pipeline, source: str, progress: Progress) -> Pipeline:
     """Run the reordered source on the same input, and check it against the original."""
     name, input = written.program.name, bytes(written.system.consumed)
     run = Pipeline(assemble(source, name), forwarding=written.forwarding, input=input)
+    # No instruction costs more than its latency, 2 stalls and 2 flushed slots.
+    most = 4 + max(each.operation.latency for each in written.program.instructions)
     try:
-        run.run(5 * written.instructions + 4)  # None costs more than 2 stalls and 2 slots.
+        _run(run, most * written.instructions + 4, progress, 1.0, "checking a new order")
     except PlayoutError:
         same = False
     else:
-        results = ("registers", "hi", "lo", "output", "memory", "exit_code")
+        results = ("registers", "float_registers", "hi", "lo", "output", "memory", "exit_code")
         same = all(getattr(run, result) == getattr(written, result) for result in results)
     if not same:
         raise PlayoutError(

@@ -7,19 +7,20 @@ from gymnasium import spaces
 
 from playout.errors import PlayoutError
 from playout.planning.contract import Outcome
-from playout.problems.pipeline.assembler import Program, checked_program
 from playout.problems.pipeline.blocks import Block, basic_blocks, dependences
-from playout.problems.pipeline.isa import Instruction, Kind
+from playout.problems.pipeline.hazards import FPU_BUSY, UNUSED, hazard_table
+from playout.problems.pipeline.program import Program, checked_program
 from playout.runs.settings import check_argument
 
 
 class BlockSimulator:
     """Action i issues the block's i-th instruction, and the reward is minus the stalls it adds.
 
-    A state is three uint64 masks: the instructions issued, the registers whose reader would now
-    stall for two cycles, and those whose reader would stall for one. The block starts in an empty
-    pipeline. An observation is `[2, size]`: whether each instruction is issued, and its stalls if
-    it were next.
+    A state is a row of uint64. The first is a mask of the instructions issued. The others hold a
+    byte for each hazard that can occur in the block, with the cycles for which it still lasts. The
+    block starts in an empty pipeline, and its last reward includes the wait for the floating-point
+    unit to finish. An observation is `[2, size]`: whether each instruction is issued, and its
+    stalls if it were next.
     """
 
     def __init__(self, block: Block, forwarding: bool = True) -> None:
@@ -29,14 +30,11 @@ class BlockSimulator:
         self.bits = np.uint64(1) << np.arange(self.size, dtype=np.uint64)
         self._everything = np.bitwise_or.reduce(self.bits)
         self.lengths = np.array([len(unit.instructions) for unit in block])
-        # For the k-th machine instruction of each: what it waits for, and what it makes others
-        # wait for, for two cycles and for one.
-        self.timing = np.zeros((self.lengths.max(), 3, self.size), np.uint64)
-        for index, unit in enumerate(block):
-            for k, instruction in enumerate(unit.instructions):
-                self.timing[k, :, index] = _timing(instruction, forwarding)
-        alone = self.issue(np.zeros((self.size, 3), np.uint64), np.arange(self.size))
-        self.own_stalls = alone[1]  # Those inside a pseudo-instruction, which no order avoids.
+        self.max_stall = 1 + max(each.operation.latency for u in block for each in u.instructions)
+        self._hazards = hazard_table(block, forwarding)
+        alone, self.own_stalls = self.issue(self.starts(self.size), np.arange(self.size))
+        # `own_stalls` are those inside a pseudo-instruction, which no order avoids.
+        self.own_drains = self.drain(alone)
 
     @classmethod
     def of(cls, program: Program, block: int = 0, forwarding: bool = True) -> "BlockSimulator":
@@ -50,7 +48,7 @@ class BlockSimulator:
         return self  # It never changes, so a snapshot of the environment need not copy it.
 
     def reset(self, seed: int = 0) -> Outcome:
-        return self._outcome(np.zeros((1, 3), np.uint64), np.zeros(1))
+        return self._outcome(self.starts(1), np.zeros(1))
 
     def step(self, states: np.ndarray, actions: np.ndarray) -> Outcome:
         actions = np.asarray(actions)
@@ -76,32 +74,50 @@ class BlockSimulator:
         """bool `[N, size]`."""
         return states[:, :1] & (self.needs | self.bits) == self.needs
 
+    def starts(self, count: int) -> np.ndarray:
+        """So many copies of the first state."""
+        return np.zeros((count, 1 + self._hazards.causes.shape[-1] // 8), np.uint64)
+
     def issue(self, states: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The new states and the stalls, with no checks."""
-        issued, near, far = states.T
-        total = np.zeros(len(actions), np.int64)
-        for k, timing in enumerate(self.timing):
-            reads, slow, quick = timing[:, actions]
-            stalls = _stalls(reads, near, far)
-            # While an instruction stalls, all that is ahead of it drains.
-            after = slow, np.where(stalls > 0, quick, near | quick)
-            near, far = np.where(k < self.lengths[actions], after, (near, far)) if k else after
+        """The new states and the stalls, with no checks and no `drain`."""
+        states, rows = states.copy(), np.arange(len(actions))
+        states[:, 0] |= self.bits[actions]
+        waits, total = _waits(states), np.zeros(len(actions), np.int64)
+        for k, (columns, slacks, causes) in enumerate(zip(*self._hazards, strict=True)):
+            needed = waits[rows, columns[:, actions]] - slacks[:, actions]
+            stalls = needed.max(axis=0, initial=0)
+            elapsed = stalls + (k < self.lengths[actions])
+            np.maximum(waits - elapsed[:, None], causes[actions], out=waits)
             total += stalls
-        return np.stack([issued | self.bits[actions], near, far], axis=1), total
+        return states, total
+
+    def drain(self, states: np.ndarray) -> np.ndarray:
+        """The cycles that the floating-point unit would add if the block ended here."""
+        return _waits(states)[:, FPU_BUSY].astype(np.int64)
+
+    def forget(self, states: np.ndarray) -> None:
+        """Clear the hazards that nothing still to come waits for, so that more states are equal."""
+        columns, slacks, causes = self._hazards
+        readers = np.zeros(causes.shape[-1], np.uint64)
+        used = slacks < UNUSED
+        np.bitwise_or.at(readers, columns[used], np.broadcast_to(self.bits, used.shape)[used])
+        wanted = ~states[:, :1] & readers > 0
+        wanted[:, FPU_BUSY] = True
+        waits = _waits(states)
+        waits *= wanted
 
     def _outcome(self, states: np.ndarray, rewards: np.ndarray) -> Outcome:
-        masks = self.ready(states)
-        waits = _stalls(self.timing[0, 0], states[:, 1:2], states[:, 2:]) * masks
-        observations = np.stack([states[:, :1] & self.bits > 0, waits], axis=1, dtype=np.float32)
+        masks, waits, stalls = self.ready(states), _waits(states), np.int8(0)
+        for columns, slacks in zip(self._hazards.columns[0], self._hazards.slacks[0], strict=True):
+            stalls = np.maximum(stalls, waits[:, columns] - slacks)
+        issued = states[:, :1] & self.bits > 0
+        observations = np.stack([issued, stalls * masks], axis=1, dtype=np.float32)
         ended = states[:, 0] == self._everything
-        return Outcome(states, observations, rewards, ended, masks=masks)
+        return Outcome(
+            states, observations, rewards - ended * self.drain(states), ended, masks=masks
+        )
 
 
-def _timing(instruction: Instruction, forwarding: bool) -> tuple[int, int, int]:
-    if forwarding:
-        return instruction.urgent, 0, instruction.writes if instruction.kind is Kind.LOAD else 0
-    return instruction.reads, instruction.writes, 0
-
-
-def _stalls(reads: np.ndarray, near: np.ndarray, far: np.ndarray) -> np.ndarray:
-    return np.where(reads & near, 2, reads & far > 0)
+def _waits(states: np.ndarray) -> np.ndarray:
+    """A view of the hazards' bytes."""
+    return states.view(np.int8)[:, 8:]

@@ -1,18 +1,17 @@
-"""Reading source text, splitting it into statements of tokens, and expanding MARS's macros."""
+"""Source text, its statements of tokens, and the expansion of MARS's macros."""
 
-import contextlib
-import itertools
-import os
 import re
 from collections.abc import Container, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from playout.errors import PlayoutError
-from playout.problems.pipeline.isa import REGISTERS
-from playout.runs.reading import encoding_of, read_whole
+from playout.problems.pipeline.operation import REGISTERS
 
 MAX_BYTES = 2**20
 MAX_STATEMENTS = 100_000
+MAX_EXPANDED = 4 * 2**20
+"""The most characters once macros and `.eqv` are expanded, counting a space after each token."""
 _MAX_DEPTH = 32
 _MAX_DEFINITION = 64
 
@@ -22,7 +21,7 @@ _TOKEN = re.compile(
     r"""(?P<comment>\#.*|//.*)
       | "(?:\\.|[^"\\])*" | “(?:\\.|[^”\\])*”
       | ['‘’](?:\\[^'’]{1,3}|\\.|[^\\])['’]
-      | [\w.$%]+
+      | [\d.]++[eE][-+]\d+ | [\w.$%]+
       | [^\s\ufeff\u200b\x1a]""",
     re.VERBOSE,
 )
@@ -31,7 +30,7 @@ HEX_WORD = re.compile(r"(?:0x)?[0-9a-f]{8}|0x[0-9a-f]{1,7}|[01]{32}", re.IGNOREC
 
 
 class Span(NamedTuple):
-    """Where a statement is written: its line, from 1, and its columns."""
+    """Where a statement is written: its line in the `Source`, from 1, and its columns."""
 
     line: int
     start: int
@@ -45,15 +44,34 @@ class Statement(NamedTuple):
     tokens: list[str]
 
 
-def read_source(path: str | os.PathLike[str]) -> str:
-    data = read_whole(path, MAX_BYTES, "program")
-    try:
-        text = data.decode(encoding_of(data))
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", "replace")
-    if "\0" in text:
-        raise PlayoutError(f"{path} is not text. Give assembly or hex words, saved as UTF-8.")
-    return text
+class Place(NamedTuple):
+    """A line of a file, counted from 1."""
+
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}, line {self.line}"
+
+    def error(self, cause: object) -> PlayoutError:
+        return PlayoutError(f"{self}: {cause}")
+
+
+class Source(NamedTuple):
+    """A program's lines, with those of its included files in place, and where each came from."""
+
+    name: str
+    lines: list[str]
+    places: list[Place]
+    files: list[Path]  # All that were read.
+
+    @classmethod
+    def of(cls, text: str, name: str) -> "Source":
+        lines = lines_of(text)
+        return cls(name, lines, [Place(name, number + 1) for number in range(len(lines))], [])
+
+    def place(self, span: Span) -> Place:
+        return self.places[span.line - 1]
 
 
 def lines_of(text: str) -> list[str]:
@@ -61,41 +79,29 @@ def lines_of(text: str) -> list[str]:
     return re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)
 
 
-def error_at(name: str, line: int, cause: object) -> PlayoutError:
-    return PlayoutError(f"{name}, line {line}: {cause}")
-
-
-@contextlib.contextmanager
-def located(name: str, line: int) -> Iterator[None]:
-    """Put the file and the line before any error."""
-    try:
-        yield
-    except PlayoutError as error:
-        raise error_at(name, line, error) from None
-
-
 def quoted(text: str) -> str:
     return repr(text if len(text) <= 40 else f"{text[:37]}...")
 
 
-def statements_of(text: str, name: str, instructions: Container[str]) -> list[Statement]:
-    return _MacroExpander(name, instructions).expand(_tokenize(text, name))
+def statements_of(source: Source, instructions: Container[str]) -> list[Statement]:
+    lines = enumerate(zip(source.lines, source.places, strict=True), 1)
+    written = (each for number, (line, place) in lines for each in tokenize(line, number, place))
+    return _MacroExpander(source, instructions).expand(written)
 
 
-def _tokenize(text: str, name: str) -> Iterator[Statement]:
-    for number, line in enumerate(lines_of(text), 1):
-        found: list[re.Match[str]] = []
-        for match in _TOKEN.finditer(line.rstrip("\r\n")):
-            if match["comment"]:
-                break
-            if match[0] in '"“':
-                raise error_at(name, number, "The string has no closing quote.")
-            if match[0] != ";":
-                found.append(match)
-            if match[0] == ";" or (match[0] == ":" and len(found) == 2 and _is_name(found[0])):
-                yield from _statements(number, found)
-                found = []
-        yield from _statements(number, found)
+def tokenize(line: str, number: int, place: Place) -> Iterator[Statement]:
+    found: list[re.Match[str]] = []
+    for match in _TOKEN.finditer(line.rstrip("\r\n")):
+        if match["comment"]:
+            break
+        if match[0] in '"“':
+            raise place.error("The string has no closing quote.")
+        if match[0] != ";":
+            found.append(match)
+        if match[0] == ";" or (match[0] == ":" and len(found) == 2 and _is_name(found[0])):
+            yield from _statements(number, found)
+            found = []
+    yield from _statements(number, found)
 
 
 def _is_name(match: re.Match[str]) -> bool:
@@ -126,11 +132,11 @@ def _statements(line: int, found: list[re.Match[str]]) -> Iterator[Statement]:
 class _MacroExpander:
     """`.eqv` replaces a name by tokens, and `.macro` a statement by statements."""
 
-    def __init__(self, name: str, instructions: Container[str]) -> None:
-        self._name, self._instructions = name, instructions
+    def __init__(self, source: Source, instructions: Container[str]) -> None:
+        self._source, self._instructions = source, instructions
         self._equivalents: dict[str, list[str]] = {}
         self._macros: dict[str, dict[int, tuple[list[str], list[Statement]]]] = {}
-        self._seen = 0
+        self._seen = self._characters = 0
         self._done: list[Statement] = []
 
     def expand(self, statements: Iterator[Statement]) -> list[Statement]:
@@ -142,8 +148,8 @@ class _MacroExpander:
                         break
                     body.append(statement)
                 else:
-                    raise error_at(self._name, span.line, "This .macro has no .end_macro.")
-            with located(self._name, span.line):
+                    raise self._source.place(span).error("This .macro has no .end_macro.")
+            try:
                 if not defining:
                     self._add(span, tokens, 0)
                 elif len(tokens) < 2:
@@ -153,6 +159,8 @@ class _MacroExpander:
                     forms = self._macros.setdefault(tokens[1].lower(), {})
                     forms[len(parameters)] = parameters, body
                     self._add(span, [".set"], 0)  # So that no call is scheduled above it.
+            except PlayoutError as error:
+                raise self._source.place(span).error(error) from None
         return self._done
 
     def _add(self, span: Span, tokens: list[str], depth: int) -> None:
@@ -160,13 +168,13 @@ class _MacroExpander:
         if self._seen > MAX_STATEMENTS:
             raise PlayoutError(f"The program has over {MAX_STATEMENTS:,} statements, the limit.")
         if tokens[0].lower() == ".eqv":
-            meaning = _replaced(tokens[2 + (tokens[2:3] == [","]) :], self._equivalents)
+            meaning = self._replaced(tokens[2 + (tokens[2:3] == [","]) :], self._equivalents)
             if not 0 < len(meaning) <= _MAX_DEFINITION:
                 raise PlayoutError("Write .eqv NAME VALUE, with a short value.")
             self._equivalents[tokens[1]] = meaning
             self._done.append(Statement(span, [".eqv"]))
             return
-        tokens = _replaced(tokens, self._equivalents)
+        tokens = self._replaced(tokens, self._equivalents)
         name = tokens[0].lower()
         forms = {} if tokens[1:2] in ([":"], ["="]) else self._macros.get(name, {})
         arguments = _arguments(tokens[1:]) if forms else []
@@ -184,11 +192,26 @@ class _MacroExpander:
         own = {t[0]: [f"{t[0]}@{self._seen}"] for _, t in body if t[1:] == [":"]}
         own |= zip(parameters, arguments, strict=True)
         for _, inner in body:
-            self._add(span, _replaced(inner, own), depth + 1)
+            self._add(span, self._replaced(inner, own, final=False), depth + 1)
 
-
-def _replaced(tokens: list[str], meanings: dict[str, list[str]]) -> list[str]:
-    return list(itertools.chain.from_iterable(meanings.get(token, [token]) for token in tokens))
+    def _replaced(
+        self, tokens: list[str], meanings: dict[str, list[str]], final: bool = True
+    ) -> list[str]:
+        """Stops as soon as the limit is passed. Only a statement's `final` text is counted."""
+        replaced: list[str] = []
+        characters = self._characters
+        unchanged = meanings.keys().isdisjoint(tokens)
+        for meaning in [tokens] if unchanged else (meanings.get(each) or [each] for each in tokens):
+            replaced += meaning
+            characters += len(meaning) + sum(map(len, meaning))
+            if characters > MAX_EXPANDED:
+                raise PlayoutError(
+                    "Macros and .eqv names expand the program to over 4 MiB, the limit. "
+                    "Use a loop or a subroutine in their place."
+                )
+        if final:
+            self._characters = characters
+        return replaced
 
 
 def _arguments(tokens: list[str]) -> list[list[str]]:
