@@ -44,7 +44,7 @@ class Climbing(Source):
                 name: value + self.config.stride * rng.standard_normal(value.shape, np.float32)
                 for name, value in self.weights.items()
             }
-            returns, lengths = completed(self.envs.playing(self.player(trial), range(8)))
+            returns, lengths, *_ = completed(self.envs.playing(self.player(trial), range(8)))
             if returns.mean() >= self.best:
                 self.weights, self.best = trial, float(returns.mean())
             self.steps, self.updates = self.steps + int(lengths.sum()), self.updates + 1

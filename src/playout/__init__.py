@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from playout import _numba_cache
-from playout.errors import PlayoutError, WorkerError
+from playout.errors import PlayoutError, PlayoutWarning, WorkerError
 
 if TYPE_CHECKING:
     from playout.api.coaching import coach
@@ -45,6 +45,7 @@ __all__ = [
     "Plan",
     "PlanResult",
     "PlayoutError",
+    "PlayoutWarning",
     "Policy",
     "SeedsResult",
     "Simulator",

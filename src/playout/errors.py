@@ -3,6 +3,7 @@
 import difflib
 import importlib
 import re
+import warnings
 from collections.abc import Iterable
 from types import ModuleType
 
@@ -13,6 +14,14 @@ class PlayoutError(ValueError):
 
 class WorkerError(RuntimeError):
     """A worker process failed. The message holds the worker's own traceback, if it had one."""
+
+
+class PlayoutWarning(UserWarning):
+    """A result may not mean what it seems to. The message says why, and what to do."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, PlayoutWarning, stacklevel=2)
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -37,7 +37,9 @@ def test_play_gives_plain_gymnasiums_episodes(size):
             score += reward
         expected.append(score)
     envs = GymBatch(env_factory("CartPole-v1", {}), size)
-    returns, lengths = completed(envs.playing(lambda view: lean(view["observation"]), range(5, 15)))
+    returns, lengths, *_ = completed(
+        envs.playing(lambda view: lean(view["observation"]), range(5, 15))
+    )
     assert returns.tolist() == lengths.tolist() == expected
 
 
@@ -70,7 +72,9 @@ def test_an_unrepeatable_environment_is_not_restored():
     ],
 )
 def test_every_episode_ends(make, cap, length):
-    _, lengths = completed(GymBatch(make, 1, cap).playing(lambda view: np.zeros(1, int), range(1)))
+    _, lengths, *_ = completed(
+        GymBatch(make, 1, cap).playing(lambda view: np.zeros(1, int), range(1))
+    )
     assert lengths.tolist() == [length]
 
 

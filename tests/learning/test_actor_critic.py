@@ -8,10 +8,10 @@ import pytest
 from scipy import signal, stats
 
 from playout.learning.algorithms.actor_critic import ActorCritic
-from playout.learning.algorithms.sac import SAC, SACConfig, squashed_gaussian
+from playout.learning.algorithms.sac import SAC, SACConfig
 from playout.learning.algorithms.td3 import TD3, TD3Config
 from playout.learning.noise import PinkNoise
-from playout.nets.actor_critic import ActorCriticNetwork
+from playout.nets.actor_critic import ActorCriticNetwork, squashed_gaussian
 from playout.runs.budget import ScheduleState
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from playout.envs.contract import Played
 from playout.learning.config import LoopConfig
 from playout.learning.selection import Selection
 from playout.learning.source import completed
@@ -11,7 +12,8 @@ def score(weights, seeds):
     """A policy returns `lucky` in a small evaluation, and `true` ± `spread` in a large one."""
     yield
     mean = weights.get("lucky", weights["true"]) if len(seeds) == 4 else weights["true"]
-    return mean + weights.get("spread", 0) * np.resize([-1.0, 1], len(seeds)), np.ones(len(seeds))
+    returns = mean + weights.get("spread", 0) * np.resize([-1.0, 1], len(seeds))
+    return Played(returns, np.ones(len(seeds)))
 
 
 def never():

@@ -40,5 +40,5 @@ def test_numba_takes_the_action_that_jax_values_most(categories, hidden, layer_n
         weights |= statistics.weights()
         values = np.where(True if legal is None else legal, q.values(weights, rows), -np.inf)
         chosen = values[np.arange(200), q.greedy(weights, rows, legal)]
-        assert q._packed[0] is weights
+        assert q._direct._packed[0] is weights
         np.testing.assert_allclose(chosen, values.max(axis=1), rtol=1e-5, atol=1e-5)

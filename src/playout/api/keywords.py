@@ -32,6 +32,8 @@ class TrainSettings(RunSettings, total=False):
     normalize_observations: bool
     normalize_rewards: bool
     clip_rewards: bool
+    eval: bool
+    eval_env_kwargs: Mapping[str, object] | str | None
     hidden: Sequence[int] | int
     encoder: Literal["small", "nature", "flat"]
     layer_norm: bool

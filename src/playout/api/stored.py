@@ -7,6 +7,7 @@ the commonest kind. For a result, they are exact.
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, overload
@@ -25,7 +26,9 @@ from playout.runs.video import check_video
 
 if TYPE_CHECKING:
     import playout
+    from playout.envs.make import EnvSource
     from playout.learning.coach.sources import TeacherSource
+    from playout.learning.heuristics import Heuristic
     from playout.learning.networks import OwnNetwork
     from playout.planning.simulators import Source
     from playout.solving.sources import GameSource
@@ -42,6 +45,7 @@ class _OwnCode(TypedDict, total=False):
 
 class LoadOptions(_OwnCode, total=False):
     average: str | None
+    last: bool
 
 
 class ResumeOptions(_OwnCode, total=False):
@@ -56,6 +60,7 @@ class ResumeOptions(_OwnCode, total=False):
     workers: int | None
     worker_timeout: float | None
     ray: str | None
+    eval_env: EnvSource | None
     teacher: TeacherSource | None
     callbacks: runner.Callbacks
     quiet: bool
@@ -65,6 +70,7 @@ class EvaluateOptions(LoadOptions, total=False):
     env_kwargs: Values | str | None
     video: RunPath | None
     epsilon: float | None
+    envs: int | None
     against: RunPath | Sequence[RunPath] | None
     exact: bool | None
     lbr_deals: int | None
@@ -83,7 +89,8 @@ def load(run: RunPath, **options: object) -> object:
     """The run's best policy, its plan or its folds.
 
     It needs no environment; an `env` that is given is checked against the run. A run that was
-    trained with your own `network` needs that again. `average` is for Deep CFR.
+    trained with your own `network` needs that again. `last` gives the final policy
+    of training, and `average` is for Deep CFR.
     """
     folder = RunFolder(run)
     return kind_of(folder).load(folder, **accepted(folder, "load", options))
@@ -123,21 +130,39 @@ def evaluate(
 ) -> playout.GameEvaluation: ...
 @overload
 def evaluate(
-    run: RunPath, episodes: int | None = None, seed: int = 0, **options: Unpack[EvaluateOptions]
+    run: RunPath | Heuristic,
+    episodes: int | None = None,
+    seed: int = 0,
+    **options: Unpack[EvaluateOptions],
 ) -> Evaluation | Any: ...
 def evaluate(
-    run: RunPath, episodes: int | None = None, seed: int = 0, *, quiet: bool = True, **options: Any
+    run: RunPath | Heuristic,
+    episodes: int | None = None,
+    seed: int = 0,
+    *,
+    quiet: bool = True,
+    **options: Any,
 ) -> object:
     """Play the run's best policy greedily. Episode i starts from `reset(seed=seed + i)`.
 
     `env` and `env_kwargs` replace the run's own, and must give the same spaces. `video` films
     the first episode, and `epsilon` is the chance of a random action at each step.
+    `envs` is the number of copies, and `last` takes the final policy in place of the best.
+    In place of a run, a function from an observation to an action is played on the same seeds.
     A solved game is judged exactly if its tree fits, and plays duplicate deals `against` others.
     """
-    seed, folder = check_argument("seed", seed, int, 0, MAX_SEED), RunFolder(run)
+    seed = check_argument("seed", seed, int, 0, MAX_SEED)
+    if episodes is not None:
+        episodes = check_argument("episodes", episodes, int, 1, MAX_EPISODES)
+    if not isinstance(run, str | os.PathLike):
+        from playout.learning.heuristics import evaluate_heuristic
+
+        return evaluate_heuristic(run, range(seed, seed + (episodes or 100)), options)
+    folder = RunFolder(run)
     kind, given = kind_of(folder), accepted(folder, "evaluate", options)
-    episodes = kind.episodes(folder) if episodes is None else episodes
-    seeds = range(seed, seed + check_argument("episodes", episodes, int, 1, MAX_EPISODES))
+    seeds = range(seed, seed + (episodes or kind.episodes(folder)))
+    if "envs" in given:
+        given["envs"] = check_argument("envs", given["envs"], int, 1, 65_536)
     if "epsilon" in given:
         given["epsilon"] = check_argument("epsilon", given["epsilon"], float, 0, 1)
     if "video" in given:

@@ -25,6 +25,8 @@ class TrainOptions(TrainSettings, total=False):
     ray: str | None
     demos: Plans | None
     network: OwnNetwork | str | None
+    eval_env: EnvSource | None
+    start_from: RunPath | None
     workers: int | None
     callbacks: Callbacks
     quiet: bool
@@ -55,6 +57,8 @@ def train(
     ray: str | None = None,
     demos: Plans | None = None,
     network: OwnNetwork | str | None = None,
+    eval_env: EnvSource | None = None,
+    start_from: RunPath | None = None,
     seeds: int | None = None,
     workers: int | None = None,
     callbacks: Callbacks = None,
@@ -67,6 +71,8 @@ def train(
     the flags of `playout train`, such as `steps` and `seed`, and win over the TOML file `config`.
     With `actors`, `ray` is the address of a Ray cluster to run them on. `demos` are plans to
     learn from first. `network` is your own Equinox module, or a function that makes it.
+    `eval_env` is another environment to choose the best policy on, and `start_from` a run whose
+    policy is fine-tuned.
     It gives a `TrainResult`. With `seeds`, that many are trained on `workers` processes, and it
     gives a `SeedsResult`. Each of `callbacks` is called with every `Event`, and may stop the run.
     On Ctrl-C, SIGTERM or SIGHUP the run is saved, and then `playout.Interrupted` is raised.
@@ -76,8 +82,14 @@ def train(
         from playout.learning.train import kind
         from playout.learning.train import seeds as many
 
-        inputs = kind.Inputs(env, network, ray)
-        given = kind.requested(inputs, {**settings, "algo": algo}, config, out, demos is not None)
+        inputs = kind.Inputs(env, network, ray, eval_env)
+        given = kind.requested(
+            inputs,
+            {**settings, "algo": algo, "start_from": start_from},
+            config,
+            out,
+            demos is not None,
+        )
         if seeds is not None:
             return many.start(inputs, given, out, demos, seeds, workers, say)
         if workers is not None:

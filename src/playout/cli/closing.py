@@ -35,10 +35,16 @@ def own_code(flags: Values) -> Values:
 def quoted_run(run: str, flags: Values) -> str:
     """How a later command names the run, and the user's own code that it needs."""
     words = [f"./{run}" if run.startswith("-") else run]
-    for name in ("env", "network"):
+    for name in ("env", "eval_env", "network"):
         if flags.get(name) is not None:
-            words += [f"--{name}", flags[name]]
+            words += [f"--{name.replace('_', '-')}", flags[name]]
     return shlex.join(words)
+
+
+def describe_measures(info: dict[str, float]) -> list[str]:
+    """A line with the means of the episodes' last `info`, if there are any."""
+    means = ", ".join(f"{name} {value:.5g}" for name, value in info.items())
+    return [f"Means of the last info: {means}."] if info else []
 
 
 def hint(label: str, command: str) -> str:

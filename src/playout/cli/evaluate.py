@@ -3,7 +3,9 @@
 import argparse
 import dataclasses
 from collections.abc import Sequence
+from pathlib import Path
 
+from playout.cli.closing import describe_measures
 from playout.cli.parser import Parser, number
 from playout.runs.files import Tree
 from playout.solving.results import GameEvaluation, Match
@@ -16,7 +18,9 @@ def main(arguments: Sequence[str]) -> tuple[Tree, str]:
         "For a solved game, report its exploitability and play duplicate matches.",
         "playout eval runs/a --episodes 1000",
     )
-    parser.add_argument("run", metavar="RUN", help="the run folder")
+    parser.add_argument(
+        "run", metavar="RUN", help="the run folder, or module:function for a heuristic"
+    )
     parser.add_argument(
         "--episodes",
         type=number,
@@ -28,6 +32,10 @@ def main(arguments: Sequence[str]) -> tuple[Tree, str]:
     )
     parser.add_argument("--env", help="module:Id, for your own environment, or another that fits")
     parser.add_argument("--env-kwargs", metavar="JSON", help="arguments in place of the run's")
+    parser.add_argument(
+        "--envs", type=number, metavar="N", help="copies to play on (default: as in training)"
+    )
+    parser.add_argument("--last", action="store_true", help="the final policy, and not the best")
     parser.add_network()
     parser.add_argument("--video", metavar="FILE", help="film the first episode, as .mp4 or .gif")
     parser.add_argument(
@@ -50,6 +58,14 @@ def main(arguments: Sequence[str]) -> tuple[Tree, str]:
 
     from playout.api.stored import evaluate
 
+    module, _, name = values["run"].rpartition(":")
+    if (
+        all(word.isidentifier() for word in (*module.split("."), name))
+        and not Path(values["run"]).exists()
+    ):
+        from playout.envs.make import import_user_module
+
+        values["run"] = getattr(import_user_module(module), name, values["run"])
     result = evaluate(**values, quiet=False)
     if isinstance(result, GameEvaluation):
         return dataclasses.asdict(result), _game_summary(result)
@@ -61,7 +77,7 @@ def main(arguments: Sequence[str]) -> tuple[Tree, str]:
             f"lowest {min(result.returns):.5g}, highest {max(result.returns):.5g})"
         )
     message += f". The video is {values['video']}." if "video" in values else "."
-    return dataclasses.asdict(result), message
+    return dataclasses.asdict(result), "\n".join([message, *describe_measures(result.info)])
 
 
 def _game_summary(result: GameEvaluation) -> str:

@@ -15,6 +15,7 @@ def main(arguments: Sequence[str]) -> tuple[Tree, str]:
     )
     parser.add_argument("run", metavar="RUN", help="the run folder")
     parser.add_argument("--out", metavar="FILE", required=True, help="FILE.onnx or FILE.json")
+    parser.add_argument("--last", action="store_true", help="the final policy, and not the best")
     parser.add_network()
     parser.add_average()
     parser.add_argument("--env", help="module:Name, for a network on your own game")

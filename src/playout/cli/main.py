@@ -7,11 +7,12 @@ import json
 import os
 import sys
 import traceback
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
 import playout
-from playout.errors import PlayoutError, WorkerError, did_you_mean, printable
+from playout.errors import PlayoutError, PlayoutWarning, WorkerError, did_you_mean, printable
 from playout.nets.threads import allow_process_settings
 from playout.runs.progress import unfailing
 
@@ -44,6 +45,12 @@ def run() -> NoReturn:
     os.close(spare)
     sys.stdout = unfailing(sys.stdout or os.fdopen(1, "w"))
     sys.stderr = unfailing(sys.stderr or os.fdopen(2, "w"))
+    usual = warnings.formatwarning
+    warnings.formatwarning = lambda message, category, *where: (  # type: ignore[assignment]
+        f"playout: warning: {printable(str(message))}\n"
+        if category is PlayoutWarning
+        else usual(message, category, *where)
+    )
     code = main(sys.argv[1:])
     gc.freeze()
     sys.exit(code)

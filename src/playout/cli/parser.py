@@ -34,13 +34,17 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise PlayoutError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
 
-    def parse(self, arguments: Sequence[str]) -> Values:
-        """The values that were typed, less `--json`, which `main` deals with."""
+    def parse(self, arguments: Sequence[str], unknown: Callable[[str], object] = str) -> Values:
+        """The values that were typed, less `--json`, which `main` deals with.
+
+        `unknown` may refuse an unknown flag with a better message.
+        """
         self.usage = self.format_usage()
         known = self._option_string_actions
         for argument in itertools.takewhile("--".__ne__, arguments):
             flag = argument.partition("=")[0]
             if flag.startswith("--") and flag not in known:
+                unknown(flag)
                 remedy = did_you_mean(flag, known) or f" See `{self.prog} --help`."
                 raise PlayoutError(f"There is no flag {flag}.{remedy}")
         values = vars(self.parse_args(arguments))

@@ -28,6 +28,7 @@ def main(arguments: Sequence[str]) -> tuple[Values, str]:
     parser.add_argument("--worker-timeout", type=number, metavar="X", help="as in plan or solve")
     parser.add_ray("actors or workers")
     parser.add_argument("--env", help="module:Id, for a run on your own environment or game")
+    parser.add_argument("--eval-env", help="module:Id, for your own evaluation environment")
     parser.add_network()
     parser.add_argument("--teacher", help="module:function, for a lesson from your own teacher")
     values = parser.parse(arguments)

@@ -1,20 +1,32 @@
 """`playout train`."""
 
 import dataclasses
+import json
+import shlex
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from playout.cli.closing import HEADLINES, hint, outcome, own_code, quoted_run, resume_hint
+from playout.cli.closing import (
+    HEADLINES,
+    describe_measures,
+    hint,
+    outcome,
+    own_code,
+    quoted_run,
+    resume_hint,
+)
 from playout.cli.parser import Parser, number
 from playout.learning.algorithms import ALGORITHMS, algorithm_named
 from playout.learning.results import SeedsResult, TrainResult
 from playout.learning.train.defaults import all_settings
+from playout.learning.train.sb3_names import check_not_sb3
+from playout.runs.folder import RunFolder
 from playout.runs.progress import duration
 from playout.runs.settings import Field, Values
 
 _MAIN_SETTINGS = (
     *("algo", "env_kwargs", "seed", "steps", "minutes", "stop_at", "tensorboard", "actors"),
-    *("gamma", "hidden", "learning_rate"),
+    *("start_from", "eval_env"),
 )
 
 
@@ -41,7 +53,7 @@ def main(arguments: Sequence[str]) -> tuple[Values, str]:
         "--workers", type=number, metavar="N", help="seeds at a time (default: one for each core)"
     )
     parser.add_fields(_fields(), None if everything else _MAIN_SETTINGS)
-    values = parser.parse(arguments)
+    values = parser.parse(arguments, check_not_sb3)
 
     from playout.api.training import train
 
@@ -57,17 +69,18 @@ def describe(result: TrainResult | SeedsResult, flags: Values) -> tuple[Values, 
     if isinstance(result, SeedsResult):
         return dataclasses.asdict(result), "\n".join(lines + _seeds(result, flags))
     if result.best_return is None:
-        lines.append("No policy has been evaluated yet, so the run holds the latest one.")
+        lines.append("The policy is unevaluated, so the run holds the latest one.")
     else:
         lines.append(
             f"The best policy, from step {result.best_steps:,}, has a mean return of "
             f"{result.best_return:.5g} over {result.best_episodes:,} episodes."
         )
+        lines += describe_measures(result.best_info)
     if result.sparsity is not None:
         lines.append(f"{result.sparsity:.1%} of its weights are zero.")
     lines += [
         "",
-        hint("Check it", f"eval {quoted_run(result.run, flags)}"),
+        hint("Check it", _eval_command(result.run, flags)),
         resume_hint(result, flags, "Train more", f"--steps {2 * max(result.steps, 500)}"),
     ]
     return dataclasses.asdict(result), "\n".join(lines)
@@ -90,9 +103,20 @@ def _seeds(result: SeedsResult, flags: Values) -> list[str]:
         *lines,
         "",
         hint("Compare", f"report {quoted_run(result.run, {})} --out report.html"),
-        hint("The best", f"eval {quoted_run(result.run, flags)}"),
+        hint("The best", _eval_command(result.run, flags)),
         resume_hint(result, flags, "Train more", f"--steps {more}"),
     ]
+
+
+def _eval_command(run: str, flags: Values) -> str:
+    """It names the environment that the run was evaluated on."""
+    stored = RunFolder(run).settings(first=True)
+    other, changes = stored.get("eval_env"), stored.get("eval_env_kwargs")
+    words = quoted_run(run, flags | {"eval_env": None, "env": other or flags.get("env")})
+    if other or changes:
+        kwargs = ({} if other else stored["env_kwargs"]) | (changes or {})
+        words += f" --env-kwargs {shlex.quote(json.dumps(kwargs))}"
+    return f"eval {words}"
 
 
 def _fields() -> Iterator[Field]:

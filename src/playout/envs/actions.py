@@ -69,13 +69,20 @@ class ActionCodec:
 
     def decode(self, actions: np.ndarray) -> list[Action]:
         """From encoded actions, to a member of the space for each."""
+        values = self.decode_batch(actions)
+        if not self.continuous:
+            return values.tolist()
+        return [values[row, ...] for row in range(len(values))]
+
+    def decode_batch(self, actions: np.ndarray) -> Action:
+        """The same, as an array with a leading batch axis."""
         if not self.continuous:
             start = self._spec["start"]
-            return (actions + start if start else actions).tolist()
+            return actions + start if start else actions
         values = self.middle + self.reach * actions
         values = values if self.dtype.kind == "f" else np.rint(values)
         values = np.minimum(np.maximum(values, self.low), self.high).astype(self.dtype)
-        return [row.reshape(self._spec["shape"]) for row in values]
+        return values.reshape(len(values), *self._spec["shape"])
 
     def encode(self, actions: object) -> np.ndarray:
         """From members of the space to encoded actions. Raises ValueError for a non-member."""

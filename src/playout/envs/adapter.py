@@ -1,22 +1,24 @@
 """Gymnasium environments as one batched environment, with every returned value checked."""
 
+import contextlib
 import copy
 import functools
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 
 import numpy as np
 
 from playout.envs.actions import Action, ActionCodec, describe_actions
-from playout.envs.contract import State, Step, View
+from playout.envs.contract import Measures, Played, State, Step, View
 from playout.envs.episode import BadEnvValue, EncodedAction, Episode
-from playout.envs.make import Env, time_limit
+from playout.envs.make import OLD_GYM, Env, time_limit
 from playout.envs.snapshots import is_atari
-from playout.envs.spaces import ObservationCodec, describe, encode_masks
+from playout.envs.spaces import ObservationCodec, describe_observations, encode_masks
 from playout.errors import PlayoutError
 
 DEFAULT_EPISODE_CAP = 10_000
 """For environments that declare no time limit, where a greedy policy could loop for ever."""
 _ATARI_FRAMES = 108_000
+_ONE_COPY = "If it can exist only once, train with --envs 1 --no-eval, and use `eval --envs 1`."
 
 
 class GymBatch:
@@ -34,8 +36,9 @@ class GymBatch:
         shrink: bool = False,
     ) -> None:
         first = make()
+        seen, self.left_out = describe_observations(getattr(first, "observation_space", None))
         self.spaces = {
-            "observation": describe(getattr(first, "observation_space", None)),
+            "observation": seen,
             "action": describe_actions(getattr(first, "action_space", None)),
         }
         self.configure(size, frames, shrink)
@@ -43,6 +46,7 @@ class GymBatch:
         self.episode_cap = episode_cap or time_limit(first) or _default_cap(first)
         self.make, self.first = make, first
         self.episodes = [Episode(first, self.episode_cap)]
+        self.measures: list[Measures] = []  # Of the episodes that the latest `last` ended.
         self._masked = False
         self._steps = 0
 
@@ -85,6 +89,7 @@ class GymBatch:
             last = None
             if ended:
                 last = self._view(ended, final=True)  # A copy, made before a reset overwrites it.
+                self.measures = [episode.measures() for episode in ended]
                 for episode in ended:
                     episode.reset()
             return Step(self._view(self.episodes), rewards, terminated, truncated, last)
@@ -96,12 +101,15 @@ class GymBatch:
 
     def playing(
         self, act: Callable[[View], np.ndarray], seeds: range
-    ) -> Generator[None, None, tuple[np.ndarray, np.ndarray]]:
-        """Yields at each step, and ends with the return and length of one episode per seed.
+    ) -> Generator[None, None, Played]:
+        """Yields at each step, and ends with one episode per seed.
 
-        An episode starts from `reset(seed=seed)`, so the result does not depend on `size`.
+        An episode starts from `reset(seed=seed)`, so the result does not depend on `size`, unless
+        the environment ignores its seed.
         """
         returns, lengths = np.zeros(len(seeds)), np.zeros(len(seeds), np.int64)
+        infos: list[Measures] = [{}] * len(seeds)
+        traces: dict[Episode, list[int]] = {}  # A hash of each episode that a copy has played.
         waiting = enumerate(seeds)
         playing: dict[Episode, int] = {}
 
@@ -124,13 +132,16 @@ class GymBatch:
                 for episode, action in zip(episodes, self._with_raw(act(view)), strict=False):
                     _, terminated, truncated = episode.step(*action)
                     if terminated or truncated:
-                        returns[playing[episode]] = episode.score
-                        lengths[playing[episode]] = len(episode.actions)
+                        index, row = playing[episode], episodes.index(episode)
+                        returns[index], lengths[index] = episode.score, len(episode.actions)
+                        infos[index] = episode.measures()
+                        trace = episode.score, lengths[index], view["observation"][row].tobytes()
+                        traces.setdefault(episode, []).append(hash(trace))
                         start(episode)
         except BadEnvValue as fault:
             where = f"near step {len(episode.actions) + 1} of an evaluation episode"
             raise _bad_value_error(where, fault) from None
-        return returns, lengths
+        return Played(returns, lengths, infos, _repeat_each_other(list(traces.values())))
 
     def set_progress(self, fraction: float) -> None:
         """Gymnasium environments have no curriculum."""
@@ -167,15 +178,17 @@ class GymBatch:
     def _all(self) -> list[Episode]:
         """Every copy. They are made late, so that spaces can be refused after making only one."""
         while len(self.episodes) < self.size:
-            env = self.make()
-            _check_distinct(env, self.episodes[0].env)
+            with second_copy():
+                env = self.make()
+            _check_distinct(env, self.first)
             self.episodes.append(Episode(env, self.episode_cap))
         return self.episodes
 
     def copies(self, size: int) -> "GymBatch":
         """Other copies of the same environment, for evaluation."""
-        other = self.factory(size)()
-        _check_distinct(other.episodes[0].env, self.episodes[0].env)
+        with second_copy():
+            other = self.factory(size)()
+        _check_distinct(other.first, self.first)
         return other
 
     def _replay(self, episode: Episode, saved: State) -> bool:
@@ -219,6 +232,26 @@ class GymBatch:
         return view
 
 
+@contextlib.contextmanager
+def second_copy() -> Iterator[None]:
+    """Adds advice to any error in making another copy of an environment that was made once."""
+    try:
+        yield
+    except Exception as error:
+        error.add_note(f"The first copy of the environment was made, but not another. {_ONE_COPY}")
+        raise
+
+
+def _repeat_each_other(traces: list[list[int]]) -> bool:
+    """Whether all copies played the same episodes in turn, though these differ from one another.
+
+    With one episode each, that cannot be told from an environment that has no chance in it.
+    """
+    turns = list(zip(*traces, strict=False))
+    same = len(traces) > 1 and all(len(set(turn)) == 1 for turn in turns)
+    return same and (len(turns) == 1 or len(set(turns)) > 1)
+
+
 def _default_cap(env: Env) -> int:
     """An Atari game has a limit inside the emulator, and is scored whole."""
     return _ATARI_FRAMES if is_atari(env) else DEFAULT_EPISODE_CAP
@@ -228,11 +261,10 @@ def _check_distinct(env: Env, other: Env) -> None:
     if env.unwrapped is other.unwrapped:
         raise PlayoutError(
             "The env function returned the same environment twice. Training and evaluation step "
-            "several copies, so make a new one in each call: `lambda: MyEnv()`."
+            "several copies, so make a new one in each call: `lambda: MyEnv()`. " + _ONE_COPY
         )
 
 
 def _bad_value_error(where: str, fault: BadEnvValue) -> PlayoutError:
-    return PlayoutError(
-        f"Bad value from the environment {where}: its {fault}. Fix the environment."
-    )
+    remedy = "" if OLD_GYM in str(fault) else " Fix the environment."
+    return PlayoutError(f"Bad value from the environment {where}: its {fault}.{remedy}")

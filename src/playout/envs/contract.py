@@ -1,5 +1,7 @@
 """What a learner needs from an environment."""
 
+import statistics
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -33,6 +35,28 @@ class Step(NamedTuple):
     terminated: np.ndarray  # bool [E]
     truncated: np.ndarray  # bool [E]
     last: View | None  # The final view of each one that ended, in order; None if none did.
+
+
+Measures = dict[str, float]
+"""The numbers and bools in an episode's last `info`."""
+
+
+class Played(NamedTuple):
+    """The episodes of an evaluation."""
+
+    returns: np.ndarray
+    lengths: np.ndarray
+    infos: Sequence[Measures] = ()
+    repeated: bool = False  # Copies played the same episodes, whatever their seeds.
+
+
+def mean_measures(infos: Iterable[Measures], prefix: str = "") -> Measures:
+    """The mean of each, over the episodes that have it."""
+    values: dict[str, list[float]] = {}
+    for info in infos:
+        for name, value in info.items():
+            values.setdefault(prefix + name, []).append(value)
+    return {name: statistics.fmean(values[name]) for name in sorted(values)}
 
 
 class BatchedEnv(Protocol):

@@ -1,14 +1,16 @@
 """One Gymnasium environment in mid-episode, with each value that it returns checked."""
 
+import itertools
 import math
 
 import numpy as np
 
 from playout.envs.actions import Action
-from playout.envs.contract import State
-from playout.envs.make import Env
+from playout.envs.contract import Measures, State
+from playout.envs.make import OLD_GYM, Env, Info
 
 EncodedAction = int | list[float]
+MAX_MEASURES = 64
 
 
 class Episode:
@@ -29,6 +31,7 @@ class Episode:
         self.score = 0.0
         self.observation: object = None
         self.mask: object = None
+        self.info: Info = {}
 
     def reset(self, seed: int | None = None) -> None:
         if seed is None:
@@ -38,7 +41,7 @@ class Episode:
             self.seed, self.generator = seed, None
         outcome = self.env.reset(seed=seed)
         if not (isinstance(outcome, tuple) and len(outcome) == 2 and isinstance(outcome[1], dict)):
-            raise BadEnvValue("reset() did not return (observation, info), as Gymnasium asks")
+            raise BadEnvValue(f"reset() did not return (observation, info). {OLD_GYM}")
         self.observation, self.mask = outcome[0], outcome[1].get("action_mask")
         self.actions, self.score, self.history = [], 0.0, None
 
@@ -46,13 +49,14 @@ class Episode:
         """Take an action, which is given in both its encoded and its raw form."""
         outcome = self.env.step(action)
         try:
-            self.observation, reward, terminated, truncated, info = outcome
-            self.mask = info.get("action_mask")
+            self.observation, reward, terminated, truncated, self.info = outcome
+            self.mask = self.info.get("action_mask")
             terminated, truncated = bool(terminated), bool(truncated)
         except (TypeError, ValueError, AttributeError):
+            old = isinstance(outcome, tuple) and len(outcome) == 4
             raise BadEnvValue(
-                "step() did not return (observation, reward, terminated, truncated, info), "
-                "as Gymnasium asks"
+                "step() did not return (observation, reward, terminated, truncated, info)"
+                + (f". {OLD_GYM}" if old else ", as Gymnasium asks")
             ) from None
         if type(reward) is not float:
             try:
@@ -64,6 +68,20 @@ class Episode:
         self.actions.append(encoded)
         self.score += reward
         return reward, terminated, truncated or len(self.actions) >= self._cap
+
+    def measures(self) -> Measures:
+        """The finite numbers and bools in the latest `info`."""
+        values = (
+            (
+                str(name),
+                value.item()
+                if getattr(value, "size", 0) == 1 and hasattr(value, "item")
+                else value,
+            )
+            for name, value in self.info.items()
+        )
+        found = ((k, float(v)) for k, v in values if isinstance(v, int | float) and abs(v) < 1e150)
+        return dict(itertools.islice(found, MAX_MEASURES))
 
     def stack(self, row: np.ndarray, frames: int) -> np.ndarray:
         """The latest rows, given the newest. An episode's first row is repeated to fill them."""

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import importlib
+import inspect
 import re
 import sys
 import warnings
@@ -21,6 +22,10 @@ Env = gym.Env[Any, Any]
 EnvSource = str | Callable[..., object]
 Info = dict[str, Any]
 
+OLD_GYM = (
+    "That is the old Gym interface. Update the environment, or wrap it in Shimmy's "
+    "GymV21CompatibilityV0 (pip install shimmy)"
+)
 _INSTALL_HINTS = {
     "box2d": 'pip install ".[box2d]" in Playout\'s folder, or pip install "gymnasium[box2d]"',
     "mujoco": 'pip install ".[mujoco]" in Playout\'s folder, or pip install "gymnasium[mujoco]"',
@@ -65,6 +70,12 @@ def env_factory(
                 raise  # The caller's own function: its traceback is the best message.
             check = " Check --env-kwargs." if kwargs else ""
             raise PlayoutError(f"Cannot make {name}: {_summary(error)}.{check}") from error
+        if isinstance(env, gym.Env):
+            old = not _takes(env.unwrapped.reset, "seed")
+        else:
+            old = any(kind.__module__ == "gym.core" for kind in type(env).__mro__)
+        if old:
+            raise PlayoutError(f"{name} does not have Gymnasium's reset(seed=...). {OLD_GYM}.")
         if not (isinstance(env, gym.Env) or (simulators and hasattr(env, "step"))):
             raise PlayoutError(
                 f"{name} made a {type(env).__name__}. It has to make one gymnasium.Env."
@@ -72,6 +83,22 @@ def env_factory(
         return cast(Env, env)
 
     return make
+
+
+def stored_kwargs(source: EnvSource | None, kwargs: dict[str, object]) -> dict[str, object]:
+    """A run's arguments for an environment that is given again, unless it takes none of them."""
+    maker = _resolve(source) if isinstance(source, str) else source
+    return kwargs if not callable(maker) or any(_takes(maker, name) for name in kwargs) else {}
+
+
+def _takes(function: Callable[..., object], name: str) -> bool:
+    try:
+        inspect.signature(function).bind_partial(**{name: None})
+    except TypeError:
+        return False
+    except ValueError:  # Compiled code has no signature.
+        pass
+    return True
 
 
 def with_render_mode(source: EnvSource, kwargs: dict[str, object]) -> dict[str, object]:

@@ -21,6 +21,7 @@ Observation = Any
 """A member of an environment's own observation space."""
 
 _Path = tuple[str | int, ...]
+MASK_KEY = "action_mask"
 MAX_FEATURES = 1_000_000
 _BYTES = ("uint8", "bool")
 
@@ -53,6 +54,29 @@ def describe(space: object) -> Spec:
         f"The space {space} is not supported. Use Box, Discrete, MultiDiscrete or MultiBinary, "
         "or a Tuple or Dict of them with text keys."
     )
+
+
+def describe_observations(space: object) -> tuple[Spec, list[str]]:
+    """The spec without the entries of a Dict that are not numbers, and the names of those."""
+    from gymnasium import spaces
+
+    left_out: list[str] = []
+    numeric = (
+        spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary | spaces.Tuple
+    )
+
+    def numbers(whole: spaces.Dict, path: str) -> spaces.Dict:
+        kept: dict[str, spaces.Space[object]] = {}
+        for key, part in whole.items():
+            part = numbers(part, f"{path}{key}.") if isinstance(part, spaces.Dict) else part
+            if isinstance(part, numeric) or (isinstance(part, spaces.Dict) and len(part)):
+                kept[key] = part
+            else:
+                left_out.append(f"{path}{key}")
+        return spaces.Dict(kept)
+
+    reduced = numbers(space, "") if isinstance(space, spaces.Dict) else ()
+    return describe(reduced or space), left_out
 
 
 def name_of(spec: Spec) -> str:
@@ -134,6 +158,24 @@ class ObservationCodec:
         self.dtype = np.dtype(np.uint8 if in_bytes else np.float32)
         self._vector = spec["type"] == "Box" and len(spec["shape"]) == 1 and not in_bytes
 
+    def name_of_column(self, column: int) -> str:
+        """Such as `observation['speed'][2]`."""
+        leaf = next(leaf for leaf in self.leaves if column < leaf.columns.stop)
+        index = () if leaf.image else np.unravel_index(column - leaf.columns.start, leaf.shape)
+        return "observation" + "".join(f"[{key!r}]" for key in (*leaf.path, *map(int, index)))
+
+    def encode_batch(self, observations: Observation) -> np.ndarray:
+        """As `encode`, for a list, or for arrays with a batch axis in the space's own structure."""
+        if not isinstance(observations, dict | tuple) or not self.leaves[0].path:
+            return self.encode(observations)
+        parts = [
+            _read(leaf._replace(path=()), _at(leaf, [observations])[0]) for leaf in self.leaves
+        ]
+        if len(set(map(len, parts))) > 1:
+            raise ValueError("has arrays of unequal lengths")
+        rows = np.hstack([in_row(*pair) for pair in zip(self.leaves, parts, strict=True)])
+        return self._finite(rows.astype(self.dtype))
+
     def encode(self, observations: Sequence[Observation]) -> np.ndarray:
         """A new `[len(observations), width]` array. Raises ValueError, with the reason."""
         rows = None
@@ -146,6 +188,9 @@ class ObservationCodec:
             rows = np.empty((len(observations), self.width), self.dtype)
             for leaf in self.leaves:
                 rows[:, leaf.columns] = in_row(leaf, _read(leaf, observations))
+        return self._finite(rows)
+
+    def _finite(self, rows: np.ndarray) -> np.ndarray:
         if self.dtype.kind == "f" and np.count_nonzero(np.isfinite(rows)) < rows.size:
             raise ValueError("holds NaN or infinity, or is too large for float32")
         return rows
@@ -174,11 +219,19 @@ def _walk(spec: Spec, path: _Path) -> Iterator[tuple[_Path, Spec]]:
         yield path, spec
 
 
-def _read(leaf: Leaf, observations: Sequence[Observation]) -> np.ndarray:
-    """One leaf of each observation, as `[len(observations), size]`."""
+def _at(leaf: Leaf, observations: Sequence[Observation]) -> Sequence[Observation]:
     try:
         for key in leaf.path:
             observations = [observation[key] for observation in observations]
+    except (LookupError, TypeError, ValueError):
+        raise _mismatch(leaf, "is missing or uneven") from None
+    return observations
+
+
+def _read(leaf: Leaf, observations: Sequence[Observation]) -> np.ndarray:
+    """One leaf of each observation, as `[len(observations), size]`."""
+    observations = _at(leaf, observations)
+    try:
         try:
             values = np.array(observations)
         except ValueError:  # Numbers beside one-element arrays.
@@ -221,3 +274,9 @@ def encode_masks(masks: Sequence[object], actions: int) -> np.ndarray:
     if rows.dtype.kind != "b" and (rows != legal).any():
         raise ValueError("holds a value other than 0 and 1")
     return legal
+
+
+def mask_columns(run_spec: Spec) -> slice | None:
+    """Where a row holds the mask, if the observation is a Dict with one."""
+    leaves = codec_of(run_spec).leaves if run_spec["action"]["type"] != "Box" else []
+    return next((leaf.columns for leaf in leaves if leaf.path == (MASK_KEY,)), None)

@@ -6,6 +6,7 @@ from playout.envs.contract import BatchedEnv, Step, View
 from playout.learning.agent import Agent, Exploration
 from playout.learning.config import LoopConfig
 from playout.learning.noise import PinkNoise
+from playout.learning.source import Ended
 from playout.nets.weights import Weights
 from playout.replay.blocks import Recorder
 from playout.runs.files import Tree
@@ -27,8 +28,8 @@ class Actor:
         self._agent, self._config, self._rng = agent, config, rng
         self._restart()
 
-    def step(self, weights: Weights, exploration: Exploration) -> list[tuple[float, int]]:
-        """Step every environment once. Gives the return and length of each episode that ended."""
+    def step(self, weights: Weights, exploration: Exploration) -> list[Ended]:
+        """Step every environment once. Gives the episodes that ended."""
         if self._noise is not None:
             # Single random actions would cancel out, so ε is the share of random episodes.
             random = (self._noise.lots < exploration.epsilon).astype(float)
@@ -46,7 +47,8 @@ class Actor:
             self._noise.restart(ended)
         returns, lengths = self._returns[ended], self._clock - self._began[ended]
         self._returns[ended], self._began[ended] = 0.0, self._clock
-        return list(zip(returns.tolist(), lengths.tolist(), strict=True))
+        infos = getattr(self.envs, "measures", None) or [{}] * len(ended)
+        return list(map(Ended, returns.tolist(), lengths.tolist(), infos))
 
     def save(self) -> Tree:
         return {

@@ -9,12 +9,12 @@ from concurrent.futures import Future
 
 import numpy as np
 
-from playout.envs.contract import BatchedEnv, View
+from playout.envs.contract import BatchedEnv, Measures, Played, View
 from playout.learning.agent import Agent
 from playout.learning.apex_actor import ApeXActor, Delivery, Recipe
 from playout.learning.config import LoopConfig
 from playout.learning.loop import Loop, ReplaySource
-from playout.learning.source import Played, Report
+from playout.learning.source import Report
 from playout.nets.weights import Weights
 from playout.runs.budget import ScheduleState
 from playout.runs.files import Tree
@@ -107,6 +107,8 @@ class ApeX(ReplaySource):
         places = min(self._config.actors, len(seeds))
         weights = _on_host(weights)
         returns, lengths = np.zeros(len(seeds)), np.zeros(len(seeds), np.int64)
+        infos: list[Measures] = [{}] * len(seeds)
+        repeated = False
 
         def start(place: int) -> Future[Played | None]:
             return self._actors.call(place, "start_evaluation", weights, seeds[place::places])
@@ -121,8 +123,9 @@ class ApeX(ReplaySource):
                 if (played := calls.pop(place).result()) is None:
                     calls[place] = self._actors.call(place, "evaluate")
                 else:
-                    returns[place::places], lengths[place::places] = played
-        return returns, lengths
+                    returns[place::places], lengths[place::places] = played[:2]
+                    infos[place::places], repeated = played.infos, repeated or played.repeated
+        return Played(returns, lengths, infos, repeated)
 
     def save(self) -> tuple[Tree, Parts]:
         learner, parts = self.learner.save(self.steps)

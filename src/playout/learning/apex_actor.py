@@ -7,12 +7,12 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from playout.envs.contract import BatchedEnv, View
+from playout.envs.contract import BatchedEnv, Played, View
 from playout.learning import schedules
 from playout.learning.actor import Actor
 from playout.learning.agent import Agent
 from playout.learning.config import ExplorationConfig, LoopConfig
-from playout.learning.source import Played
+from playout.learning.source import Ended
 from playout.nets.weights import Weights
 from playout.replay.blocks import Block, Recorder, frames_of, transitions
 from playout.runs.budget import ScheduleState
@@ -42,7 +42,7 @@ class Delivery(NamedTuple):
     steps: int
     block: Block | None
     errors: np.ndarray | None  # The block's first priorities.
-    episodes: list[tuple[float, int]]
+    episodes: list[Ended]
     version: int  # How many updates the weights that played had had.
 
 
@@ -90,7 +90,7 @@ class ApeXActor:
         config, actor = self._config, self._actor
         version, weights = latest.fetch()
         epsilon = self._epsilons
-        if moment.steps < config.warmup:
+        if moment.steps < config.random_steps:
             epsilon = np.ones_like(epsilon)
         elif config.decay_to_ladder and isinstance(config, ExplorationConfig):
             now = moment.steps, moment.furthest

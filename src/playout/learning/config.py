@@ -159,6 +159,11 @@ class LoopConfig(TrainerConfig, ApeXConfig):
             )
 
     @property
+    def random_steps(self) -> int:
+        """How many steps at the start take random actions."""
+        return self.warmup
+
+    @property
     def smallest_buffer(self) -> int:
         """Two of the largest blocks, in which every step ends an episode and so takes two rows."""
         steps = self.block_steps if self.actors else self.learn_every

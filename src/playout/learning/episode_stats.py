@@ -4,7 +4,8 @@ import collections
 import statistics
 import time
 
-from playout.learning.source import Report
+from playout.envs.contract import mean_measures
+from playout.learning.source import Ended, Report
 from playout.runs.files import Tree
 
 _WINDOW = 50
@@ -35,6 +36,7 @@ class EpisodeStats:
             "episodes": self._episodes,
             "return": self._mean(0),
             "length": self._mean(1),
+            **mean_measures((Ended(*item).info for item in self._recent), "info."),
             **self._metrics,
             "steps_per_second": round(speed, 1),
             "updates_per_second": round(learning, 1),

@@ -1,14 +1,18 @@
 """Playing a stored policy in Gymnasium, for its returns and for a video."""
 
-import contextlib
+import dataclasses
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from playout.envs.adapter import GymBatch
-from playout.envs.contract import View
+from playout.envs.contract import View, mean_measures
+from playout.envs.make import Env
+from playout.errors import warn
+from playout.learning.drift import Drift
 from playout.learning.source import completed
 from playout.runs.folder import RunFolder
 from playout.runs.results import Evaluation
@@ -19,48 +23,66 @@ if TYPE_CHECKING:
 
 _USUAL_RATE = 30
 
+Act = Callable[[View], np.ndarray]
+
 
 def evaluate_policy(
     run: RunFolder,
-    policy: "Policy",
-    envs: GymBatch,
+    load: Callable[[], "Policy"],
+    open_envs: Callable[[int], AbstractContextManager[GymBatch]],
+    size: int,
     seeds: range,
     video: Path | None = None,
     epsilon: float = 0.0,
 ) -> Evaluation:
-    """One episode for each seed, of which the first is filmed.
+    """One episode for each seed, on `size` copies. The first is filmed.
 
     `epsilon` is the chance of a random action at each step.
     """
+    # A random action must not depend on the episodes beside it.
+    size = 1 if epsilon else min(size, len(seeds))
+    with open_envs(size) as envs:
+        policy = load()
+        drift = Drift(policy.weights, envs.codec)
 
-    def acting(seed: int) -> Callable[[View], np.ndarray]:
-        return _wavering(policy, envs, epsilon, seed) if epsilon else policy.act_batch
+        def greedy(view: View) -> np.ndarray:
+            drift.observe(view["observation"])
+            return policy.act_encoded(view)
 
-    # A random action must not depend on the episodes beside it. Nor may the filmed one's rounding.
-    alone = seeds if epsilon else seeds[: video is not None]
-    with contextlib.closing(envs.copies(1)) if alone else contextlib.nullcontext(envs) as one:
-        if video is not None:
-            _let_draw(one.first)
-            one.start([seeds[0]])
-            render_frame(one.first.render)
-        played = [completed(one.playing(acting(seed), range(seed, seed + 1))) for seed in alone]
-        if rest := seeds[len(alone) :]:
-            played.append(completed(envs.playing(policy.act_batch, rest)))
-        returns, lengths = map(np.concatenate, zip(*played, strict=True))
-        if video is not None:
-            every, rate = stride(video, int(lengths[0]), _rate(one.first))
-            write_video(video, _pictures(one, acting(seeds[0]), seeds[:1], every), rate)
-    return Evaluation.of(run.path, returns, lengths, seeds.start)
+        def acting(seed: int) -> Act:
+            return _epsilon_greedy(greedy, envs, epsilon, seed) if epsilon else greedy
+
+        if video is not None:  # One that cannot draw is refused before the episodes.
+            _let_draw(envs.first)
+            envs.first.reset(seed=seeds[0])
+            render_frame(envs.first.render)
+        turns = [range(seed, seed + 1) for seed in seeds] if epsilon else [seeds]
+        played = [completed(envs.playing(acting(turn[0]), turn)) for turn in turns]
+    if played[0].repeated:
+        with open_envs(1) as envs:
+            together, played = played[0], [completed(envs.playing(greedy, seeds))]
+        if not np.allclose(together.returns, played[0].returns, rtol=1e-3):
+            warn(
+                "The copies of the environment repeat each other's episodes, whatever their seeds. "
+                "So these were played in turn on one copy, as with --envs 1."
+            )
+    if video is not None:
+        with open_envs(1) as envs:
+            _let_draw(envs.first)
+            every, rate = stride(video, int(played[0].lengths[0]), _rate(envs.first))
+            write_video(video, _pictures(envs, acting(seeds[0]), seeds[:1], every), rate)
+    drift.warn()
+    returns, lengths = (np.concatenate([part[i] for part in played]) for i in range(2))
+    info = mean_measures(info for part in played for info in part.infos)
+    return dataclasses.replace(Evaluation.of(run.path, returns, lengths, seeds.start), info=info)
 
 
-def _wavering(
-    policy: "Policy", envs: GymBatch, epsilon: float, seed: int
-) -> Callable[[View], np.ndarray]:
+def _epsilon_greedy(greedy: Act, envs: GymBatch, epsilon: float, seed: int) -> Act:
     rng, actions = np.random.default_rng([seed, 1]), envs.actions
 
     def act(view: View) -> np.ndarray:
         if rng.random() >= epsilon:
-            return policy.act_batch(view)
+            return greedy(view)
         if actions.continuous:
             return rng.uniform(-1, 1, (1, actions.size)).astype(np.float32)
         return rng.choice(np.flatnonzero(view.get("mask", np.ones(actions.size))), 1)
@@ -68,22 +90,20 @@ def _wavering(
     return act
 
 
-def _let_draw(env: Any) -> None:
+def _let_draw(env: Env) -> None:
     """Gymnasium's own environments read their mode each time that they draw."""
     if env.unwrapped.render_mode != "rgb_array":
         env.unwrapped.render_mode = "rgb_array"
 
 
-def _rate(env: Any) -> float:
+def _rate(env: Env) -> float:
     skip = getattr(env, "skip", None) or getattr(env.unwrapped, "_frameskip", None)
     if hasattr(env.unwrapped, "ale") and isinstance(skip, int):
         return 60 / skip
     return env.metadata.get("render_fps") or _USUAL_RATE
 
 
-def _pictures(
-    envs: GymBatch, act: Callable[[View], np.ndarray], seeds: range, every: int
-) -> Iterator[Any]:
+def _pictures(envs: GymBatch, act: Act, seeds: range, every: int) -> Iterator[np.ndarray]:
     for step, _ in enumerate(envs.playing(act, seeds)):
         if step % every == 0:
             yield render_frame(envs.first.render)

@@ -13,7 +13,7 @@ from playout.learning.agent import Agent, Batch, State
 from playout.learning.config import DEFAULT_BUFFER, DemoConfig, LoopConfig, PruningConfig
 from playout.learning.demonstrations import Demonstrations
 from playout.learning.scaling import Statistics
-from playout.nets.weights import check_shapes
+from playout.nets.weights import Weights, check_shapes
 from playout.replay.blocks import Block, frames_of
 from playout.replay.buffer import Replay, layout_for
 from playout.replay.columns import row_bytes
@@ -52,6 +52,13 @@ class Learner:
         self.pretrained = 0  # Updates on demonstrations alone, which `updates` leaves out.
         self._layout, self._frames = layout, frames
         self._demos: Demonstrations | None = None
+
+    def start_from(self, weights: Weights) -> None:
+        """Take a policy's weights, for the target too, and go on from its statistics."""
+        check_shapes(weights, self.state.weights)
+        target = {name: weights[name] for name in self.state.target}
+        self.state = jax.device_put(self.state._replace(weights=dict(weights), target=target))
+        self._statistics.start_from(weights)
 
     def demonstrate(self, config: DemoConfig, blocks: list[Block]) -> None:
         """Take in demonstrations. Call it before anything else, on every resume too."""

@@ -43,6 +43,9 @@ class ReplaySource(Source):
     def pretrain(self) -> dict[str, float]:
         return self.learner.pretrain()
 
+    def start_from(self, weights: Weights) -> None:
+        self.learner.start_from(weights)
+
     def player(self, weights: Weights) -> Callable[[View], np.ndarray]:
         return lambda view: self._agent.act(weights, view)
 
@@ -69,7 +72,7 @@ class Loop(ReplaySource):
             moment = now()
             actor.envs.set_progress(moment.furthest)
             exploration = agent.exploration(moment)
-            if self.steps < config.warmup:
+            if self.steps < config.random_steps:
                 exploration = exploration._replace(epsilon=1.0)
             episodes = actor.step(learner.state.weights, exploration)
             before, self.steps = self.steps, self.steps + actor.envs.size

@@ -16,6 +16,7 @@ from playout.learning.actor_function import ActorFunction
 from playout.learning.qfunction import QFunction
 from playout.learning.scaling import OWN_DEVIATION
 from playout.nets.actor_critic import ActorCriticNetwork
+from playout.nets.actor_critic import squashed_gaussian as squashed_gaussian
 from playout.nets.encoders import ConvEncoder, CustomEncoder, EncodedMLP, Encoder, convolutions
 from playout.nets.heads import QHead, QNetwork
 from playout.nets.mlp import MLP

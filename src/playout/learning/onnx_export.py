@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from playout.envs.actions import ActionCodec
-from playout.envs.spaces import Leaf, Spec, codec_of, in_row
+from playout.envs.spaces import Leaf, Spec, codec_of, in_row, mask_columns
 from playout.learning.qfunction import QFunction
 from playout.nets.onnx_graph import BATCH, Graph, Value
 from playout.nets.weights import Weights
@@ -36,9 +36,11 @@ def to_onnx(spec: Spec, function: "Function", weights: Weights) -> bytes:
         ]
         rows = jnp.concatenate([column.astype(jnp.float32) for column in columns], axis=1)
         rows = rows.reshape(BATCH, *stack, -1)
+        newest, where = rows[:, -1] if stack else rows, mask_columns(spec)
+        mask = None if where is None else newest[:, where] > 0
         if isinstance(function, QFunction):
-            return list(function.best_and_values(weights, rows))
-        return [function.best(weights, rows)]
+            return list(function.best_and_values(weights, rows, mask))
+        return [function.best(weights, rows, mask)]
 
     held, *values = graph.trace(forward, inputs)
     _action(graph, held, spec["action"])

@@ -2,14 +2,17 @@
 
 import functools
 import operator
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
+import cloudpickle
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
-from playout.envs.actions import ActionCodec
+from playout.envs.actions import Action, ActionCodec
 from playout.envs.contract import View, network_input
-from playout.envs.spaces import Spec, codec_of, encode_masks
+from playout.envs.spaces import Observation, Spec, codec_of, encode_masks, mask_columns
 from playout.errors import PlayoutError, require
 from playout.nets.weights import Skeleton, Weights, check_shapes
 
@@ -17,47 +20,95 @@ _SCREEN_WIDTH = 160
 
 
 class Function(Protocol):
-    """A network with its scaling, from encoded observations to held actions."""
+    """A network with its scaling, from encoded observations to encoded actions.
+
+    One that has a distribution over actions also has `sample(weights, observations, mask, rng)`.
+    """
 
     skeleton: Skeleton
 
-    def best(self, weights: Weights, observations: jax.Array, mask: Any = None) -> jax.Array:
+    def best(
+        self, weights: Weights, observations: jax.Array, mask: jax.Array | None = None
+    ) -> jax.Array:
         """The greedy actions, as a pure function that can be traced."""
 
-    def greedy(self, weights: Weights, observations: np.ndarray, mask: Any = None) -> np.ndarray:
+    def greedy(
+        self, weights: Weights, observations: np.ndarray, mask: np.ndarray | None = None
+    ) -> np.ndarray:
         """The same, compiled."""
 
 
 class Policy:
-    """The greedy policy of a run. `playout.load` makes one."""
+    """The policy of a run. `playout.load` makes one. It can be pickled."""
 
-    def __init__(self, spec: Spec, weights: Weights, function: Function) -> None:
-        self.spec, self.function = spec, function
+    def __init__(self, spec: Spec, weights: Weights, make_function: Callable[[], Function]) -> None:
+        self.spec, self.function, self._make_function = spec, make_function(), make_function
         self._codec = codec_of(spec)
         self._actions = ActionCodec(spec["action"])
         self._frames = spec.get("frames", 1)
+        self._mask_columns = mask_columns(spec)
         self._history: np.ndarray | None = None
-        self._newest: Any = None  # The observation that `act` was last given.
+        self._newest: Observation = None  # The observation that `act` was last given.
+        self._rng = np.random.default_rng()
         network = {name: w for name, w in weights.items() if name.startswith("network/")}
-        check_shapes(network, function.skeleton.initial)
+        check_shapes(network, self.function.skeleton.initial)
         self.weights = jax.device_put(weights)
 
-    def act(self, observation: Any, mask: Any = None) -> Any:
+    def __getstate__(self) -> tuple[Spec, Weights, bytes, np.ndarray | None]:
+        make = cloudpickle.dumps(self._make_function)
+        return self.spec, jax.device_get(self.weights), make, self._history
+
+    def __setstate__(self, state: tuple[Spec, Weights, bytes, np.ndarray | None]) -> None:
+        Policy.__init__(self, state[0], state[1], cloudpickle.loads(state[2]))
+        self._history = state[3]
+
+    def act(
+        self, observation: Observation, mask: ArrayLike | None = None, *, deterministic: bool = True
+    ) -> Action:
         """The best action, in the environment's own space, for one raw observation.
 
-        `mask` has a 0 or 1 for each action, as `info["action_mask"]` does. A policy that sees
-        several frames takes a stack of them, oldest first, or single ones, which it remembers.
+        `mask` has a 0 or 1 for each action; by default it is the observation's `action_mask`, if
+        it has one. A policy that sees several frames takes a stack of them, oldest first, or
+        single ones, which it remembers. Unless `deterministic`, a policy that has a distribution
+        draws from it.
         """
-        view = {} if mask is None else {"mask": self._mask(mask)}
-        view["observation"] = self._history = self._encode(observation)
-        self._newest = observation
-        return self._actions.decode(self.act_batch(view))[0]
+        rows = self._encode(observation)
+        actions = self._act(rows, None if mask is None else [mask], deterministic)
+        self._history, self._newest = rows, observation
+        return self._actions.decode(actions)[0]
 
-    def reset(self) -> None:
-        """Forget the frames of the last episode."""
+    def act_batch(
+        self,
+        observations: Observation,
+        masks: ArrayLike | None = None,
+        *,
+        deterministic: bool = True,
+    ) -> Action:
+        """As `act`, with a leading batch axis in and out. It remembers no frames.
+
+        A Dict or Tuple comes as a list of observations, or as one whose arrays have that axis.
+        """
+        try:
+            if self._frames > 1 or self.spec.get("atari"):
+                rows = np.concatenate([self._stack(one) for one in self._split(observations)])
+            elif isinstance(observations, list | np.ndarray) and not len(observations):
+                return self._actions.decode_batch(self._actions.blank(0))
+            else:
+                rows = self._codec.encode_batch(observations)
+        except (TypeError, ValueError, LookupError) as error:
+            stack = f", each a stack of {self._frames}" if self._frames > 1 else ""
+            raise PlayoutError(
+                f"An observation {error}. Pass observations with a leading batch axis{stack}."
+            ) from None
+        return self._actions.decode_batch(np.array(self._act(rows, masks, deterministic)))
+
+    def reset(self, seed: int | None = None) -> None:
+        """Forget the frames of the last episode. A `seed` makes the drawn actions repeatable."""
         self._history = self._newest = None
+        if seed is not None:
+            self._rng = np.random.default_rng(seed)
 
-    def q_values(self, observation: Any, actions: Any = None) -> np.ndarray:
+    def q_values(self, observation: Observation, actions: Action = None) -> np.ndarray:
         """The expected discounted return of each action, in the rewards that it learned from.
 
         For Box actions, those are a list of `actions`, or just the policy's own. Only `act`
@@ -76,7 +127,7 @@ class Policy:
         if not self._actions.continuous:
             every = values(self.weights, rows)[0]
             return every.copy() if held is None else every[held]
-        held = self.act_batch({"observation": rows}) if held is None else held
+        held = self.act_encoded({"observation": rows}) if held is None else held
         return values(self.weights, rows, held).copy()
 
     def to_onnx(self) -> bytes:
@@ -86,28 +137,54 @@ class Policy:
 
         return to_onnx(self.spec, self.function, self.weights)
 
-    def act_batch(self, view: View) -> np.ndarray:
-        """Held actions for encoded observations. This is not part of the public API."""
+    def act_encoded(self, view: View) -> np.ndarray:
+        """Encoded actions for encoded observations. This is not part of the public API."""
         return self.function.greedy(self.weights, network_input(view), view.get("mask"))
 
-    def _mask(self, mask: Any) -> np.ndarray:
+    def _act(self, rows: np.ndarray, masks: Any, deterministic: bool) -> np.ndarray:
+        if masks is None and self._mask_columns is not None:
+            masks = (rows if self._frames == 1 else rows[:, -1])[:, self._mask_columns]
+        legal = None if masks is None else self._masks(masks, len(rows))
+        if deterministic or not hasattr(self.function, "sample"):
+            return self.function.greedy(self.weights, rows, legal)
+        return self.function.sample(self.weights, rows, legal, self._rng)
+
+    def _masks(self, masks: Sequence[object], count: int) -> np.ndarray:
         if self._actions.continuous:
             raise PlayoutError("A mask is for Discrete actions, and this policy's are a Box.")
         try:
-            legal = encode_masks([mask], self._actions.size)
+            legal = encode_masks(masks, self._actions.size)
         except ValueError as error:
             raise PlayoutError(f"The mask {error}.") from None
-        if not legal.any():
+        if len(legal) != count:
+            raise PlayoutError(f"There are {len(legal):,} masks for {count:,} observations.")
+        if not legal.any(axis=1).all():
             raise PlayoutError("The mask allows no action.")
         return legal
 
-    def _encode(self, observation: Any) -> np.ndarray:
+    def _split(self, observations: Observation) -> Sequence[Observation]:
+        """A batch as a list of observations."""
+        if not isinstance(observations, dict | tuple) or not self._codec.leaves[0].path:
+            return observations
+        first: Observation = observations
+        for key in self._codec.leaves[0].path:
+            first = first[key]
+        return [_frame(observations, self.spec["observation"], i) for i in range(len(first))]
+
+    def _stack(self, observation: Observation) -> np.ndarray:
+        """A batch of one whole input."""
+        if self._frames == 1:
+            return self._codec.encode([self._prepared(observation)])
+        if not self._is_stack(observation):
+            raise ValueError("is not a stack of frames")
+        frames = [_frame(observation, self.spec["observation"], i) for i in range(self._frames)]
+        return self._codec.encode(list(map(self._prepared, frames)))[None]
+
+    def _encode(self, observation: Observation) -> np.ndarray:
         """A batch of one row, or of one stack of rows."""
         try:
             if self._is_stack(observation):
-                space = self.spec["observation"]
-                frames = [_frame(observation, space, i) for i in range(self._frames)]
-                return self._codec.encode(list(map(self._prepared, frames)))[None]
+                return self._stack(observation)
             row = self._codec.encode([self._prepared(observation)])
         except ValueError as error:
             stack = f", or a stack of {self._frames}" if self._frames > 1 else ""
@@ -121,7 +198,7 @@ class Policy:
             return np.repeat(row[None], self._frames, axis=1)
         return np.concatenate([self._history[:, 1:], row[None]], axis=1)
 
-    def _is_stack(self, observation: Any) -> bool:
+    def _is_stack(self, observation: Observation) -> bool:
         """In a Dict or Tuple each array is stacked, as `FrameStackObservation` does it."""
         if self._frames == 1:
             return False
@@ -134,7 +211,7 @@ class Policy:
             return False
         return all(len(shape) > len(one) and shape[0] == self._frames for shape, one in shapes)
 
-    def _prepared(self, frame: Any) -> Any:
+    def _prepared(self, frame: Observation) -> Observation:
         """An Atari screen as training saw it."""
         if self.spec.get("atari") and np.shape(frame)[1:] in ((_SCREEN_WIDTH,), (_SCREEN_WIDTH, 3)):
             from playout.envs.atari import from_screen
@@ -143,7 +220,7 @@ class Policy:
         return frame
 
 
-def _frame(stack: Any, space: Spec, index: int) -> Any:
+def _frame(stack: Observation, space: Spec, index: int) -> Observation:
     if "items" not in space:
         return stack[index]
     return {key: _frame(stack[key], item, index) for key, item in space["items"]}

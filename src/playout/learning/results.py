@@ -1,6 +1,6 @@
 """What training gives back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from playout.runs.results import RunResult
 
@@ -12,13 +12,14 @@ class TrainResult(RunResult):
     run: str  # The folder.
     steps: int
     updates: int
-    seconds: float  # Spent training, over every sitting.
-    stop_reason: str  # "steps", "minutes", "stop_at" or "interrupted"
+    seconds: float  # Spent training, earlier resumes included.
+    stop_reason: str  # "steps", "minutes", "stop_at", "callback" or "interrupted"
     best_return: float | None  # Of the delivered policy; None if none was evaluated.
     best_episodes: int  # How many episodes that is the mean of.
     best_steps: int  # When the delivered policy was saved.
     episodes_restarted: bool  # A resume could not bring the environments back in mid-episode.
     sparsity: float | None = None  # With pruning, the share of zeros that the policy has.
+    best_info: dict[str, float] = field(default_factory=dict)  # As `Evaluation.info`.
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class SeedsResult(RunResult):
     run: str  # The folder, which holds a run for each seed.
     steps: int  # Of all seeds together, as are the updates.
     updates: int
-    seconds: float  # Of this sitting.
+    seconds: float  # Of this call.
     stop_reason: str  # "stop_at" only if every seed reached it.
     iqm_return: float | None  # The interquartile mean of the seeds' `best_return`.
     low: float | None  # Its 95% bootstrap interval, if there are two seeds or more.

@@ -6,11 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from playout.envs.contract import Measures, Played, mean_measures
+from playout.errors import warn
 from playout.learning.config import TrainerConfig
-from playout.learning.source import Played, Score
+from playout.learning.source import Score
 from playout.nets.weights import Weights
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
+
+REPEATS = (
+    "The copies of the environment repeat each other's episodes, whatever their seeds, so training "
+    "and evaluation see few of them. Choose each episode with self.np_random, or give --envs 1."
+)
 
 
 class Candidate(NamedTuple):
@@ -20,6 +27,8 @@ class Candidate(NamedTuple):
     episodes: int
     mean_length: float
     weights: Weights
+    info: Measures = {}  # noqa: RUF012
+    seed: int | None = None  # Of its first episode.
 
 
 @dataclasses.dataclass
@@ -40,17 +49,17 @@ class Selection:
     ) -> Generator[None, None, tuple[Candidate, bool] | None]:
         """The result, and whether it really reaches `stop_at`. None if `stop` came first."""
         config = self.config
-        played = yield from self._play(weights, self._seeds(steps, 0, config.eval_episodes), stop)
+        blank = Candidate(steps, updates, 0.0, 0, 0.0, weights)
+        outcome = yield from self._scored(blank, self._seeds(steps, 0, config.eval_episodes), stop)
         reached, target = False, config.stop_at if self.ready(weights) else None
-        if played and target is not None and played[0].mean() >= target:
+        if outcome and target is not None and outcome[0].mean_return >= target:
             # Of many small evaluations one is bound to be lucky, so judge on fresh episodes alone.
-            played = yield from self._play(
-                weights, self._seeds(steps, 1, config.confirm_episodes), stop
-            )
-            reached = played is not None and _cautious_mean(played[0]) >= target
-        if played is None:
+            seeds = self._seeds(steps, 1, config.confirm_episodes)
+            outcome = yield from self._scored(blank, seeds, stop)
+            reached = outcome is not None and _cautious_mean(outcome[1].returns) >= target
+        if outcome is None:
             return None
-        candidate = _candidate(steps, updates, weights, *played)
+        candidate = outcome[0]
         others = [
             other for other in self.best if other.steps != steps and self.ready(other.weights)
         ]
@@ -72,15 +81,26 @@ class Selection:
             return
         results = []
         for candidate in candidates:
-            played = yield from self._play(
-                candidate.weights, self._seeds(latest.steps, 2, episodes), stop
+            outcome = yield from self._scored(
+                candidate, self._seeds(latest.steps, 2, episodes), stop
             )
-            if played is None:
+            if outcome is None:
                 return
-            results.append(
-                _candidate(candidate.steps, candidate.updates, candidate.weights, *played)
-            )
+            results.append(outcome[0])
         self.best = _ranked(results)[: self.config.keep_best]
+
+    def rescore(self) -> Generator[None, None, bool]:
+        """Play the episodes of each kept policy again. True means that a score has changed."""
+        results: list[Candidate] = []
+        for old in self.best:
+            first = old.seed or self._seeds(old.steps, 0, old.episodes).start
+            outcome = yield from self._scored(
+                old, range(first, first + old.episodes), lambda: False
+            )
+            results += outcome[:1] if outcome else []
+        changed = [c.mean_return for c in results] != [c.mean_return for c in self.best]
+        self.best = _ranked(results) if changed else results
+        return changed
 
     def save(self) -> tuple[list[Tree], Parts]:
         rows = [{k: v for k, v in c._asdict().items() if k != "weights"} for c in self.best]
@@ -91,29 +111,32 @@ class Selection:
             Candidate(**row, weights=load("best-{steps}-{updates}".format(**row))) for row in rows
         ]
 
-    def _play(
-        self, weights: Weights, seeds: range, stop: Callable[[], bool]
-    ) -> Generator[None, None, Played | None]:
-        steps = self.score(weights, seeds)
+    def _scored(
+        self, candidate: Candidate, seeds: range, stop: Callable[[], bool]
+    ) -> Generator[None, None, tuple[Candidate, Played] | None]:
+        steps = self.score(candidate.weights, seeds)
         try:
             while not stop():
                 yield next(steps)
+            return None
         except StopIteration as end:
-            return end.value
-        return None
+            played: Played = end.value
+        if played.repeated and len(seeds) >= 8 and np.ptp(played.returns) > 0:
+            warn(REPEATS)
+        scored = candidate._replace(
+            mean_return=float(played.returns.mean()),
+            episodes=len(seeds),
+            mean_length=float(played.lengths.mean()),
+            info=mean_measures(played.infos),
+            seed=seeds.start,
+        )
+        return scored, played
 
     def _seeds(self, steps: int, purpose: int, count: int) -> range:
         # From 2³⁰ up, far from the small seeds that a person would check a policy with.
         rng = np.random.default_rng([self.config.seed, 3, steps, purpose])
         first = int(rng.integers(2**30, 2**31 - count))
         return range(first, first + count)
-
-
-def _candidate(
-    steps: int, updates: int, weights: Weights, returns: np.ndarray, lengths: np.ndarray
-) -> Candidate:
-    mean_return, mean_length = float(returns.mean()), float(lengths.mean())
-    return Candidate(steps, updates, mean_return, len(returns), mean_length, weights)
 
 
 def _ranked(candidates: list[Candidate]) -> list[Candidate]:

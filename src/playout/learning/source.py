@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
-from playout.envs.contract import View
+from playout.envs.contract import Measures, Played, View
+from playout.errors import PlayoutError
 from playout.runs.budget import ScheduleState
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
@@ -19,17 +20,22 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-Played = tuple[np.ndarray, np.ndarray]
-"""The return and the length of each episode of an evaluation."""
-
 Score = Callable[["Weights", range], Generator[None, None, Played]]
 """Plays one greedy episode for each seed, and yields often meanwhile."""
+
+
+class Ended(NamedTuple):
+    """An episode of training."""
+
+    score: float
+    length: int
+    info: Measures = {}  # noqa: RUF012
 
 
 class Report(NamedTuple):
     """What has happened since the last report. Between two of them, the state can be saved."""
 
-    episodes: list[tuple[float, int]]  # The return and length of each that ended.
+    episodes: Sequence[Ended | tuple[float, int]]
     metrics: dict[str, float] | None  # Those that have changed.
 
 
@@ -70,6 +76,10 @@ class Source(abc.ABC):
     def pretrain(self) -> dict[str, float]:
         """Make some of the updates of `pretraining`, and give their metrics."""
         raise NotImplementedError
+
+    def start_from(self, weights: Weights) -> None:
+        """Take another run's policy in place of the fresh weights, before the first step."""
+        raise PlayoutError("This algorithm cannot start from another run. Leave out --start-from.")
 
     def chosen_settings(self) -> Values:
         """Settings that were left open, and that it has chosen. The run stores them."""

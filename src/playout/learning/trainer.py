@@ -1,8 +1,11 @@
 """The task of training: takes a source's reports, evaluates, and keeps the best policy."""
 
 from collections.abc import Generator, Iterator
+from typing import cast
 
+from playout.envs.contract import mean_measures
 from playout.errors import WorkerError
+from playout.learning.algorithms.base import TrainConfig
 from playout.learning.config import PruningConfig, TrainerConfig
 from playout.learning.episode_stats import EpisodeStats
 from playout.learning.pruning import sparsity
@@ -19,7 +22,11 @@ _PRETRAINING_ROWS = 20
 
 
 class Trainer(Task[TrainResult]):
-    """`config` has been through `with_budget`. `subject` is such as "dqn on CartPole-v1"."""
+    """`config` has been through `with_budget`. `subject` is such as "dqn on CartPole-v1".
+
+    Without a `score` there are no evaluations. `scored_on` names an environment that was given in
+    place of the run's own, on which the kept policies are first scored again.
+    """
 
     config: TrainerConfig
 
@@ -30,20 +37,25 @@ class Trainer(Task[TrainResult]):
         checkpoint: Tree | None,
         subject: str,
         source: Source,
-        score: Score,
+        score: Score | None,
         say: Say,
+        scored_on: str | None = None,
     ) -> None:
         verb = "Training" if checkpoint is None else "Resuming"
         super().__init__(folder, config, checkpoint, f"{verb} {subject}")
         self._source, self._say = source, say
-        self._selection = Selection(config, score)
+        self._selection, self._evaluates = Selection(config, cast(Score, score)), score is not None
+        self._scored_on, self._stale = scored_on, False
         self._sparsity = config.sparsity if isinstance(config, PruningConfig) else 0.0
         if self._sparsity:
             self._selection.ready = lambda weights: sparsity(weights) >= self._sparsity - 1e-9
         self._evaluated_at = self._logged_at = 0
         self._restarted = self._reached = False
-        self._published: tuple[int, int, float | None] | None = None
+        if checkpoint is None and isinstance(config, TrainConfig) and config.start_from:
+            self._evaluated_at = -1  # The policy that it starts from may be the best.
         if checkpoint is not None:
+            elsewhere = scored_on or checkpoint.get("scored_on") or checkpoint.get("stale")
+            self._stale = bool(elsewhere and checkpoint["best"])
             self._restarted = not source.restore(checkpoint["source"], folder.load_part)
             self._selection.restore(checkpoint["best"], folder.load_part)
             self._evaluated_at = checkpoint["evaluated_at"]
@@ -58,6 +70,12 @@ class Trainer(Task[TrainResult]):
 
     def advance(self, budget: Budget) -> Work:
         source = self._source
+        if self._stale:
+            if (yield from self._selection.rescore()):
+                self._say("The kept policies score differently here, and have been ranked again.")
+                self._reached = False
+            self._stale = False
+            yield None
         pretraining = source.updates < source.pretraining and not budget.out_of_time()
         spent = budget.spent(source.steps) if self.earlier_reason and not pretraining else None
         if reason := "stop_at" if self._reached else spent:
@@ -111,6 +129,8 @@ class Trainer(Task[TrainResult]):
             "stop_at": self.config.stop_at,
             "evaluated_at": self._evaluated_at,
             "logged_at": self._logged_at,
+            "scored_on": self._scored_on,
+            "stale": self._stale,
             "journal": self._stats.save(),
             "best": best,
             "source": source,
@@ -119,10 +139,10 @@ class Trainer(Task[TrainResult]):
 
     def publish(self) -> None:
         best, score = self._delivered()
-        if (best.steps, best.updates, score) != self._published:
-            policy = {"steps": best.steps, "weights": best.weights, "mean_return": score}
-            self.folder.save_policy(policy)
-            self._published = best.steps, best.updates, score
+        policy = {"steps": best.steps, "weights": best.weights, "mean_return": score}
+        self.folder.save_policy(
+            policy | {"last": self._source.weights, "scored_on": self._scored_on}
+        )
 
     def result(self, stop_reason: str, seconds: float) -> TrainResult:
         best, score = self._delivered()
@@ -136,13 +156,14 @@ class Trainer(Task[TrainResult]):
             best_episodes=best.episodes,
             best_steps=best.steps,
             episodes_restarted=self._restarted,
+            best_info={} if score is None else best.info,
             sparsity=sparsity(best.weights) if self._sparsity else None,
         )
 
     def _delivered(self) -> tuple[Candidate, float | None]:
         """The best evaluated weights and their mean return, or the latest until there are some."""
         if best := self._selection.best:
-            return best[0], best[0].mean_return
+            return best[0], None if self._stale else best[0].mean_return
         source = self._source
         return Candidate(source.steps, source.updates, 0.0, 0, 0.0, source.weights), None
 
@@ -157,8 +178,11 @@ class Trainer(Task[TrainResult]):
             yield self._row("pretraining", metrics) if due else None
 
     def _evaluate(self, budget: Budget) -> Generator[Tree | None, None, Candidate | None]:
-        """Evaluate the latest weights. None means that the time ran out first."""
+        """Evaluate the latest weights. None means that the time ran out, or that there are none."""
         steps, source = self._source.steps, self._source
+        if not self._evaluates:
+            self._evaluated_at = steps
+            return None
         outcome = yield from self._selection.evaluate(
             source.weights, steps, source.updates, budget.overdue
         )
@@ -168,7 +192,7 @@ class Trainer(Task[TrainResult]):
         if steps != self._evaluated_at:
             self._evaluated_at = steps
             found = {"eval_return": latest.mean_return, "eval_episodes": latest.episodes}
-            yield self._row("evaluation", found)
+            yield self._row("evaluation", found | mean_measures([latest.info], "eval_info."))
         return latest
 
     def _row(self, event: str, values: Tree) -> Tree:

@@ -17,6 +17,23 @@ Value = Callable[[jax.Array], list[jax.Array]]
 """From actions `[B, D]` to each critic's values `[B]`."""
 
 
+_LOG_DEVIATIONS = (-5.0, 1.0)
+
+
+def squashed_gaussian(outputs: jax.Array, noise: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Actions `[B, D]` and their log densities `[B]`, from standard normal `noise`.
+
+    `outputs` `[B, 2D]` are the means, and then what sets the deviations.
+    """
+    mean, spread = jnp.split(outputs, 2, axis=1)
+    low, high = _LOG_DEVIATIONS
+    log_deviation = low + (high - low) * jax.nn.sigmoid(spread + 1.0)  # It starts near 0.5.
+    free = mean + jnp.exp(log_deviation) * noise
+    log_slope = 2 * (math.log(2) - free - jax.nn.softplus(-2 * free))  # log(1 − tanh²), stably
+    log_density = -0.5 * (noise**2 + math.log(2 * math.pi)) - log_deviation - log_slope
+    return jnp.tanh(free), log_density.sum(axis=1)
+
+
 class OutputMLP(eqx.Module):
     """An MLP with a linear output, which starts close to 0."""
 

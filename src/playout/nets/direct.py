@@ -1,15 +1,19 @@
-"""The built-in Q-network's forward pass in Numba, for acting on a few observations.
+"""The built-in networks' forward pass in Numba, for acting on a few observations.
 
 A call into JAX costs tens of microseconds before any arithmetic, which is several times what a
 small network needs. Learning does not use it, and tests check that the two passes agree.
 """
 
+from collections.abc import Callable
+from typing import Self
+
 import numba
 import numpy as np
 from jax.typing import ArrayLike
 
+from playout.nets.actor_critic import ActorCriticNetwork
 from playout.nets.heads import QNetwork
-from playout.nets.layers import NoisyLinear
+from playout.nets.layers import Linear, NoisyLinear
 from playout.nets.mlp import MLP
 from playout.nets.weights import Weights
 
@@ -17,59 +21,84 @@ MAX_MULTIPLICATIONS = 1_500_000
 """Beyond this many in a call, JAX's matrix products are faster."""
 
 
-class NumbaForward:
-    """Expected values without noise, for a `QNetwork` on an `MLP`."""
+Scaling = Callable[[Weights], tuple[ArrayLike, ...]]
+"""From weights to the inputs' mean, deviation and clip."""
 
-    def __init__(self, network: QNetwork) -> None:
-        torso, head = network.torso, network.head
-        assert isinstance(torso, MLP)
-        self._categories = torso.categories
-        last = head.layer.mean if isinstance(head.layer, NoisyLinear) else head.layer
+
+class NumbaForward:
+    """An `MLP` and a linear layer after it, without noise. `names` are theirs among the weights."""
+
+    def __init__(
+        self,
+        torso: MLP,
+        last: Linear,
+        names: tuple[str, str],
+        scaling: Scaling,
+        dueling: bool = False,
+        quantiles: int = 1,
+    ) -> None:
         shapes = [np.shape(layer.weight) for layer in (*torso.layers, last)]
-        self._widths = np.array([shapes[0][0], *(shape[1] for shape in shapes)])
-        self._options = (bool(torso.norms), head.dueling, head.quantiles or 1)
-        self.multiplications = int(len(self._categories) * self._widths[1])
-        self.multiplications += sum(rows * columns for rows, columns in shapes[1:])
+        widths = np.array([shapes[0][0], *(shape[1] for shape in shapes)])
+        self._shape = torso.categories, widths, bool(torso.norms)
+        self._scaling, self._dueling, self._quantiles = scaling, dueling, quantiles
+        self._multiplications = int(len(torso.categories) * widths[1])
+        self._multiplications += sum(rows * columns for rows, columns in shapes[1:])
         self._names = []
         for depth in range(len(torso.layers)):
-            self._names += [f"torso.layers.{depth}.weight", f"torso.layers.{depth}.bias"]
+            self._names += [f"{names[0]}.layers.{depth}.{part}" for part in ("weight", "bias")]
             if torso.norms:
-                self._names += [f"torso.norms.{depth}.gain", f"torso.norms.{depth}.bias"]
-        prefix = "head.layer" if last is head.layer else "head.layer.mean"
-        self._names += [f"{prefix}.weight", f"{prefix}.bias"]
+                self._names += [f"{names[0]}.norms.{depth}.{part}" for part in ("gain", "bias")]
+        self._names += [f"{names[1]}.weight", f"{names[1]}.bias"]
+        self._packed: tuple[Weights | None, np.ndarray] = (None, np.empty(0))
 
-    @staticmethod
-    def fits(network: object) -> bool:
-        return type(network) is QNetwork and type(network.torso) is MLP
+    @classmethod
+    def of(cls, network: object, scaling: Scaling) -> Self | None:
+        """For a Q-network or an actor that has no encoder."""
+        if type(network) is ActorCriticNetwork and network.encoder is None:
+            actor = network.actor
+            return cls(actor.torso, actor.head, ("actor.torso", "actor.head"), scaling)
+        if type(network) is not QNetwork or type(network.torso) is not MLP:
+            return None
+        last, name = network.head.layer, "head.layer"
+        if isinstance(last, NoisyLinear):
+            last, name = last.mean, "head.layer.mean"
+        head = network.head.dueling, network.head.quantiles or 1
+        return cls(network.torso, last, ("torso", name), scaling, *head)
 
-    def pack(self, weights: Weights, scaling: tuple[ArrayLike, ...]) -> np.ndarray:
-        """One array of the inputs' mean, deviation and clip, and then the weights in order."""
-        columns = [np.broadcast_to(np.asarray(part), len(self._categories)) for part in scaling]
-        arrays = [np.asarray(weights[f"network/{name}"]).ravel() for name in self._names]
-        return np.concatenate(columns + arrays, dtype=np.float32)
+    def suits(self, rows: np.ndarray) -> bool:
+        return len(rows) * self._multiplications <= MAX_MULTIPLICATIONS
 
-    def greedy(self, packed: np.ndarray, rows: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
-        layer_norm, dueling, quantiles = self._options
-        rows = rows.astype(np.float32, copy=False)
+    def outputs(self, weights: Weights, rows: np.ndarray) -> np.ndarray:
+        """Those of the last layer. New weights must come in a new dict."""
+        return _forward(self._pack(weights), rows.astype(np.float32, copy=False), *self._shape)
+
+    def greedy(self, weights: Weights, rows: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
+        """The legal action of highest expected value."""
         mask = _NO_MASK if mask is None else mask
-        return _greedy(
-            packed, rows, mask, self._categories, self._widths, layer_norm, dueling, quantiles
-        )
+        return _best(self.outputs(weights, rows), mask, self._dueling, self._quantiles)
+
+    def _pack(self, weights: Weights) -> np.ndarray:
+        """One array of the inputs' mean, deviation and clip, and then the weights in order."""
+        known, packed = self._packed
+        if known is not weights:
+            width = len(self._shape[0])
+            columns = [np.broadcast_to(np.asarray(part), width) for part in self._scaling(weights)]
+            arrays = [np.asarray(weights[f"network/{name}"]).ravel() for name in self._names]
+            packed = np.concatenate(columns + arrays, dtype=np.float32)
+            self._packed = weights, packed
+        return packed
 
 
 _NO_MASK = np.zeros((0, 0), bool)
 
 
 @numba.njit(cache=True, fastmath={"contract", "reassoc"}, error_model="numpy")
-def _greedy(
+def _forward(
     packed: np.ndarray,
     rows: np.ndarray,
-    mask: np.ndarray,
     categories: np.ndarray,
     widths: np.ndarray,
     layer_norm: bool,
-    dueling: bool,
-    quantiles: int,
 ) -> np.ndarray:
     count, columns = rows.shape
     x = np.zeros((count, widths[0]), np.float32)
@@ -120,12 +149,16 @@ def _greedy(
         for row in range(count):
             for j in range(outputs):
                 x[row, j] = max(x[row, j], np.float32(0))
+    return x
 
-    # A dueling head adds the same to every action, so its advantages alone decide.
-    best = np.zeros(count, np.int32)
-    for row in range(count):
+
+@numba.njit(cache=True, fastmath={"contract", "reassoc"}, error_model="numpy")
+def _best(x: np.ndarray, mask: np.ndarray, dueling: bool, quantiles: int) -> np.ndarray:
+    """A dueling head adds the same to every action, so its advantages alone decide."""
+    best = np.zeros(len(x), np.int32)
+    for row in range(len(x)):
         top, found = 0.0, False
-        for action in range(widths[-1] // quantiles - dueling):
+        for action in range(x.shape[1] // quantiles - dueling):
             if len(mask) == 0 or mask[row, action]:
                 value = 0.0
                 for k in range(quantiles):

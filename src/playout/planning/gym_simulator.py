@@ -11,7 +11,8 @@ import numpy as np
 
 from playout.envs.make import classes_of, time_limit
 from playout.envs.snapshots import AtariGame, is_atari, restorable
-from playout.envs.spaces import ObservationCodec, describe, encode_masks
+from playout.envs.spaces import ObservationCodec, describe_observations, encode_masks
+from playout.envs.wrappers import with_mask_in_info
 from playout.errors import PlayoutError
 from playout.planning.action_repeat import check_finite
 from playout.planning.actions import Actions
@@ -32,10 +33,10 @@ class GymSimulator:
         self._make, env = make, made or make()
         self.action_space = cast(gym.Space, getattr(env, "action_space", None))
         self._actions = Actions(self.action_space)
-        self._game = restorable(env)
+        self._game = restorable(with_mask_in_info(env))
         self.atari = isinstance(self._game, AtariGame)
         _check_settings(env, self.atari)
-        self.observation_spec = describe(self._game.observation_space)
+        self.observation_spec = describe_observations(self._game.observation_space)[0]
         self._codec = ObservationCodec(self.observation_spec)
         self.categorical = self._codec.categories > 0
         self.time_limit = time_limit(env)

@@ -18,7 +18,7 @@ from playout.runs.folder import RunFolder, RunPath
 class _Policy(Protocol):
     spec: Spec
 
-    def act_batch(self, view: View) -> np.ndarray: ...
+    def act_encoded(self, view: View) -> np.ndarray: ...
 
 
 def policy_prior(run: RunPath, simulator: Simulator, epsilon: float) -> Prior:
@@ -45,7 +45,7 @@ def policy_prior(run: RunPath, simulator: Simulator, epsilon: float) -> Prior:
         view = {"observation": seen} | ({} if masks is None else {"mask": masks})
         random = actions.draw(rng, len(seen), masks)
         explores = rng.random(len(random)) < epsilon
-        chosen = np.reshape(codec.decode(policy.act_batch(view)), random.shape)
+        chosen = np.reshape(codec.decode(policy.act_encoded(view)), random.shape)
         chosen[explores] = random[explores]
         return chosen.astype(random.dtype)
 

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self, SupportsFloat, SupportsInt
 
 from playout.runs.files import Tree
@@ -42,6 +42,7 @@ class Evaluation:
     returns: list[float]
     lengths: list[int]
     seed: int
+    info: dict[str, float] = field(default_factory=dict)  # Means over the episodes' last `info`.
 
     @classmethod
     def of(

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, TypeVar
 
+from playout.errors import PlayoutError
 from playout.learning.config import DEFAULT_STEPS, NetworkConfig, TrainerConfig
 from playout.runs.settings import Settings, Values, setting
 
@@ -32,6 +33,7 @@ class TaskConfig(Settings):
     env: str = setting("", "a Gymnasium id, module:Id or module:function")
     algo: str | None = setting(None, "the algorithm (default: by the action space)")
     env_kwargs: Values = setting({}, "arguments of the environment")  # noqa: RUF009
+    start_from: str | None = setting(None, "fine-tune the policy of this run")
     max_episode_steps: int | None = setting(
         None,
         "cut episodes off here (default: the environment's time limit, or 10000 if it has none)",
@@ -50,7 +52,18 @@ class TaskConfig(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainConfig(TaskConfig, TrainerConfig, NetworkConfig):
+class EvaluationEnvConfig(Settings):
+    """Evaluation."""
+
+    eval: bool = setting(True, "evaluate while training; without it, the run gives its last policy")
+    eval_env: str | None = setting(None, "another environment to evaluate on, named as ENV is")
+    eval_env_kwargs: Values | None = setting(  # noqa: RUF009
+        None, "its arguments; without --eval-env, changes to --env-kwargs for evaluation"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainConfig(TaskConfig, TrainerConfig, EvaluationEnvConfig, NetworkConfig):
     """The settings that every algorithm has."""
 
     steps: int | None = setting(
@@ -59,6 +72,17 @@ class TrainConfig(TaskConfig, TrainerConfig, NetworkConfig):
         "with --demos, 0 learns from those alone",
         low=0,
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in () if self.eval else ("stop_at", "eval_env", "eval_env_kwargs"):
+            if getattr(self, name) is not None:
+                raise PlayoutError(f"{name} needs evaluations. Leave out it or --no-eval.")
+
+    @property
+    def evaluation_kwargs(self) -> Values:
+        """The arguments of the environment that evaluations use."""
+        return ({} if self.eval_env else self.env_kwargs) | (self.eval_env_kwargs or {})
 
 
 class Traits(NamedTuple):
@@ -82,7 +106,7 @@ class Setup(NamedTuple):
     spec: Spec  # As run.json stores it: the spaces, the preprocessing and the `network`.
     traits: Traits
     envs: GymBatch  # `config.envs` copies; with actors just one, whose `factory` makes theirs.
-    evaluation_envs: Callable[[], GymBatch]  # For actors that evaluate.
+    evaluation_envs: Callable[[], GymBatch] | None  # For actors that evaluate.
     network: OwnNetwork | None
     demos: list[Demo]
     ray: str | None

@@ -32,11 +32,16 @@ IMAGES: Values = {
     "confirm_episodes": 16,
 }
 DEMOS: Values = {"warmup": 0, "epsilon_start": 0.1}
+FINE_TUNING: Values = {"epsilon_start": 0.05}
 
 
 @dataclass(frozen=True, kw_only=True)
 class OffPolicyConfig(TrainConfig, LoopConfig, TDConfig, PruningConfig, DemoConfig):
     """The settings of every algorithm that learns from replay."""
+
+    @property
+    def random_steps(self) -> int:
+        return 0 if self.start_from else self.warmup
 
 
 C = TypeVar("C", bound=OffPolicyConfig)
@@ -55,6 +60,7 @@ class OffPolicy(Algorithm[C]):
 
     def defaults(self, traits: Traits, given: Values) -> Values:
         defaults = self.own_defaults(traits, given) | (DEMOS if traits.demos else {})
+        defaults |= FINE_TUNING if given.get("start_from") else {}
         if actors := given.get("actors"):
             # The more episodes run at once, the more steps pass before any of them ends.
             defaults |= {"prioritized": True, "envs": max(2, 8 // actors)}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 import os
 from collections.abc import Generator, Iterator
@@ -12,13 +13,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from playout.envs.adapter import GymBatch
-from playout.envs.contract import network_input
+from playout.envs.contract import Played, network_input
 from playout.envs.images import image_of
 from playout.envs.make import (
     EnvSource,
     check_no_import,
     is_registered,
     source_name,
+    stored_kwargs,
     with_render_mode,
 )
 from playout.envs.spaces import Spec, name_of
@@ -31,7 +33,7 @@ from playout.learning.coach.sources import TeacherSource, open_teacher, teacher_
 from playout.learning.coach.task import CoachTask
 from playout.learning.coach.warm_start import read_warm_start
 from playout.learning.evaluation import evaluate_policy
-from playout.learning.source import Played, Score
+from playout.learning.source import Score
 from playout.learning.train.environments import environments, same_environments
 from playout.nets.threads import fit_threads
 from playout.runs.budget import Changes, extended
@@ -81,7 +83,7 @@ def start(
             config = config.replace({"eval_episodes": 0})
         config = config.resolved(_form(config, envs.spaces["observation"]))
         network = network_spec(config, envs.first.observation_space) | warm.network
-        spec: Spec = envs.spaces | warm.preprocessing | {"network": network}
+        spec: Spec = envs.spaces | warm.preprocessing | {"network": network, "adapted": True}
         if config.autoencoder == "basic" and "picture" not in warm.network:
             _check_recording(config)
         envs.configure(1, spec["frames"], spec["shrink"])
@@ -128,7 +130,11 @@ def load(folder: RunFolder, *, env: EnvSource | None = None) -> Policy:
     from playout.learning.coach.network import CoachedFunction
     from playout.learning.policy import Policy
 
-    return Policy(folder.spec, weights, CoachedFunction(folder.spec, np.random.default_rng(0)))
+    return Policy(
+        folder.spec,
+        weights,
+        functools.partial(CoachedFunction, folder.spec, np.random.default_rng(0)),
+    )
 
 
 def evaluate(
@@ -139,11 +145,14 @@ def evaluate(
     env_kwargs: Values | str | None = None,
     video: Path | None = None,
     epsilon: float = 0.0,
+    envs: int | None = None,
 ) -> Evaluation:
-    config = _config(folder).replace({} if env_kwargs is None else {"env_kwargs": env_kwargs})
-    env_config = _env_config(config, env, folder.spec, video is not None)
-    with same_environments(folder, env_config, env, min(_EVALUATION_ENVS, len(seeds))) as envs:
-        return evaluate_policy(folder, load(folder), envs, seeds, video, epsilon)
+    config = _config(folder)
+    kwargs = stored_kwargs(env, config.env_kwargs) if env_kwargs is None else env_kwargs
+    same = _env_config(config.replace({"env_kwargs": kwargs}), env, folder.spec, video is not None)
+    opened = functools.partial(same_environments, folder, same, env)
+    size = envs or _EVALUATION_ENVS
+    return evaluate_policy(folder, lambda: load(folder), opened, size, seeds, video, epsilon)
 
 
 def export(folder: RunFolder, *, env: EnvSource | None = None) -> bytes:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Generator, Iterator
 
+from playout.envs.contract import mean_measures
 from playout.errors import PlayoutError
 from playout.learning.coach.config import KEYBOARD, CoachConfig
 from playout.learning.coach.loop import CoachLoop
@@ -99,7 +100,7 @@ class CoachTask(Task[CoachResult]):
             latest, self._reached = outcome
             found = {"eval_return": latest.mean_return, "eval_episodes": latest.episodes}
             self._evaluation = {"steps": steps, "updates": updates} | found
-            yield self._row("evaluation", found)
+            yield self._row("evaluation", found | mean_measures([latest.info], "eval_info."))
 
     def finish(self) -> Iterator[Tree]:
         """A row of training, if there are steps or updates since the last."""

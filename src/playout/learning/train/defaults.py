@@ -3,6 +3,7 @@
 from playout.errors import PlayoutError, did_you_mean
 from playout.learning.algorithms import ALGORITHMS, algorithm_named
 from playout.learning.algorithms.base import TrainConfig, Traits
+from playout.learning.train.sb3_names import check_not_sb3
 from playout.runs.settings import Field, Values, checked, unknown_setting
 
 # Runs and config files of release 0.1.0 hold these for every algorithm, at their defaults.
@@ -33,6 +34,7 @@ def checked_early(given: Values) -> tuple[Values, TrainConfig]:
         )
     for name, value in given.items():
         if name not in known:
+            check_not_sb3(name)
             raise unknown_setting(name, known)
         field = known[name].get(algo or "") or next(iter(known[name].values()))
         values[name] = algo if name == "algo" else checked(field, value)

@@ -5,40 +5,83 @@ import functools
 from collections.abc import Callable, Iterator
 
 from playout.envs.adapter import GymBatch
-from playout.envs.make import Env, EnvSource, env_factory, is_registered
+from playout.envs.make import Env, EnvSource, env_factory, is_registered, stored_kwargs
 from playout.envs.snapshots import has_standard_wrappers, is_atari
 from playout.envs.spaces import Spec, name_of, same_shapes
+from playout.envs.wrappers import with_mask_in_info, without_normalizers
 from playout.errors import PlayoutError
 from playout.learning.algorithms.base import TrainConfig, Traits
 from playout.runs.folder import RunFolder
 
 
 def environments(
-    env: EnvSource, config: TrainConfig, size: int, shrink: bool
+    env: EnvSource, config: TrainConfig, size: int, shrink: bool, adapted: bool = True
 ) -> contextlib.closing[GymBatch]:
-    """With `shrink`, images are averaged down before they are stored."""
-    make = functools.partial(_preprocessed, env_factory(env, config.env_kwargs), config)
+    """With `shrink`, images are averaged down before they are stored.
+
+    Runs of release 0.1.0 are not `adapted`: they keep normalisers, and take masks from `info`.
+    """
+    make = functools.partial(_preprocessed, env_factory(env, config.env_kwargs), config, adapted)
     return contextlib.closing(GymBatch(make, size, config.max_episode_steps, config.frames, shrink))
 
 
 @contextlib.contextmanager
 def same_environments(
-    folder: RunFolder, config: TrainConfig, env: EnvSource | None, size: int
+    folder: RunFolder, config: TrainConfig, env: EnvSource | None, size: int, stored: bool = True
 ) -> Iterator[GymBatch]:
-    """The run's environments, or the given ones if they have the run's spaces."""
+    """The run's environments, or the given ones if they have the run's spaces.
+
+    `stored` says that the arguments in `config` are the run's own, which `env` need not take.
+    """
     if env is None and not is_registered(config.env):
         raise PlayoutError(
             f"{folder.path} was trained on {config.env}, and opening a run never imports the code "
             "that it names. Give it again: --env module:Id, or env= in Python."
         )
-    with environments(env or config.env, config, size, folder.spec.get("shrink", False)) as envs:
-        for name, space in envs.spaces.items():
-            if not same_shapes(space, folder.spec[name]):
-                raise PlayoutError(
-                    f"The environment's {name} space is {name_of(space)}, but {folder.path} was "
-                    f"trained with {name_of(folder.spec[name])}. Give the same --env."
-                )
+    config = (
+        config.replace({"env_kwargs": stored_kwargs(env, config.env_kwargs)}) if stored else config
+    )
+    shrink, adapted = folder.spec.get("shrink", False), "adapted" in folder.spec
+    with environments(env or config.env, config, size, shrink, adapted) as envs:
+        if difference := space_difference(envs.spaces, folder.spec):
+            raise PlayoutError(
+                "The environment's {} space is {}, but {path} was trained with {}. "
+                "Give the same --env.".format(*difference, path=folder.path)
+            )
         yield envs
+
+
+@contextlib.contextmanager
+def evaluation_environments(
+    env: EnvSource | None,
+    eval_env: EnvSource | None,
+    config: TrainConfig,
+    spec: Spec,
+    like: GymBatch,
+    size: int,
+) -> Iterator[GymBatch]:
+    """Copies of the evaluation environment, which by default is the one that `like` has."""
+    if config.eval_env is None and config.eval_env_kwargs is None:
+        with contextlib.closing(like.copies(size)) as envs:
+            yield envs
+        return
+    source = eval_env or config.eval_env or env or config.env
+    settings = config.replace({"env_kwargs": config.evaluation_kwargs})
+    with environments(source, settings, size, like.shrink, "adapted" in spec) as envs:
+        if difference := space_difference(envs.spaces, spec):
+            raise PlayoutError(
+                "The evaluation environment's {} space is {}, and the training environment's is "
+                "{}. Give an --eval-env with the same spaces.".format(*difference)
+            )
+        yield envs
+
+
+def space_difference(found: Spec, wanted: Spec) -> tuple[str, str, str] | None:
+    """Which space differs, if one does, and its two descriptions."""
+    for name in ("observation", "action"):
+        if not same_shapes(found[name], wanted[name]):
+            return name, name_of(found[name]), name_of(wanted[name])
+    return None
 
 
 def traits_of(envs: GymBatch, demos: bool, own_network: bool) -> Traits:
@@ -58,12 +101,12 @@ def spec_of(envs: GymBatch, config: TrainConfig, traits: Traits, own: Spec) -> S
         "encoder": "own" if traits.own_network else config.encoder if traits.images else "flat",
     }
     preprocessing = {"frames": config.frames, "shrink": envs.shrink, "atari": traits.atari}
-    return envs.spaces | preprocessing | {"network": network | own}
+    return envs.spaces | preprocessing | {"adapted": True, "network": network | own}
 
 
-def _preprocessed(make: Callable[[], Env], config: TrainConfig) -> Env:
+def _preprocessed(make: Callable[[], Env], config: TrainConfig, adapted: bool) -> Env:
     """The environment, with the standard preprocessing if it is a bare Atari game's screen."""
-    env = make()
+    env = with_mask_in_info(without_normalizers(make())) if adapted else make()
     if not (is_atari(env) and has_standard_wrappers(env)):
         return env
     if len(env.observation_space.shape or ()) < 2 or env.get_wrapper_attr("continuous"):

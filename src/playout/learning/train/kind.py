@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -15,10 +17,11 @@ from playout.envs.make import (
     import_user_module,
     is_registered,
     source_name,
+    stored_kwargs,
     with_render_mode,
 )
 from playout.envs.spaces import Spec, name_of
-from playout.errors import PlayoutError
+from playout.errors import PlayoutError, warn
 from playout.learning.algorithms import algorithm_named
 from playout.learning.algorithms.base import Setup, TrainConfig, Traits
 from playout.learning.config import ADJUSTABLE
@@ -28,10 +31,12 @@ from playout.learning.train import demos
 from playout.learning.train.defaults import checked_early, own_settings, resolved
 from playout.learning.train.environments import (
     environments,
+    evaluation_environments,
     same_environments,
     spec_of,
     traits_of,
 )
+from playout.learning.train.fine_tuning import earlier_run, inherited
 from playout.runs.budget import Changes
 from playout.runs.config import merge_config
 from playout.runs.files import Tree
@@ -45,6 +50,7 @@ if TYPE_CHECKING:
     from playout.learning.networks import OwnNetwork
     from playout.learning.policy import Policy
     from playout.learning.trainer import Trainer
+    from playout.nets.weights import Weights
 
 _MAX_EVALUATION_ENVS = 32
 
@@ -55,6 +61,7 @@ class Inputs(NamedTuple):
     env: EnvSource | None
     network: OwnNetwork | str | None
     ray: str | None
+    eval_env: EnvSource | None = None
 
 
 class Training(NamedTuple):
@@ -63,20 +70,26 @@ class Training(NamedTuple):
     config: TrainConfig
     spec: Spec
     source: Source
-    score: Score
+    score: Score | None
 
-    def task(self, folder: RunFolder, checkpoint: Tree | None, say: Say) -> Trainer:
+    def task(
+        self, folder: RunFolder, checkpoint: Tree | None, say: Say, scored_on: str | None = None
+    ) -> Trainer:
         from playout.learning.trainer import Trainer
 
         subject = f"{self.config.algo} on {self.config.env}"
-        return Trainer(folder, self.config, checkpoint, subject, self.source, self.score, say)
+        return Trainer(
+            folder, self.config, checkpoint, subject, self.source, self.score, say, scored_on
+        )
 
 
 def requested(
     inputs: Inputs, settings: Values, file: RunPath | None, out: RunPath | None, has_demos: bool
 ) -> Values:
     """The user's settings over those of the file. Mistakes are refused before any slow work."""
-    given = settings | {"env": None if inputs.env is None else source_name(inputs.env)}
+    given = {k: str(Path(v)) if isinstance(v, os.PathLike) else v for k, v in settings.items()}
+    sources = {"env": inputs.env, "eval_env": inputs.eval_env}
+    given |= {name: source_name(source) for name, source in sources.items() if source is not None}
     given = merge_config(file, {name: value for name, value in given.items() if value is not None})
     if not given.get("env"):
         raise PlayoutError("Name an environment, as in: playout train CartPole-v1")
@@ -84,8 +97,8 @@ def requested(
     if early.steps == 0 and not has_demos:
         raise PlayoutError("steps must be at least 1, unless there are --demos to learn from.")
     check_ray(inputs.ray, early.actors)
-    if inputs.env is None:
-        check_no_import(early.env, file)
+    for name, source in sources.items():
+        check_no_import("" if source else given.get(name, ""), file)
     check_unused(out)
     return given
 
@@ -98,7 +111,7 @@ def start(
     episodes = [] if plans is None else demos.read_demos(plans)
     with (
         settled(inputs, given, len(episodes)) as (config, spec, envs),
-        prepared(inputs, config, spec, envs, episodes, say) as training,
+        prepared(inputs, config, spec, envs, episodes, say, fresh=True) as training,
         create(out, "train", training.config, spec, episodes) as folder,
     ):
         yield training.task(folder, None, say)
@@ -119,8 +132,12 @@ def settled(
 ) -> Iterator[tuple[TrainConfig, Spec, GymBatch]]:
     """The settings with the defaults that suit the environment, the spec, and the environments."""
     (given, early), own = checked_early(given), inputs.network is not None
-    shrink = early.encoder == "small" and not own
+    earlier = None if early.start_from is None else earlier_run(early.start_from)
+    shrink = earlier.spec.get("shrink", False) if earlier else early.encoder == "small" and not own
     with environments(inputs.env or early.env, early, 1, shrink) as envs:
+        if earlier is not None:
+            same_network(earlier, inputs.network)
+            given = inherited(earlier, vars(config_of(earlier)), given, envs.spaces)
         traits = traits_of(envs, episodes > 0, own)
         config = resolved(given, traits, name_of(envs.spaces["action"])).with_budget(traits.steps)
         shrink = shrink and not has_low_range_image(envs.first.observation_space)
@@ -138,16 +155,26 @@ def prepared(
     envs: GymBatch,
     episodes: list[demos.Demo],
     say: Say,
+    fresh: bool,
 ) -> Iterator[Training]:
+    """`fresh` says that there is no checkpoint to restore."""
     width, own = min(config.envs, _MAX_EVALUATION_ENVS), _imported(inputs.network)
     traits = traits_of(envs, bool(episodes), own is not None)
-    setup = Setup(spec, traits, envs, envs.factory(width), own, episodes, inputs.ray, say)
+    if envs.left_out:
+        say(f"Left out of the observation, as they are not numbers: {', '.join(envs.left_out)}.")
     with contextlib.ExitStack() as stack:
+        others = None
+        if config.eval:
+            opened = evaluation_environments(inputs.env, inputs.eval_env, config, spec, envs, width)
+            others = stack.enter_context(opened)
+        factory = others.factory(width) if others else None
+        setup = Setup(spec, traits, envs, factory, own, episodes, inputs.ray, say)
         source = stack.enter_context(algorithm_named(str(config.algo)).source(config, setup))
-        score = source.score
-        if score is None:
-            others = stack.enter_context(contextlib.closing(envs.copies(width)))
-            score = lambda weights, seeds: others.playing(source.player(weights), seeds)  # noqa: E731
+        if fresh and config.start_from is not None:
+            source.start_from(_weights(earlier_run(config.start_from), last=False))
+        score = None
+        if others is not None:
+            score = source.score or (lambda w, seeds: others.playing(source.player(w), seeds))
         yield Training(config.replace(source.chosen_settings()), spec, source, score)
 
 
@@ -160,30 +187,65 @@ def resume(
     env: EnvSource | None = None,
     network: OwnNetwork | str | None = None,
     ray: str | None = None,
+    eval_env: EnvSource | None = None,
 ) -> Iterator[Trainer]:
-    inputs, checkpoint = Inputs(env, same_network(folder, network), ray), folder.load_checkpoint()
+    inputs = Inputs(env, same_network(folder, network), ray, eval_env)
+    checkpoint, episodes = folder.load_checkpoint(), demos.kept_demos(folder)
     config = config_of(folder).extended(checkpoint, changes)
     check_ray(ray, config.actors)
+    check_eval_env(folder, config, eval_env)
+    given = eval_env if config.eval_env else env
     with (
         same_environments(folder, config, env, _local_size(config)) as envs,
-        prepared(inputs, config, folder.spec, envs, demos.kept_demos(folder), say) as training,
+        prepared(inputs, config, folder.spec, envs, episodes, say, checkpoint is None) as training,
     ):
-        yield training.task(folder, checkpoint, say)
+        yield training.task(folder, checkpoint, say, source_name(given) if given else None)
+
+
+def check_eval_env(folder: RunFolder, config: TrainConfig, eval_env: EnvSource | None) -> None:
+    if eval_env is None and config.eval_env and not is_registered(config.eval_env):
+        raise PlayoutError(
+            f"{folder.path} is evaluated on {config.eval_env}, and opening a run never imports the "
+            "code that it names. Give it again: --eval-env module:Id, or eval_env= in Python."
+        )
+    if eval_env is not None and config.eval_env is None:
+        raise PlayoutError(
+            f"{folder.path} has no evaluation environment of its own. Leave out --eval-env, or "
+            "train a new run with --start-from."
+        )
 
 
 def load(
-    folder: RunFolder, *, env: EnvSource | None = None, network: OwnNetwork | str | None = None
+    folder: RunFolder,
+    *,
+    env: EnvSource | None = None,
+    network: OwnNetwork | str | None = None,
+    last: bool = False,
 ) -> Policy:
-    weights, own = folder.load_policy()["weights"], same_network(folder, network)
+    weights, own = _weights(folder, last), same_network(folder, network)
     if env is not None:
         with same_environments(folder, config_of(folder), env, 1):
             pass
     from playout.learning.policy import Policy
 
     # A user's network may draw arrays that are no weights, and so are not stored, from its key.
-    first = folder.settings(first=True)
-    function = algorithm_named(first["algo"]).function(folder.spec, streams(first["seed"], 0), own)
-    return Policy(folder.spec, weights, function)
+    algo, seed = (folder.settings(first=True)[name] for name in ("algo", "seed"))
+    spec = folder.spec
+    return Policy(
+        spec, weights, lambda: algorithm_named(algo).function(spec, streams(seed, 0), own)
+    )
+
+
+def _weights(folder: RunFolder, last: bool) -> Weights:
+    from playout.learning.scaling import ignoring_constants
+
+    policy = folder.load_policy()
+    if "last" in policy:
+        return policy["last" if last else "weights"]
+    if last:  # Release 0.1.0 kept them in the checkpoint alone.
+        state = (folder.load_checkpoint() or {})["source"]["learner"]["agent"]
+        policy["weights"] = {name: state[f"weights/{name}"] for name in policy["weights"]}
+    return ignoring_constants(policy["weights"])
 
 
 def evaluate(
@@ -195,22 +257,34 @@ def evaluate(
     network: OwnNetwork | str | None = None,
     video: Path | None = None,
     epsilon: float = 0.0,
+    envs: int | None = None,
+    last: bool = False,
 ) -> Evaluation:
     config = config_of(folder)
-    if env_kwargs is not None:
-        config = config.replace({"env_kwargs": env_kwargs})
+    chosen_on = folder.load_policy().get("scored_on")
+    if env is None and chosen_on not in (None, config.env, config.eval_env):
+        warn(f"The run went on in {chosen_on}, and this is {config.env}. Give --env for the other.")
+    if env_kwargs is None:
+        named = env is not None and config.env != source_name(env) == config.eval_env
+        env_kwargs = stored_kwargs(env, config.evaluation_kwargs if named else config.env_kwargs)
+    config = config.replace({"env_kwargs": env_kwargs})
     if video is not None and (env or is_registered(config.env)):
         drawing = with_render_mode(env or config.env, config.env_kwargs)
         config = config.replace({"env_kwargs": drawing})
-    size = min(config.envs, _MAX_EVALUATION_ENVS, len(seeds))
-    with same_environments(folder, config, env, size) as envs:
-        return evaluate_policy(folder, load(folder, network=network), envs, seeds, video, epsilon)
+    opened = functools.partial(same_environments, folder, config, env, stored=False)
+    policy = functools.partial(load, folder, network=network, last=last)
+    size = envs or min(config.envs, _MAX_EVALUATION_ENVS)
+    return evaluate_policy(folder, policy, opened, size, seeds, video, epsilon)
 
 
 def export(
-    folder: RunFolder, *, env: EnvSource | None = None, network: OwnNetwork | str | None = None
+    folder: RunFolder,
+    *,
+    env: EnvSource | None = None,
+    network: OwnNetwork | str | None = None,
+    last: bool = False,
 ) -> bytes:
-    return load(folder, env=env, network=network).to_onnx()
+    return load(folder, env=env, network=network, last=last).to_onnx()
 
 
 def config_of(folder: RunFolder) -> TrainConfig:

@@ -22,6 +22,7 @@ from playout.learning.algorithms.base import TrainConfig
 from playout.learning.results import SeedsResult, TrainResult
 from playout.learning.train import demos, kind
 from playout.learning.train.environments import same_environments
+from playout.learning.train.seed_folders import best_seed, seed_folder
 from playout.runs.budget import Budget, Changes
 from playout.runs.config import MAX_SEED
 from playout.runs.files import Tree
@@ -165,7 +166,7 @@ class Seeds(Task[SeedsResult]):
             raise failure(f"Seed {running.seed}: {error}")
         seen, running.answer = running.answer, running.call.result()
         self._unsaved |= bool(self._owed.pop(str(running.seed), None))
-        event, run = running.answer.event, str(_folder(self.folder, running.seed))
+        event, run = running.answer.event, str(seed_folder(self.folder, running.seed))
         return event._replace(run=run) if event and running.answer is not seen else None
 
     def _go_on(self, running: _Running, stop: bool) -> None:
@@ -174,7 +175,7 @@ class Seeds(Task[SeedsResult]):
             return
         self._running.remove(running)
         self._idle.append(running.worker)
-        run = str(_folder(self.folder, running.seed))
+        run = str(seed_folder(self.folder, running.seed))
         self._results[running.seed] = dataclasses.replace(result, run=run)
         if result.best_return is not None:
             self._say(
@@ -201,7 +202,7 @@ class _SeedWorker:
         return next(self._answers)
 
     def _train(self, parent: RunFolder, seed: int, changes: Changes) -> Iterator[_Answer]:
-        out, silent, due = _folder(parent, seed), Progress(quiet=True), 0.0
+        out, silent, due = seed_folder(parent, seed), Progress(quiet=True), 0.0
         with contextlib.ExitStack() as stack:
             if (out / "run.json").exists():
                 folder = stack.enter_context(RunFolder(out).writing())
@@ -237,7 +238,7 @@ def start(
         check_argument("seed", config.seed, int, 0, MAX_SEED - count + 1)
         # Whatever each seed would refuse is refused now, before there is a folder.
         alone = config.replace({"actors": 0})
-        with kind.prepared(inputs, alone, spec, envs, episodes, lambda _: None) as trial:
+        with kind.prepared(inputs, alone, spec, envs, episodes, lambda _: None, True) as trial:
             spec |= {"replay_bytes": trial.source.memory_bytes}
     spec |= {"seeds": list(range(config.seed, config.seed + count))}
     with (
@@ -256,14 +257,16 @@ def resume(
     env: EnvSource | None = None,
     network: OwnNetwork | str | None = None,
     ray: str | None = None,
+    eval_env: EnvSource | None = None,
     workers: int | None = None,
 ) -> Iterator[Seeds]:
     kind.same_network(folder, network)
+    kind.check_eval_env(folder, kind.config_of(folder), eval_env)
     with same_environments(folder, kind.config_of(folder), env, 1):
         pass
     earlier, owed = (folder.load_checkpoint() or {"owed": {}})["owed"], {}
     for seed in folder.spec["seeds"]:
-        path = _folder(folder, seed)
+        path = seed_folder(folder, seed)
         run = RunFolder(path) if (path / "run.json").exists() else None
         config, done = kind.config_of(run or folder), run.peek_checkpoint() if run else None
         config.extended(done, changes)
@@ -272,7 +275,7 @@ def resume(
         with contextlib.suppress(PlayoutError):
             config.extended(done, both := earlier.get(str(seed), {}) | changes)
             owed[str(seed)] = both
-    with _workers(kind.Inputs(env, network, ray), folder.spec, workers) as idle:
+    with _workers(kind.Inputs(env, network, ray, eval_env), folder.spec, workers) as idle:
         yield Seeds(folder, idle, owed, say)
 
 
@@ -295,26 +298,6 @@ def _workers(inputs: kind.Inputs, spec: Tree, wanted: int | None) -> Iterator[li
             workers.append(pool.start(parcel))
             stack.callback(workers[-1].kill)
         yield workers
-
-
-def _folder(parent: RunFolder, seed: int) -> Path:
-    return parent.path / f"seed-{int(seed)}"
-
-
-def best_seed(parent: RunFolder) -> RunFolder:
-    """The seed whose policy scored best."""
-    paths = [_folder(parent, seed) for seed in parent.spec["seeds"]]
-    folders = [RunFolder(path) for path in paths if (path / "policy.safetensors").exists()]
-    if not folders:
-        raise PlayoutError(
-            f"No seed of {parent.path} has a policy yet. Go on with `playout resume`."
-        )
-
-    def score(folder: RunFolder) -> float:
-        mean = folder.load_policy().get("mean_return")
-        return float("-inf") if mean is None else mean
-
-    return max(folders, key=score)
 
 
 def _on_best_seed(function: Callable[Concatenate[RunFolder, P], T]) -> Callable[..., T]:

@@ -87,7 +87,7 @@ def evaluate(folder: RunFolder, seeds: range) -> Evaluation:
     from playout.problems.toric.training import play
 
     played = completed(play(load(folder), folder.config(ToricConfig, ADJUSTABLE), seeds))
-    return Evaluation.of(folder.path, *played, seeds.start)
+    return Evaluation.of(folder.path, played.returns, played.lengths, seeds.start)
 
 
 def _budgeted(config: ToricConfig) -> ToricConfig:

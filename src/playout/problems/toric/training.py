@@ -6,10 +6,11 @@ from collections.abc import Generator, Iterator
 
 import numpy as np
 
+from playout.envs.contract import Played
 from playout.errors import PlayoutError
 from playout.learning.apex import open_source
 from playout.learning.apex_actor import Recipe
-from playout.learning.source import Played, Source, streams
+from playout.learning.source import Source, streams
 from playout.learning.trainer import Trainer
 from playout.nets.weights import Skeleton, Weights
 from playout.problems.toric import stored
@@ -80,9 +81,9 @@ class Training:
 
     def _score(self, weights: Weights, seeds: range) -> Generator[None, None, Played]:
         decoder = Decoder(stored.model_of(self.spec, weights))
-        successes, _ = yield from play(decoder, self.config, seeds)
+        played = yield from play(decoder, self.config, seeds)
         # A shot costs about one step of training, which is what sizes the final comparison.
-        return successes, np.ones(len(seeds))
+        return Played(played.returns, np.ones(len(seeds)))
 
 
 def play(decoder: Decoder, config: ToricConfig, seeds: range) -> Generator[None, None, Played]:
@@ -102,4 +103,4 @@ def play(decoder: Decoder, config: ToricConfig, seeds: range) -> Generator[None,
         disqualified = fallback & (decoder.algo == "dqn")
         successes.append(lattice.succeeded(errors, join(x, z)) & ~disqualified)
         weights.append(np.count_nonzero(x | z, axis=1))
-    return np.concatenate(successes).astype(np.float64), np.concatenate(weights)
+    return Played(np.concatenate(successes).astype(np.float64), np.concatenate(weights))

@@ -1,0 +1,65 @@
+"""Scoring a hand-written policy on the same seeds, and by the same rules, as a trained one."""
+
+import contextlib
+import dataclasses
+import inspect
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from playout.envs.actions import Action
+from playout.envs.adapter import GymBatch
+from playout.envs.contract import View, mean_measures
+from playout.envs.make import source_name
+from playout.envs.spaces import Observation, name_of
+from playout.errors import PlayoutError
+from playout.learning.algorithms.base import TrainConfig
+from playout.learning.source import completed
+from playout.learning.train.environments import environments
+from playout.runs.results import Evaluation
+from playout.runs.settings import Values
+
+
+class _Acts(Protocol):
+    def act(self, observation: Observation, /) -> Action: ...
+
+
+Heuristic = Callable[..., Action] | _Acts
+"""From a raw observation to an action. If it has a parameter `mask`, it is given the mask too."""
+
+
+def evaluate_heuristic(heuristic: Heuristic, seeds: range, options: Values) -> Evaluation:
+    """Episodes are played in turn. A `reset` method, if there is one, comes before each."""
+    act = getattr(heuristic, "act", heuristic)
+    given = {name: value for name, value in options.items() if value is not None}
+    if not callable(act) or "env" not in given:
+        raise PlayoutError(
+            "Give a run, or a function from an observation to an action together with --env."
+        )
+    for name in given.keys() - {"env", "env_kwargs", "envs"}:
+        raise PlayoutError(f"--{name.replace('_', '-')} is for a run, and not for a heuristic.")
+    config = TrainConfig(env=source_name(given["env"]), env_kwargs=given.get("env_kwargs", {}))
+    with environments(given["env"], config, 1, shrink=False) as envs:
+        takes_mask = False
+        with contextlib.suppress(ValueError):  # Compiled code has no signature.
+            takes_mask = "mask" in inspect.signature(act).parameters
+        episode = envs.episodes[0]
+
+        def encoded(view: View) -> np.ndarray:
+            if not episode.actions:
+                getattr(heuristic, "reset", lambda: None)()
+            mask = {"mask": view["mask"][0] if "mask" in view else None} if takes_mask else {}
+            return _encoded(envs, act(episode.observation, **mask))
+
+        played = completed(envs.playing(encoded, seeds))
+    result = Evaluation.of(source_name(act), played.returns, played.lengths, seeds.start)
+    return dataclasses.replace(result, info=mean_measures(played.infos))
+
+
+def _encoded(envs: GymBatch, action: Action) -> np.ndarray:
+    try:
+        return envs.actions.encode([action])
+    except (TypeError, ValueError):
+        space = name_of(envs.spaces["action"])
+        raise PlayoutError(f"The heuristic chose {action!r}, which is not in {space}.") from None
