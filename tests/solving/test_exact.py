@@ -15,6 +15,7 @@ from playout.solving.exploitability import best_response_value, evaluate_policy,
 from playout.solving.rules import pick, seeds_from
 from playout.solving.sources import open_game
 from playout.solving.stats import count_nodes
+from playout.solving.symmetry import merged_form
 from playout.solving.tree import NoTree, flatten
 from playout.solving.tree_rules import TreeRules
 
@@ -84,6 +85,33 @@ def test_a_best_response_wins_what_it_claims_and_nothing_wins_more():
         assert set(response[tree.of(seat)].ravel()) == {0, 1}
         response[tree.of(seat)] += 0.01 * (policy - response)[tree.of(seat)]
         assert sign * evaluate_policy(tree, response).value < value
+
+
+def test_discounted_cfr_follows_openspiels():
+    from open_spiel.python.algorithms import discounted_cfr, exploitability
+
+    game = pyspiel.load_game("kuhn_poker")
+    peer, tree = discounted_cfr.DCFRSolver(game), tree_of("kuhn")
+    for _ in range(30):
+        peer.evaluate_and_update_policy()
+    ours = evaluate_policy(tree, solved(CFRPlus(tree, "dcfr"), 30)).exploitability
+    assert ours == pytest.approx(exploitability.exploitability(game, peer.average_policy()))
+
+
+def test_merging_finds_leducs_suits_and_keeps_the_value():
+    tree = tree_of("leduc")
+    assert np.diff(merged_form(tree)[0].seats).tolist() == [144, 144]  # Leduc without suits.
+    for algo, iterations in (("dcfr", 1500), ("pdcfr", 900)):
+        exploitability, value = evaluate_policy(tree, solved(CFRPlus(tree, algo), iterations))
+        assert exploitability < 1e-4 and value == pytest.approx(-0.0856064, abs=2e-4)
+
+
+@settings(max_examples=25)
+@given(st.sampled_from(["dcfr", "pdcfr"]), st.integers(1, 6), st.integers(0, 2**32))
+def test_the_variants_solve_any_matrix_game(algo, size, seed):
+    payoffs = np.random.default_rng(seed).integers(-2, 3, (size, size))
+    table = solved(CFRPlus(tree_of(Matrix(payoffs)), algo), 2000)
+    assert (payoffs @ table[1]).max() - (table[0] @ payoffs).min() < 0.02
 
 
 def test_a_matrix_game_worked_by_hand():

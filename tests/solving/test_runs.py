@@ -24,6 +24,8 @@ from playout.solving.sources import open_game
 pytestmark = pytest.mark.xdist_group("solving")
 SOLVERS = {
     "cfr": {"algo": "cfr"},
+    "dcfr": {"algo": "dcfr"},
+    "pdcfr": {"algo": "pdcfr"},
     "merged": {"algo": "deep-cfr", **DEEP},
     "no tree": {
         "algo": "deep-cfr",
@@ -55,7 +57,7 @@ def assert_same_state(one, other):
 @pytest.mark.parametrize(
     ("solver", "iterations", "most"),
     [("cfr", 100, 0.0012), ("merged", 60, 0.03), ("no tree", 40, 0.06), ("shards", 60, 0.05),
-     ("nfsp", 600, 0.04)],
+     ("nfsp", 600, 0.04), ("dcfr", 100, 0.002), ("pdcfr", 100, 1e-4)],
 )  # fmt: skip
 def test_each_solver_converges_by_openspiels_judgement(solver, iterations, most):
     run = solve(iterations=iterations, **SOLVERS[solver])
@@ -274,6 +276,7 @@ def test_holdem_is_solved_judged_and_asked(solver):
         ("openspiel:connect_four", {"algo": "deep-cfr"}, "Use --algo nfsp"),
         ("openspiel:chess", {"algo": "cfr"}, "3,000,000 nodes.*deep-cfr"),
         ("holdem", {"algo": "cfr"}, "cannot be solved exactly.*deep-cfr"),
+        ("holdem", {"algo": "dcfr"}, "cannot be solved exactly.*deep-cfr"),
         ("holdem", {"stop_at": 0.1}, "no exact exploitability"),
         ("holdem", {"merge": True}, "needs a tree"),
         ("holdem", {"reservoir": 2 * 10**9}, "Lower --reservoir"),

@@ -10,7 +10,8 @@ from playout.learning.config import MAX_WIDTH, OptimizerConfig
 from playout.runs.config import RunConfig
 from playout.runs.settings import Settings, setting
 
-DEFAULT_ITERATIONS = {"cfr": 1000, "deep-cfr": 500, "nfsp": 5000}
+TABULAR = ("cfr", "dcfr", "pdcfr")  # The solvers that need the tree, and have no networks.
+DEFAULT_ITERATIONS = dict.fromkeys(TABULAR, 1000) | {"deep-cfr": 500, "nfsp": 5000}
 DEFAULT_NODES = 3_000_000
 MAX_TRAVERSAL = 200_000  # Nodes in one traversal of Deep CFR.
 _MAX_BURST_ROWS = 2**24
@@ -63,7 +64,7 @@ class GameConfig(Settings):
     """The task."""
 
     game: str = setting("", f"{', '.join(GAMES)}, openspiel:NAME or module:Name")
-    algo: Literal["cfr", "deep-cfr", "nfsp"] | None = setting(
+    algo: Literal["cfr", "dcfr", "pdcfr", "deep-cfr", "nfsp"] | None = setting(
         None, "the solver (default: cfr if the tree fits, else deep-cfr, or nfsp for a long game)"
     )
     max_nodes: int = setting(

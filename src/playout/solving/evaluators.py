@@ -2,7 +2,7 @@
 
 from playout.runs.files import Tree
 from playout.solving import players
-from playout.solving.config import SolveConfig
+from playout.solving.config import TABULAR, SolveConfig
 from playout.solving.exploitability import evaluate_policy
 from playout.solving.matches import duplicate
 from playout.solving.policy import pack_keys
@@ -16,14 +16,14 @@ _LONGEST_GAP = {"deep-cfr": 5, "nfsp": 50}
 
 
 class ExactEvaluator:
-    """For a game whose tree fits. The run keeps tables: CFR+'s latest, or a network's best."""
+    """For a game whose tree fits. The run keeps tables: CFR's latest, or a network's best."""
 
     label, logarithmic = "exploitability", True
 
     def __init__(self, config: SolveConfig, rules: Rules, tree: GameTree) -> None:
         self._config, self._rules, self._tree = config, rules, tree
         self._states = {"keys": pack_keys(tree.keys), "legal": tree.legal}
-        self.keeps_best = config.algo != "cfr"
+        self.keeps_best = config.algo not in TABULAR
         self.best: Tree = {}
 
     def gap(self, iterations: int) -> int:

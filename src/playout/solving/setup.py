@@ -15,7 +15,7 @@ from playout.runs.files import Tree
 from playout.runs.folder import RunFolder
 from playout.runs.task import Say
 from playout.solving.cfr import CFRPlus
-from playout.solving.config import DEFAULT_ITERATIONS, DEFAULTS, MAX_TRAVERSAL, SolveConfig
+from playout.solving.config import DEFAULT_ITERATIONS, DEFAULTS, MAX_TRAVERSAL, TABULAR, SolveConfig
 from playout.solving.evaluators import Evaluator, ExactEvaluator, MatchEvaluator
 from playout.solving.executor import open_executor
 from playout.solving.rules import Rules
@@ -69,7 +69,7 @@ def for_new_run(
     tree = _tree(rules, asked, algos, say)
     algo = algos[0] if tree is not None or len(algos) == 1 else None
     defaults: dict[str, object] = {}
-    if algo != "cfr":
+    if algo not in TABULAR:
         rules = rules if tree is None else TreeRules(tree, rules.name)
         stats = game_stats(rules)
         algo = algo or ("deep-cfr" if stats.traversal <= MAX_TRAVERSAL else "nfsp")
@@ -81,7 +81,7 @@ def for_new_run(
     defaults["iterations"] = usual if asked.minutes is None else None
     config = SolveConfig.build({**defaults, **values, "algo": algo})
     if algo != "deep-cfr":
-        config = dataclasses.replace(config, average="exact" if algo == "cfr" else "network")
+        config = dataclasses.replace(config, average="exact" if algo in TABULAR else "network")
     setup = Setup(config, rules, tree, stats)
     _check_fits(setup, given)
     return setup
@@ -114,7 +114,7 @@ def open_solver(setup: Setup, ray: str | None, say: Say) -> Iterator[Callable[[P
     config, rules, tree, stats = setup
     if stats is None:
         assert tree is not None
-        yield lambda _: CFRPlus(tree)
+        yield lambda _: CFRPlus(tree, str(config.algo))
         return
     rows = min(config.batch_size, len(tree.keys) if tree else config.batch_size)
     fit_threads(rows * _weights(config, stats))
@@ -152,16 +152,16 @@ def _row_bytes(rules: Rules) -> int:
 def _tree(rules: Rules, asked: SolveConfig, algos: list[str], say: Say) -> GameTree | None:
     """The game's tree, or None if it has none and the run can do without."""
     try:
-        return flatten(rules, asked.max_nodes, features="cfr" not in algos)
+        return flatten(rules, asked.max_nodes, features=algos[0] not in TABULAR)
     except NoTree as error:
         reason = str(error)
-    if "cfr" in algos and not hasattr(rules.game, "features"):
+    if algos[0] in TABULAR and not hasattr(rules.game, "features"):
         blind = getattr(rules.game, "no_features", "it has no `features`")
         raise PlayoutError(
             f"{rules.name} cannot be solved exactly, since {reason}. Nor can --algo deep-cfr or "
             f"nfsp see it, since {blind}."
         )
-    if algos == ["cfr"]:
+    if algos[-1] in TABULAR:
         raise PlayoutError(
             f"{rules.name} cannot be solved exactly: {reason}. Use --algo deep-cfr or --algo nfsp."
         )
