@@ -102,8 +102,8 @@ def test_merging_finds_leducs_suits_and_keeps_the_value():
     tree = tree_of("leduc")
     assert np.diff(merged_form(tree)[0].seats).tolist() == [144, 144]  # Leduc without suits.
     for algo, iterations in (("dcfr", 1500), ("pdcfr", 900)):
-        exploitability, value = evaluate_policy(tree, solved(CFRPlus(tree, algo), iterations))
-        assert exploitability < 1e-4 and value == pytest.approx(-0.0856064, abs=2e-4)
+        found = evaluate_policy(tree, solved(CFRPlus(tree, algo), iterations))
+        assert found.exploitability < 1e-4 and found.value == pytest.approx(-0.0856064, abs=2e-4)
 
 
 @settings(max_examples=25)
@@ -185,20 +185,15 @@ def test_the_neural_solvers_see_the_right_tensor():
 @pytest.mark.parametrize(
     ("method", "broken", "message"),
     [
-        (
-            "returns",
-            lambda s: np.ones((len(s), 2)),
-            "not zero-sum: one of its endings pays 1 and 1",
-        ),
-        ("returns", lambda s: np.zeros((len(s), 3)), "not a two-player game"),
+        ("returns", lambda s: np.zeros((len(s), 1)), "one column for each seat"),
         ("returns", lambda s: np.zeros(len(s)), "returns must give shape"),
         ("returns", lambda s: np.full((len(s), 2), np.nan), "NaN"),
-        ("player", lambda s: np.full(len(s), 2), "not a two-player game"),
+        ("player", lambda s: np.full(len(s), 32), "a seat below 32"),
         ("player", lambda s: np.full(len(s), -1), "needs chances or sample"),
         ("player", lambda s: np.full(len(s), -3), "player must give"),
         ("legal", lambda s: np.zeros((len(s), 2), bool), "no action"),
         ("keys", lambda s: [1] * len(s), "one string"),
-        ("keys", lambda s: ["same"] * len(s), "both seats"),
+        ("keys", lambda s: ["same"] * len(s), "two seats"),
         ("step", lambda s, a: s.astype(float), "turned states"),
         ("initial", lambda count: [0] * count, "NumPy array"),
     ],
@@ -213,7 +208,7 @@ def test_a_broken_game_is_refused_with_the_reason(method, broken, message):
 def best_response(tree, policy, seat):
     """The policy with `seat` playing a pure best response, found from the last states up."""
     plan, response = realization(tree, policy), policy.copy()
-    gains = (1 - 2 * seat) * tree.payoffs * plan[tree.terminals[1 - seat]]
+    gains = tree.payoffs[seat] * plan[tree.terminals[1 - seat]]
     values = np.bincount(tree.terminals[seat], gains, len(plan))
     for state in reversed(range(tree.seats[seat], tree.seats[seat + 1])):
         own = values[tree.sequences[state] : tree.sequences[state + 1]]

@@ -27,7 +27,7 @@ def solve(
     quiet: bool = False,
     **settings: Unpack[SolveSettings],
 ) -> SolveResult:
-    """Solve a two-player zero-sum game, and keep the policy in a new run folder.
+    """Solve a game, and keep the policy in a new run folder.
 
     `game` is `kuhn`, `leduc`, `holdem`, `openspiel:NAME`, `module:Name`, or a `Game`. `settings`
     are the flags of `playout solve`, and win over the TOML file `config`. Each of `callbacks` is

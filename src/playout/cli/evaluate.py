@@ -7,6 +7,7 @@ from pathlib import Path
 
 from playout.cli.closing import describe_measures
 from playout.cli.parser import Parser, number
+from playout.cli.solve import general_sum_summary
 from playout.runs.files import Tree
 from playout.solving.results import GameEvaluation, Match
 
@@ -41,7 +42,9 @@ def main(arguments: Sequence[str]) -> tuple[Tree, str]:
     parser.add_argument(
         "--epsilon", type=number, metavar="X", help="chance of a random action (default: 0)"
     )
-    games = parser.add_argument_group("for a solved game, where an episode is a deal played twice")
+    games = parser.add_argument_group(
+        "for a solved game, where an episode is a deal, played in each seat"
+    )
     games.add_argument(
         "--against", nargs="+", metavar="WHO", help="random, a run, or in poker call or raise"
     )
@@ -82,7 +85,9 @@ def main(arguments: Sequence[str]) -> tuple[Tree, str]:
 
 def _game_summary(result: GameEvaluation) -> str:
     lines = []
-    if result.exploitability is not None:
+    if general := general_sum_summary(result):
+        lines.append(f"The policy has {general}.")
+    elif result.exploitability is not None:
         lines.append(
             f"Exploitability {result.exploitability:.6g}, value {result.value:.6g} for seat 0."
         )

@@ -25,7 +25,7 @@ _COMMANDS = {
     "export": ("playout.cli.export", "write a policy as ONNX, or a solved game's as JSON"),
     "coach": ("playout.cli.coach", "teach a policy by corrections, with no reward"),
     "plan": ("playout.cli.plan", "search a simulator for a good episode, with no training"),
-    "solve": ("playout.cli.solve", "solve a two-player game, such as poker, by self-play"),
+    "solve": ("playout.cli.solve", "solve a game, such as poker, by self-play"),
     "play": ("playout.cli.play", "play a solved game against its bot"),
     "toric": ("playout.cli.toric", "train, run and compare decoders of the toric code"),
     "fold": ("playout.cli.fold", "find the best fold of a lattice protein"),

@@ -17,12 +17,14 @@ def main(arguments: Sequence[str]) -> tuple[Tree, str]:
     )
     parser.add_argument("run", metavar="RUN", help="the run folder")
     parser.add_argument("--games", type=number, metavar="N", help="how many (default: until quit)")
-    parser.add_argument("--seat", type=number, metavar="0|1", help="yours (default: each in turn)")
+    parser.add_argument(
+        "--seat", type=number, metavar="N", help="yours, from 0 (default: each in turn)"
+    )
     parser.add_argument("--seed", type=number, metavar="N", help="repeat the same random draws")
     parser.add_average()
     parser.add_argument("--env", help="module:Name, for a run on your own game")
     values = parser.parse(arguments)
-    for name, low, high in (("games", 1, 10**9), ("seat", 0, 1), ("seed", 0, MAX_SEED)):
+    for name, low, high in (("games", 1, 10**9), ("seed", 0, MAX_SEED)):
         if name in values:
             values[name] = check_argument(name, values[name], int, low, high)
     run = RunFolder(values["run"])
@@ -31,7 +33,9 @@ def main(arguments: Sequence[str]) -> tuple[Tree, str]:
     from playout.solving.terminal import Terminal
 
     stored = StoredPolicy(run, values.get("env"), values.get("average"))
-    terminal = Terminal(stored.rules, stored.player(), values.get("seed"))
+    if "seat" in values:
+        values["seat"] = check_argument("seat", values["seat"], int, 0, stored.players - 1)
+    terminal = Terminal(stored.rules, stored.player(), values.get("seed"), stored.players)
     returns = terminal.play(values.get("games"), values.get("seat"))
     count, total = len(returns), sum(returns)
     message = f"You played {count:,} game{'s' * (count != 1)}, for a total of {total:+g}."

@@ -1,1 +1,1 @@
-"""Two-player zero-sum games: the contract, exact exploitability, and CFR+, Deep CFR and NFSP."""
+"""Games: the contract, exact exploitability, and CFR+, Deep CFR and NFSP."""

@@ -40,16 +40,18 @@ class CFRPlus(Solver):
         form = SequenceForm(tree.seats, tree.sequences, tree.parent, tree.terminals, tree.payoffs)
         # Merging changes the rounding, and CFR+ keeps to OpenSpiel's digits.
         unmerged = form, np.arange(tree.sequences[-1])
-        self._form, self._merged = unmerged if algo == "cfr" else merged_form(tree)
+        self._form, self._merged = (
+            unmerged if algo == "cfr" or tree.not_zero_sum else merged_form(tree)
+        )
         self._regrets, self._sums, self._matched = np.zeros((3, self._form.sequences[-1]))
         self._decisions = int(np.count_nonzero(tree.player >= 0))
 
     def iterate(self, most: int) -> dict[str, float]:
-        count = max(1, min(most, _WORK // (len(self._sums) + len(self._form.payoffs))))
+        count = max(1, min(most, _WORK // (len(self._sums) + self._form.payoffs.shape[1])))
         state = self._regrets, self._matched, self._sums
         _iterate(*state, self.iterations, count, tuple(self._form), tuple(self._variant))
         self.iterations += count
-        self.steps += 2 * count * self._decisions
+        self.steps += self._tree.players * count * self._decisions
         return {}
 
     def policies(self) -> dict[str, Tree]:
@@ -77,14 +79,23 @@ def _iterate(
     seats, sequences, parent, terminals, payoffs = form
     alpha, negative, gamma, prediction, lookahead = variant
     policy, plan, values = np.ones(len(sums)), np.ones(len(sums)), np.zeros(len(sums))
-    for seat in range(2):
+    players, endings = payoffs.shape
+    for seat in range(players):
         _regret_matching(matched, policy, plan, form, seat)
     for t in range(done + 1, done + count + 1):
         positive, weight = t**alpha / (t**alpha + 1) if alpha else 1.0, float(t) ** gamma
-        for seat in range(2):
-            own, other, sign = terminals[seat], terminals[1 - seat], 1.0 - 2.0 * seat
-            for terminal in range(len(payoffs)):
-                values[own[terminal]] += sign * payoffs[terminal] * plan[other[terminal]]
+        for seat in range(players):
+            own, paid = terminals[seat], payoffs[seat]
+            if players == 2:  # The usual case, without the inner loop.
+                other = terminals[1 - seat]
+                for terminal in range(endings):
+                    values[own[terminal]] += paid[terminal] * plan[other[terminal]]
+            else:
+                for terminal in range(endings):
+                    value = paid[terminal]
+                    for k in range(players):
+                        value *= 1.0 if k == seat else plan[terminals[k, terminal]]
+                    values[own[terminal]] += value
             for state in range(seats[seat + 1] - 1, seats[seat] - 1, -1):
                 value = total = improvement = 0.0
                 for s in range(sequences[state], sequences[state + 1]):

@@ -16,14 +16,14 @@ _LONGEST_GAP = {"deep-cfr": 5, "nfsp": 50}
 
 
 class ExactEvaluator:
-    """For a game whose tree fits. The run keeps tables: CFR's latest, or a network's best."""
+    """For a game whose tree fits. The run keeps the best table, or the latest if it converges."""
 
     label, logarithmic = "exploitability", True
 
     def __init__(self, config: SolveConfig, rules: Rules, tree: GameTree) -> None:
         self._config, self._rules, self._tree = config, rules, tree
         self._states = {"keys": pack_keys(tree.keys), "legal": tree.legal}
-        self.keeps_best = config.algo not in TABULAR
+        self.keeps_best = config.algo not in TABULAR or not tree.converges
         self.best: Tree = {}
 
     def gap(self, iterations: int) -> int:
@@ -40,10 +40,14 @@ class ExactEvaluator:
             for name, policy in solver.policies().items()
         }
         results = {name: evaluate_policy(self._tree, table) for name, table in tables.items()}
-        row = results[self._config.average]._asdict()
+        result = results[self._config.average]
+        row: Tree = {"exploitability": result.exploitability, "value": result.value}
+        if self._tree.not_zero_sum:
+            row["nash_conv"] = result.nash_conv
         if not self.keeps_best or row["exploitability"] <= self.best.get("exploitability", 1e308):
             policies = {name: {"table": table} for name, table in tables.items()}
             self.best = row | {"iterations": solver.iterations, "policies": policies}
+            self.best["values"] = result.values
         if len(results) > 1:
             row = row | {f"exploitability_{name}": v.exploitability for name, v in results.items()}
         return row["exploitability"], row

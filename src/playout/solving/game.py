@@ -15,7 +15,7 @@ State = Any
 
 
 class Game(Protocol):
-    """A two-player, zero-sum, turn-based game, on batches of states.
+    """A turn-based game, on batches of states. The neural solvers need two players and a zero sum.
 
     A method is given only states that it makes sense for, and never an empty batch.
 
@@ -39,7 +39,7 @@ class Game(Protocol):
         """`count` copies of the state before anything has happened."""
 
     def player(self, states: States) -> np.ndarray:
-        """`[B]`: the seat to move, 0 or 1, or `CHANCE` (-1), or `OVER` (-2)."""
+        """`[B]`: the seat to move, from 0, or `CHANCE` (-1), or `OVER` (-2)."""
 
     def legal(self, states: States) -> np.ndarray:
         """Bool `[B, actions]`, for the player to move."""
@@ -51,4 +51,4 @@ class Game(Protocol):
         """Each information state: all that the player to move has seen and done, as text."""
 
     def returns(self, states: States) -> np.ndarray:
-        """`[B, 2]`: what each seat has won, once the game is over."""
+        """`[B, players]`: what each seat has won, once the game is over."""

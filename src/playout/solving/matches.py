@@ -1,4 +1,4 @@
-"""Duplicate matches: each deal is played twice, with the seats swapped."""
+"""Duplicate matches: each deal is played once with the policy in each seat."""
 
 from collections.abc import Callable
 
@@ -20,13 +20,17 @@ def duplicate(
     deals: int,
     seed: int,
     tick: Callable[[int], None] = lambda _: None,
+    players: int = 2,
 ) -> np.ndarray:
-    """`player`'s mean return over the two games of each deal."""
+    """`player`'s mean return over the games of each deal. `opponent` has all the other seats."""
     returns = []
     for start in range(0, deals, _BATCH):
         count, seeds = min(_BATCH, deals - start), [seed, 6, start]
-        first = _play(rules, (player, opponent), count, seeds)
-        returns.append((first - _play(rules, (opponent, player), count, seeds)) / 2)
+        total = np.zeros(count)
+        for own in range(players):
+            seats = [player if seat == own else opponent for seat in range(players)]
+            total += _play(rules, seats, own, count, seeds)
+        returns.append(total / players)
         tick(start + count)
     return np.concatenate(returns)
 
@@ -40,12 +44,15 @@ def summary(opponent: str, returns: np.ndarray) -> Match:
     return Match(opponent, len(returns), mean, mean - margin, mean + margin)
 
 
-def _play(rules: Rules, seats: tuple[Player, Player], count: int, seeds: list[int]) -> np.ndarray:
+def _play(rules: Rules, seats: list[Player], paid: int, count: int, seeds: list[int]) -> np.ndarray:
     rng = np.random.default_rng(seeds)
-    chance, draws = seed_streams(rng.bit_generator.random_raw(count)), rng.random((2, count))
+    chance, draws = (
+        seed_streams(rng.bit_generator.random_raw(count)),
+        rng.random((len(seats), count)),
+    )
 
     def choose(seat: int, states: States, games: np.ndarray) -> np.ndarray:
         policy = seats[seat].sampling_policy(seat, states, draws[seat, games])
         return pick(policy, rng.random(len(games)))
 
-    return rules.play(count, choose, chance)
+    return rules.play(count, choose, chance, paid)

@@ -20,20 +20,28 @@ PREFIX = "openspiel:"
 
 
 class OpenSpielGame(ObjectGame):
-    """`name` is OpenSpiel's own string, with any parameters: `liars_dice(dice_sides=4)`."""
+    """`name` is OpenSpiel's own string, with any parameters: `liars_dice(dice_sides=4)`.
+
+    Where the players move at once, they take turns here, and none sees the others' choices.
+    """
 
     def __init__(self, name: str) -> None:
         game = _load(name)
-        kind = game.get_type()
+        kind = game.get_type()  # Of the game itself: the turn-based form claims to have everything.
+        _check(name, game)
+        self._simultaneous = kind.dynamics.name == "SIMULTANEOUS"
+        if kind.utility.name != "ZERO_SUM" or game.num_players() != 2:
+            self.not_zero_sum = _not_zero_sum(name, game)
+        if self._simultaneous:
+            game = importlib.import_module("pyspiel").convert_to_turn_based(game)
         self._name, self._perfect = name, kind.information.name == "PERFECT_INFORMATION"
         self._has_keys = kind.provides_information_state_string
         self._has_view = kind.provides_observation_string
         self._has_tensor = kind.provides_information_state_tensor
-        _check(name, game)
         super().__init__(
             game.new_initial_state, game.num_distinct_actions(), game.max_chance_outcomes()
         )
-        self.open_moves = self._perfect
+        self.open_moves = self._perfect and not self._simultaneous
         if self._has_tensor or (self._perfect and kind.provides_observation_tensor):
             self.features = self._features
         else:
@@ -51,11 +59,16 @@ class OpenSpielGame(ObjectGame):
         return OpenSpielGame, (self._name,)
 
     def keys(self, states: States) -> list[str]:
-        return super().keys(states) if self._has_keys else [s.history_str() for s in states]
+        if self._has_keys:
+            return super().keys(states)
+        if self._simultaneous:  # The wrapped state has only the moves that all have seen.
+            seen = (state.simultaneous_game_state().history_str() for state in states)
+            return [f"{s.current_player()}: {key}" for s, key in zip(states, seen, strict=True)]
+        return [state.history_str() for state in states]
 
     def view(self, state: "pyspiel.State", seat: int) -> str:
         if self._perfect:
-            return str(state).rstrip()
+            return str(state.simultaneous_game_state() if self._simultaneous else state).rstrip()
         if self._has_keys:
             return state.information_state_string(seat).rstrip()
         return state.observation_string(seat).rstrip() if self._has_view else ""
@@ -91,18 +104,20 @@ def _load(name: str) -> "pyspiel.Game":
 
 
 def _check(name: str, game: "pyspiel.Game") -> None:
-    kind, title, called = game.get_type(), PREFIX + name, name if "(" in name else f"{name}()"
-    if game.num_players() != 2:
-        raise PlayoutError(f"{title} is not a two-player game: it has {game.num_players()}.")
-    if kind.utility.name != "ZERO_SUM":
-        utility = kind.utility.name.lower().replace("_", "-")
-        remedy = f" Use '{PREFIX}zerosum(game={called})'." * (utility == "constant-sum")
-        raise PlayoutError(f"{title} is not zero-sum: its payoffs are {utility}.{remedy}")
-    if kind.dynamics.name != "SEQUENTIAL":
+    mean_field = game.get_type().dynamics.name == "MEAN_FIELD"
+    if mean_field or game.num_players() < 2:
         raise PlayoutError(
-            f"{title} is not turn-based: its players move at once. "
-            f"Use '{PREFIX}turn_based_simultaneous_game(game={called})'."
+            f"{PREFIX}{name} is a {'mean-field' if mean_field else 'one-player'} game, and solve "
+            "needs two players or more. Use OpenSpiel's own solvers for it."
         )
+
+
+def _not_zero_sum(name: str, game: "pyspiel.Game") -> str:
+    if (players := game.num_players()) != 2:
+        return f"it has {players} players."
+    utility, called = game.get_type().utility.name, name if "(" in name else f"{name}()"
+    remedy = f" Use '{PREFIX}zerosum(game={called})'." * (utility == "CONSTANT_SUM")
+    return f"its payoffs are {utility.lower().replace('_', '-')}.{remedy}"
 
 
 @contextlib.contextmanager

@@ -62,7 +62,7 @@ def network_fn(weights: Weights, rule: NetworkFn) -> NetworkFn:
 
 
 class Player:
-    """A policy for both seats."""
+    """A policy for every seat."""
 
     def probabilities(self, seat: int, states: States, past: Past = ()) -> np.ndarray:
         """`[B, actions]`, in states in which `seat` is to move."""

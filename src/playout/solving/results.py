@@ -18,6 +18,9 @@ class SolveResult(RunResult):
     exploitability: float | None  # Of the run's policy; None where it cannot be exact.
     value: float | None  # Seat 0's expected return under that policy.
     best_iterations: int  # When that policy was saved.
+    nash_conv: float | None = None  # The exploitability times the number of players.
+    values: tuple[float, ...] | None = None  # Each seat's expected return.
+    converges: bool = True  # Whether theory promises that the solver approaches an equilibrium.
 
 
 @dataclass(frozen=True)
@@ -43,3 +46,5 @@ class GameEvaluation:
     mean_return: float
     returns: list[float]
     seed: int
+    nash_conv: float | None = None
+    values: tuple[float, ...] | None = None

@@ -10,6 +10,7 @@ from playout.errors import PlayoutError
 from playout.solving.game import CHANCE, OVER, Game, States
 
 MAX_MOVES = 20_000
+MAX_PLAYERS = 32
 _REQUIRED = ("actions", "initial", "player", "legal", "step", "keys", "returns")
 
 ChanceSeeds = Callable[[np.ndarray], np.ndarray]
@@ -22,8 +23,12 @@ NetworkFn = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From features and legal actions to one row, or one number, for each."""
 
 
+class NotZeroSum(PlayoutError):
+    """The game is not a two-player zero-sum one."""
+
+
 class Rules:
-    """Wraps a `Game`, called `name` in messages. Values are seat 0's."""
+    """Wraps a `Game`, called `name` in messages."""
 
     def __init__(self, game: Game, name: str) -> None:
         if missing := [member for member in _REQUIRED if not hasattr(game, member)]:
@@ -42,12 +47,10 @@ class Rules:
 
     def player(self, states: States) -> np.ndarray:
         player = self._shaped("player", self.game.player(states), len(states))
-        if player.max() > 1:
-            raise PlayoutError(
-                f"{self.name} is not a two-player game: it gives the turn to player {player.max()}."
+        if player.dtype.kind not in "iub" or player.min() < OVER or player.max() >= MAX_PLAYERS:
+            raise self._broken(
+                f"player must give a seat below {MAX_PLAYERS}, -1 for chance or -2 for the end"
             )
-        if player.dtype.kind not in "iub" or player.min() < OVER:
-            raise self._broken("player must give 0, 1, -1 for chance or -2 for the end")
         return player.astype(np.int8)
 
     def legal(self, states: States) -> np.ndarray:
@@ -80,21 +83,24 @@ class Rules:
             raise self._broken("keys must give one string for each state")
         return keys
 
-    def returns(self, states: States) -> np.ndarray:
+    def payoffs(self, states: States) -> np.ndarray:
+        """`[B, players]`: every seat's return."""
         returns = np.asarray(self.game.returns(states), np.float64)
-        if returns.ndim == 2 and returns.shape[1] != 2:
-            raise PlayoutError(
-                f"{self.name} is not a two-player game: it has returns for {returns.shape[1]}."
+        if returns.ndim != 2 or len(returns) != len(states) or returns.shape[1] > MAX_PLAYERS:
+            raise self._broken(
+                f"returns must give shape [B, players], for up to {MAX_PLAYERS} players, "
+                f"not {returns.shape}"
             )
-        if not np.isfinite(self._shaped("returns", returns, len(states), 2)).all():
+        if not np.isfinite(returns).all():
             raise self._broken("returns holds NaN or infinity")
-        uneven = np.abs(returns.sum(axis=1)) > 1e-6 * np.abs(returns[:, 0]) + 1e-12
-        if uneven.any():
-            one, other = returns[uneven][0]
-            raise PlayoutError(
-                f"{self.name} is not zero-sum: one of its endings pays {one:g} and {other:g}."
-            )
-        return returns[:, 0]
+        return returns
+
+    def returns(self, states: States) -> np.ndarray:
+        """Seat 0's, in a two-player zero-sum game."""
+        payoffs = self.payoffs(states)
+        if reason := not_zero_sum(payoffs):
+            raise NotZeroSum(f"{self.name} {reason}.")
+        return payoffs[:, 0]
 
     def observe(self, states: States) -> np.ndarray:
         """What a memory stores of each state. `features` turns that into a network's inputs."""
@@ -128,18 +134,25 @@ class Rules:
             player[rows] = self.player(after)
         raise self.too_long()
 
-    def play(self, count: int, choose: ActionFn, seeds: ChanceSeeds) -> np.ndarray:
-        """Play `count` games side by side, and give their returns. `seeds` is indexed by game."""
+    def play(
+        self, count: int, choose: ActionFn, seeds: ChanceSeeds, paid: int | None = None
+    ) -> np.ndarray:
+        """Play `count` games side by side. `seeds` is indexed by game.
+
+        Gives the payoffs of the seat `paid`, or else the `returns` of a zero-sum game.
+        """
         states, games, returns = self.initial(count), np.arange(count), np.zeros(count)
         for _ in range(MAX_MOVES):
             player = self.resolve_chance(states, lambda rows: seeds(games[rows]))  # noqa: B023
             if (over := player == OVER).any():
-                returns[games[over]] = self.returns(states[over])
+                ends = states[over]
+                won = self.returns(ends) if paid is None else self.payoffs(ends)[:, paid]
+                returns[games[over]] = won
                 if over.all():
                     return returns
                 states, games, player = states[~over], games[~over], player[~over]
             actions = np.empty(len(states), np.int64)
-            for seat in (0, 1):
+            for seat in range(player.max() + 1):
                 if len(rows := np.flatnonzero(player == seat)):
                     actions[rows] = choose(seat, states[rows], games[rows])
             states = self.step(states, actions)
@@ -161,6 +174,17 @@ class Rules:
 
     def _broken(self, what: str) -> PlayoutError:
         return PlayoutError(f"{self.name} breaks the Game contract: {what}.")
+
+
+def not_zero_sum(payoffs: np.ndarray, total: float = 0.0) -> str:
+    """Why these endings are not those of two players who share `total`, or "" if they are."""
+    if (players := payoffs.shape[1]) != 2:
+        return f"has {players} player{'s' * (players != 1)}"
+    uneven = np.abs(payoffs.sum(axis=1) - total) > 1e-6 * np.abs(payoffs).max(axis=1) + 1e-12
+    if not uneven.any():
+        return ""
+    one, other = payoffs[uneven][0]
+    return f"is not zero-sum (one of its endings pays {one:g} and {other:g})"
 
 
 def seeds_from(rng: np.random.Generator) -> ChanceSeeds:

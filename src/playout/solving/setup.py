@@ -18,7 +18,7 @@ from playout.solving.cfr import CFRPlus
 from playout.solving.config import DEFAULT_ITERATIONS, DEFAULTS, MAX_TRAVERSAL, TABULAR, SolveConfig
 from playout.solving.evaluators import Evaluator, ExactEvaluator, MatchEvaluator
 from playout.solving.executor import open_executor
-from playout.solving.rules import Rules
+from playout.solving.rules import NotZeroSum, Rules
 from playout.solving.solver import Solver
 from playout.solving.sources import GameSource
 from playout.solving.stats import GameStats, game_stats, observation_layout
@@ -47,6 +47,7 @@ class Setup(NamedTuple):
         return {
             "game": self.config.game,
             "actions": self.rules.actions,
+            "players": self.tree.players if self.tree else 2,
             "average": self.config.average,
             "nodes": self.tree and len(self.tree.player),  # None: there is no tree.
             "survey": self.stats and self.stats._asdict(),
@@ -65,13 +66,21 @@ def for_new_run(
     """`given` names the settings that were given directly, and so must have an effect."""
     asked = SolveConfig.build(values)
     given = [name for name in given if name != "workers" or asked.workers]
-    algos, stats = asked.algos_for(given), None
-    tree = _tree(rules, asked, algos, say)
+    algos = asked.algos_for(given)
+    found = _survey(rules, asked, algos, say)
+    tree, stats = (found, None) if isinstance(found, GameTree) else (None, found)
+    if tree is not None and tree.not_zero_sum and algos[0] not in TABULAR:
+        raise PlayoutError(
+            f"{rules.name} {tree.not_zero_sum}, and deep-cfr and nfsp need a two-player zero-sum "
+            "game. Give --algo cfr, with none of their settings."
+        )
+    if tree is not None and not tree.converges:
+        say(f"{rules.name} {tree.not_zero_sum}, so convergence to an equilibrium is not promised.")
     algo = algos[0] if tree is not None or len(algos) == 1 else None
     defaults: dict[str, object] = {}
     if algo not in TABULAR:
         rules = rules if tree is None else TreeRules(tree, rules.name)
-        stats = game_stats(rules)
+        stats = stats or game_stats(rules)
         algo = algo or ("deep-cfr" if stats.traversal <= MAX_TRAVERSAL else "nfsp")
         defaults = DEFAULTS.get((algo, tree is not None), {}) | {"merge": tree is not None}
         if asked.disk_gb:
@@ -149,26 +158,31 @@ def _row_bytes(rules: Rules) -> int:
     return row_bytes(observation_layout(rules)) + 4 * rules.actions + 4
 
 
-def _tree(rules: Rules, asked: SolveConfig, algos: list[str], say: Say) -> GameTree | None:
-    """The game's tree, or None if it has none and the run can do without."""
+def _survey(rules: Rules, asked: SolveConfig, algos: list[str], say: Say) -> GameTree | GameStats:
+    """The game's tree, or its statistics if it has none and the run can do without."""
     try:
         return flatten(rules, asked.max_nodes, features=algos[0] not in TABULAR)
     except NoTree as error:
         reason = str(error)
-    if algos[0] in TABULAR and not hasattr(rules.game, "features"):
+    inexact = f"{rules.name} cannot be solved exactly, since {reason}."
+    if not hasattr(rules.game, "features"):
         blind = getattr(rules.game, "no_features", "it has no `features`")
+        raise PlayoutError(f"{inexact} Nor can --algo deep-cfr or nfsp see it, since {blind}.")
+    try:
+        if hasattr(rules.game, "not_zero_sum"):
+            raise NotZeroSum(rules.game.not_zero_sum)
+        stats = game_stats(rules)
+    except NotZeroSum as error:
         raise PlayoutError(
-            f"{rules.name} cannot be solved exactly, since {reason}. Nor can --algo deep-cfr or "
-            f"nfsp see it, since {blind}."
-        )
+            f"{inexact} And deep-cfr and nfsp need a two-player zero-sum game, but {error}"
+        ) from None
     if algos[-1] in TABULAR:
-        raise PlayoutError(
-            f"{rules.name} cannot be solved exactly: {reason}. Use --algo deep-cfr or --algo nfsp."
-        )
+        deep = "--algo deep-cfr or " * (stats.traversal <= MAX_TRAVERSAL)
+        raise PlayoutError(f"{inexact} Use {deep}--algo nfsp.")
     if asked.stop_at is not None:
         raise _cannot_stop_at(rules, reason)
     say(f"There will be no exact exploitability: {reason}.")
-    return None
+    return stats
 
 
 def _check_fits(setup: Setup, given: Collection[str]) -> None:

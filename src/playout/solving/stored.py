@@ -41,6 +41,7 @@ class StoredPolicy:
             raise PlayoutError(f"{run.path} is not a solved game. Give a run of `playout solve`.")
         self.run, self.name, self._env = run, run.spec["game"], env
         self.stored = run.load_policy()
+        self.players: int = run.spec.get("players", 2)
         self.average = average or run.spec["average"]
         if self.average not in self.stored["policies"]:
             known = " or ".join(self.stored["policies"])
@@ -79,15 +80,16 @@ class StoredPolicy:
         lbr_deals: int | None,
         quiet: bool,
     ) -> GameEvaluation:
-        rules, exploitability, value = self.rules, None, None
+        rules, found = self.rules, None
         against = against or list(self._baselines)
         names = [against] if isinstance(against, str | os.PathLike) else against
         lbr_deals = self._lbr_deals(lbr_deals)
         if exact is not False:
             try:
                 tree = self.tree()
-                exploitability, value = evaluate_policy(tree, self.player().table(tree))
-                if tree.features is not None or all(name in self._baselines for name in names):
+                found = evaluate_policy(tree, self.player().table(tree))
+                suits = tree.features is not None or all(name in self._baselines for name in names)
+                if suits and not tree.not_zero_sum:
                     rules = TreeRules(tree, self.name)  # The same games, played much faster.
             except NoTree as reason:
                 if exact:
@@ -100,20 +102,24 @@ class StoredPolicy:
         with Progress(quiet) as progress:
             for name, opponent in opponents:
                 tick = _ticker(progress, f"against {name}", len(seeds))
-                returns = duplicate(rules, player, opponent, len(seeds), seeds.start, tick)
+                returns = duplicate(
+                    rules, player, opponent, len(seeds), seeds.start, tick, self.players
+                )
                 played.append((summary(name, returns), returns))
             if self._lbr and lbr_deals:
                 tick = _ticker(progress, name := "local best response", lbr_deals)
                 lbr = summary(name, self._lbr(player, lbr_deals, seeds.start, tick))
         return GameEvaluation(
             run=str(self.run.path),
-            exploitability=exploitability,
-            value=value,
+            exploitability=found.exploitability if found else None,
+            value=found.value if found else None,
             matches=[match for match, _ in played],
             local_best_response=lbr,
             mean_return=played[0][0].mean_return,
             returns=played[0][1].tolist(),
             seed=seeds.start,
+            nash_conv=found.nash_conv if found else None,
+            values=tuple(found.values) if found else None,
         )
 
     def export(self) -> bytes:

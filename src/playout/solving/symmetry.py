@@ -22,7 +22,7 @@ class SequenceForm(NamedTuple):
 
 
 def merged_form(tree: GameTree) -> tuple[SequenceForm, np.ndarray]:
-    """The merged game, and the sequence in it of each of the tree's."""
+    """A two-player zero-sum game merged, and the sequence in it of each of the tree's."""
     sizes = np.diff(tree.sequences).astype(np.int64)
     state = np.repeat(np.arange(len(sizes)), sizes)  # Of each sequence but the empty one.
     place = np.arange(1, len(state) + 1) - tree.sequences[state]
@@ -37,14 +37,14 @@ def merged_form(tree: GameTree) -> tuple[SequenceForm, np.ndarray]:
         sequences=sequences,
         parent=merged[tree.parent[kept]].astype(np.uint32),
         terminals=np.array(np.unravel_index(cells, shape), np.uint32),
-        payoffs=np.bincount(cell, tree.payoffs).astype(np.float64),
+        payoffs=np.outer([1.0, -1.0], np.bincount(cell, tree.payoffs[0])),
     )
     return form, merged
 
 
 def _colours(tree: GameTree, state: np.ndarray, place: np.ndarray) -> np.ndarray:
     """A hash for each state: of its past, and of the payoffs and states that follow each action."""
-    places, payoffs = _mixed(place.astype(np.uint64)), _mixed(tree.payoffs.view(np.uint64))
+    places, payoffs = _mixed(place.astype(np.uint64)), _mixed(tree.payoffs[0].view(np.uint64))
     colour = np.repeat(np.arange(2, dtype=np.uint64), np.diff(tree.seats))
     count = 0
     while count < (count := len(np.unique(colour))):

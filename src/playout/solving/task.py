@@ -27,6 +27,7 @@ class SolveTask(Task[SolveResult]):
         title = f"{'Resuming' if checkpoint else 'Solving'} {config.game} by {config.algo}"
         super().__init__(folder, config, checkpoint, title)
         self._solver, self._evaluator = solver, evaluator
+        self._converges = setup.tree is None or setup.tree.converges
         self._curve: list[list[float]] = []  # The iteration and the score of some evaluations.
         self._unlogged: dict[str, float] = {}  # The latest iteration's metrics.
         if checkpoint is not None:
@@ -75,6 +76,8 @@ class SolveTask(Task[SolveResult]):
 
     def result(self, stop_reason: str, seconds: float) -> SolveResult:
         best = self._evaluator.best
+        # An earlier version's checkpoint has only seat 0's value, of a zero-sum game.
+        values = best.get("values", [best["value"], -best["value"]]) if best else None
         return SolveResult(
             run=str(self.folder.path),
             game=self.config.game,
@@ -85,6 +88,9 @@ class SolveTask(Task[SolveResult]):
             exploitability=best.get("exploitability"),
             value=best.get("value"),
             best_iterations=best.get("iterations", self.count),
+            nash_conv=best["exploitability"] * len(values) if values else None,
+            values=tuple(values) if values else None,
+            converges=self._converges,
         )
 
     def status(self) -> str:

@@ -16,8 +16,8 @@ _QUIT = ("q", "quit", "exit")
 
 
 class Terminal:
-    def __init__(self, rules: Rules, bot: Player, seed: int | None) -> None:
-        self._rules, self._game, self._bot = rules, rules.game, bot
+    def __init__(self, rules: Rules, bot: Player, seed: int | None, players: int = 2) -> None:
+        self._rules, self._game, self._bot, self._players = rules, rules.game, bot, players
         self._chance, self._moves = np.random.default_rng(seed).spawn(2)
 
     def play(self, games: int | None, seat: int | None) -> list[float]:
@@ -28,16 +28,18 @@ class Terminal:
         returns: list[float] = []
         try:
             for number in itertools.islice(itertools.count(), games):
-                mine = number % 2 if seat is None else seat
+                mine = number % self._players if seat is None else seat
                 print(f"\nGame {number + 1} of {self._rules.name}. You have seat {mine}.")
-                returns.append(won := self._one_game(mine) + 0.0)
-                outcome = f"You {'win' if won > 0 else 'lose'} {abs(won):g}" if won else "A draw"
+                payoffs = self._one_game(mine)
+                returns.append(won := float(payoffs[mine]) + 0.0)
+                nothing = "You win 0" if payoffs.any() else "A draw"
+                outcome = f"You {'win' if won > 0 else 'lose'} {abs(won):g}" if won else nothing
                 print(f"{outcome}. Your total is {sum(returns):+g}.")
         except (EOFError, KeyboardInterrupt):
             print()
         return returns
 
-    def _one_game(self, seat: int) -> float:
+    def _one_game(self, seat: int) -> np.ndarray:
         rules, draw = self._rules, self._moves.random(1)
         states = rules.initial(1)
         while (player := int(rules.resolve_chance(states, seeds_from(self._chance))[0])) != OVER:
@@ -51,7 +53,7 @@ class Terminal:
             states = rules.step(states, np.array([action]))
         if hasattr(self._game, "view"):
             print(self._game.view(states[0], seat))
-        return float(rules.returns(states)[0]) * (1 - 2 * seat)
+        return rules.payoffs(states)[0]
 
     def _ask(self, states: States, seat: int) -> int:
         game, legal = self._game, np.flatnonzero(self._rules.legal(states)[0]).tolist()

@@ -6,7 +6,7 @@ import numpy as np
 
 from playout.errors import PlayoutError
 from playout.solving.game import OVER, States
-from playout.solving.rules import Rules
+from playout.solving.rules import Rules, not_zero_sum
 from playout.solving.stats import branches, count_nodes
 
 _MAX_CELLS = 2 * 10**8  # In a table with a row for each information state.
@@ -19,7 +19,7 @@ class NoTree(PlayoutError):
 
 @dataclass(frozen=True)
 class GameTree:
-    """N nodes in breadth-first order, and I information states: seat 0's and then seat 1's.
+    """N nodes in breadth-first order, and I information states: seat 0's, seat 1's and so on.
 
     A sequence is an information state with one of its legal actions, numbered from 1 in the order
     of `legal`. Sequence 0 is the empty one. With the Z terminal nodes that pay anything, they make
@@ -35,12 +35,19 @@ class GameTree:
     keys: list[str]  # [I]
     legal: np.ndarray  # [I, actions]
     features: np.ndarray | None  # [I, width]
-    seats: np.ndarray  # [3]: seat s has information states seats[s] to seats[s + 1]
+    seats: np.ndarray  # [players + 1]: seat s has information states seats[s] to seats[s + 1]
     sequences: np.ndarray  # [I + 1]: state i has sequences[i] to sequences[i + 1]
     parent: np.ndarray  # [I]: the seat's own last sequence, which belongs to an earlier state
 
-    terminals: np.ndarray  # [2, Z]: each seat's last sequence
-    payoffs: np.ndarray  # [Z]: seat 0's return, times the chance of the terminal node
+    terminals: np.ndarray  # [players, Z]: each seat's last sequence
+    payoffs: np.ndarray  # [players, Z]: each seat's return, times the chance of the terminal node
+
+    not_zero_sum: str  # Why it is not a two-player zero-sum game, as a clause, or "".
+    converges: bool  # CFR is sure to: there is one player, or two who share a constant sum.
+
+    @property
+    def players(self) -> int:
+        return len(self.seats) - 1
 
     def of(self, seat: int) -> slice:
         return slice(self.seats[seat], self.seats[seat + 1])
@@ -64,18 +71,20 @@ def flatten(rules: Rules, max_nodes: int, features: bool = False) -> GameTree:
         raise too_large
 
     found = _InformationStates(rules, features)
-    states, chance, reach, last = rules.initial(1), np.ones(1), np.ones(1), np.zeros((1, 2), int)
-    levels, terminals, payoffs, nodes = [], [], [], 1
+    states, chance, reach, last = rules.initial(1), np.ones(1), np.ones(1), np.zeros((1, 1), int)
+    levels, terminals, payoffs, endings, nodes = [], [], [], [], 1
     while True:
         player = rules.player(states)
         parents, actions, edge_chance = branches(rules, states, player)
         if (nodes := nodes + len(parents)) > max_nodes:
             raise too_large
         returns, state = np.zeros(len(states)), np.full(len(states), -1)
-        if (over := player == OVER).any():
-            returns[over] = rules.returns(states[over])
-        terminals.append(last[returns != 0])
-        payoffs.append((reach * returns)[returns != 0])
+        last = _widened(last, player.max() + 1)
+        if len(over := np.flatnonzero(player == OVER)):
+            endings.append(paid := rules.payoffs(states[over]))
+            returns[over], pays = paid[:, 0], paid.any(axis=1)
+            terminals.append(last[over[pays]])
+            payoffs.append(reach[over[pays], None] * paid[pays])
         moved = np.flatnonzero(player[parents] >= 0)
         following = last[parents]
         if len(rows := np.flatnonzero(player >= 0)):
@@ -93,7 +102,15 @@ def flatten(rules: Rules, max_nodes: int, features: bool = False) -> GameTree:
         chance, reach, last = edge_chance, reach[parents] * edge_chance, following
     if not found.ids:
         raise PlayoutError(f"No player ever moves in {rules.name}, so there is nothing to solve.")
+    players = endings[0].shape[1]
+    if last.shape[1] > players or any(paid.shape[1] != players for paid in endings):
+        raise PlayoutError(
+            f"{rules.name} breaks the Game contract: returns must have one column for each seat, "
+            "in every ending."
+        )
 
+    ends = np.concatenate(endings)
+    last = np.concatenate([_widened(own, players) for own in terminals])
     player, state, degree, chance, returns = map(np.concatenate, zip(*levels, strict=True))
     order = np.argsort(found.seat, kind="stable")
     rank, legal, keys = np.argsort(order), found.legal[order], list(found.ids)
@@ -108,12 +125,19 @@ def flatten(rules: Rules, max_nodes: int, features: bool = False) -> GameTree:
         keys=[keys[index] for index in order.tolist()],
         legal=legal,
         features=np.concatenate(found.features)[order] if features else None,
-        seats=np.searchsorted(found.seat[order], [0, 1, 2]),
+        seats=np.searchsorted(found.seat[order], np.arange(players + 1)),
         sequences=_starts(legal.sum(axis=1)).astype(np.uint32),
         parent=sequence_of[found.parent[order]],
-        terminals=np.ascontiguousarray(sequence_of[np.concatenate(terminals)].T),
-        payoffs=np.concatenate(payoffs),
+        terminals=np.ascontiguousarray(sequence_of[last].T),
+        payoffs=np.ascontiguousarray(np.concatenate(payoffs).T),
+        not_zero_sum=not_zero_sum(ends),
+        converges=players == 1 or not not_zero_sum(ends, ends[0].sum()),
     )
+
+
+def _widened(last: np.ndarray, seats: int) -> np.ndarray:
+    """With the empty sequence for each seat that has not moved yet."""
+    return np.pad(last, [(0, 0), (0, seats - last.shape[1])]) if seats > last.shape[1] else last
 
 
 def _starts(sizes: np.ndarray) -> np.ndarray:
@@ -146,7 +170,7 @@ class _InformationStates:
         if self._wants_features and len(new):
             self.features.append(self._rules.observe(states[new]))
         for differs, problem in (
-            (self.seat[ids] != seat, "belongs to both seats"),
+            (self.seat[ids] != seat, "belongs to two seats"),
             ((self.legal[ids] != legal).any(axis=1), "has different legal actions in two places"),
             (self.parent[ids] != parent, "forgets the player's own past (imperfect recall)"),
         ):

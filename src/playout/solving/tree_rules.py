@@ -8,7 +8,7 @@ from playout.solving.tree import GameTree
 
 
 class TreeRules(Rules):
-    """An observation is the information state's number among its seat's own."""
+    """For a zero-sum tree. An observation is an information state's number within its seat."""
 
     def __init__(self, tree: GameTree, name: str) -> None:
         self.tree, self.name, self.actions = tree, name, tree.legal.shape[1]
@@ -40,6 +40,9 @@ class TreeRules(Rules):
 
     def keys(self, states: States) -> list[str]:
         return [self.tree.keys[index] for index in self.tree.state.take(states).tolist()]
+
+    def payoffs(self, states: States) -> np.ndarray:
+        return np.outer(self.returns(states), [1, -1])
 
     def returns(self, states: States) -> np.ndarray:
         return self.tree.returns.take(states)

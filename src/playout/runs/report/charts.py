@@ -46,7 +46,7 @@ def chart(lines: Sequence[Line], metric: Metric, axis: str) -> Element:
     curves = [curve for item in drawn for curve in (item.curve, *item.seeds)]
     x = np.concatenate([curve.x for curve in curves])
     y = np.concatenate([part for curve in curves for part in (curve.y, *(curve.interval or ()))])
-    converging = metric.name.startswith("exploitability")
+    converging = metric.name.startswith(("exploitability", "nash_conv"))
     unit, label = 1, axis
     if axis == "seconds":
         unit, label = next((u[1:] for u in _TIME_UNITS if x.max() > u[0]), (unit, label))
