@@ -9,7 +9,8 @@ from folds import ACIDS, TWENTY
 from hypothesis import given
 from hypothesis import strategies as st
 
-from playout import PlayoutError
+from playout import PlayoutError, fold
+from playout.errors import PlayoutWarning
 from playout.problems.folding.reading import MAX_RECORDS, parse_records, read_records
 from playout.problems.folding.sequences import MAX_RESIDUES, classes_of, parse_sequence
 
@@ -44,10 +45,11 @@ _SHORTHAND = st.recursive(
 
 @given(_SHORTHAND)
 def test_nested_shorthand_expands_to_what_it_was_built_from(pair):
-    assert parse_sequence(pair[0]).sequence == pair[1]
+    assert parse_sequence(pair[0], amino=True).sequence == pair[1]
 
 
-@given(st.text("HPhpa()[]0129_^{}* \n\r>;#ß²\0", max_size=30) | st.text(max_size=20))
+@pytest.mark.filterwarnings("ignore::playout.errors.PlayoutWarning")
+@given(st.text("HPhpa-.x()[]0129_^{}* \n\r>;#ß²\0", max_size=30) | st.text(max_size=20))
 def test_any_text_is_read_or_refused(text):
     try:
         records = read_records(text) + parse_records(text)
@@ -55,7 +57,7 @@ def test_any_text_is_read_or_refused(text):
         assert str(error).endswith(".")
     else:
         assert all(0 < len(r.sequence) <= MAX_RESIDUES for r in records)
-        assert all(set(r.sequence) <= set(ACIDS) and r.name.isprintable() for r in records)
+        assert all(set(r.sequence) <= {*ACIDS, *"UOJBZX"} and r.name.isprintable() for r in records)
 
 
 def test_h_and_p_are_amino_acids_only_when_asked_or_among_others():
@@ -80,6 +82,10 @@ def test_h_and_p_are_amino_acids_only_when_asked_or_among_others():
         ("2HP", "not a count"),
         ("MKVLA 60", "not a count"),
         ("H0P", "not a count"),
+        ("A-3", "not a count"),
+        ("---", "empty"),
+        ("Met-Lys-Val", "three-letter codes"),
+        ("MetLysVal", "three-letter codes"),
         ("missing.fasta", "Cannot read .*missing.fasta"),
     ],
 )
@@ -126,7 +132,32 @@ def test_untidy_fasta_reads_as_biopython_reads_the_clean_file(
     Path("saved.fa").write_bytes(end.join(lines).encode(encoding))
     with Path("clean.fa").open() as file:
         expected = [(r.description, str(r.seq)) for r in SeqIO.parse(file, "fasta")]
-    assert [record[:2] for record in read_records("saved.fa")] == expected
+    assert [record[:2] for record in read_records("saved.fa", amino=True)] == expected
+
+
+def test_rare_letters_and_gaps_fold_with_one_warning():
+    Path("in.fa").write_text(">a\nMKV--W.G*--\n>b\nMuojbzx\n")
+    with pytest.warns(PlayoutWarning, match="U .* is as C.*X .*gaps are dropped") as warnings:
+        a, b = fold("in.fa", energy="hhpnx", steps=100, quiet=True).folds
+    assert len(warnings) == 1
+    assert (a.sequence, b.sequence, b.classes) == ("MKVWG", "MUOJBZX", "HXPHXXX")
+    assert " SEC A   2" in Path(b.pdb).read_text()
+
+
+@pytest.mark.filterwarnings("ignore::playout.errors.PlayoutWarning")
+@pytest.mark.parametrize(
+    ("letters", "kind"),
+    [
+        ("ATGGCGTACGTTAGCCGATTAACG", "DNA"),
+        ("atggcgtacNNNNNNgattaacgRt--", "DNA"),
+        ("AUGGCGUACGUUAGCCGAUUAACG", "RNA"),
+    ],
+)
+def test_bases_are_refused_unless_they_are_said_to_be_amino_acids(letters, kind):
+    with pytest.raises(PlayoutError, match=f"record 'gene' .* looks like {kind}, .*--amino"):
+        read_records(f">gene\n{letters}")
+    assert read_records(f">gene\n{letters}", amino=True)[0].sequence == letters.upper().strip("-")
+    assert all(parse_sequence(peptide).amino for peptide in ("GATTACA", "(GA)20", "(GAGAGS)9"))
 
 
 def test_one_sequence_a_line():

@@ -27,7 +27,7 @@ class ModelConfig(Settings):
 
     lattice: Literal["square", "cubic", "fcc"] = setting("square", "where residues may lie")
     energy: Literal["hp", "hhpnx"] = setting("hp", "the contact energies")
-    amino: bool = setting(False, "read a sequence of only H and P as histidine and proline")
+    amino: bool = setting(False, "the letters are amino acids, even if they look like HP or DNA")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from playout.errors import PlayoutError
-from playout.problems.folding.sequences import Record, parse_sequence
+from playout.problems.folding.sequences import (
+    Record,
+    parse_record,
+    parse_sequence,
+    warn_of_substitutions,
+)
 from playout.runs.reading import encoding_of, read_whole
 
 MAX_BYTES = 2**21
@@ -35,15 +40,18 @@ def read_records(source: Source, amino: bool = False) -> list[Record]:
 def parse_records(text: str, amino: bool = False) -> list[Record]:
     """Blank lines are skipped, and so are comments, which start with # or ;."""
     records: list[Record] = []
+    bodies = []
     for where, name, body in _entries(text):
+        bodies.append(body)
         if len(records) == MAX_RECORDS:
             raise PlayoutError(f"There are over {MAX_RECORDS:,} sequences, the limit. Split them.")
         try:
-            records.append(parse_sequence(body, amino, name or f"sequence {len(records) + 1}"))
+            records.append(parse_record(body, amino, name or f"sequence {len(records) + 1}"))
         except PlayoutError as error:
             raise PlayoutError(f"{where}: {error}") from None
     if not records:
         raise PlayoutError("There is no sequence. Give FASTA, or one sequence a line.")
+    warn_of_substitutions(bodies)
     return records
 
 

@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from typing import NamedTuple
 
-from playout.errors import PlayoutError
+from playout.errors import PlayoutError, warn
 
 MAX_RESIDUES = 5000
 MAX_CHARACTERS = 200_000
@@ -12,11 +13,33 @@ MAX_CHARACTERS = 200_000
 CLASSES = "hHPNX"
 _MEMBERS = {"h": "AV", "H": "GILMFPW", "P": "RHK", "N": "DE", "X": "CNQSTY"}
 _HHPNX = {acid: kind for kind, acids in _MEMBERS.items() for acid in acids}
+_STANDARD = "".join(sorted(_HHPNX))
+# The rest of IUPAC's letters: the amino acid whose class each takes, and what a warning says.
+_RARE = {
+    "U": ("C", "U (selenocysteine) is as C"),
+    "O": ("K", "O (pyrrolysine) is as K"),
+    "J": ("L", "J (I or L) is hydrophobic"),
+    "B": ("N", "B (D or N) is neutral and polar"),
+    "Z": ("Q", "Z (E or Q) is neutral and polar"),
+    "X": ("S", "X (unknown) is neutral and polar"),
+}
+_GAPS = ("-", ".")
+_HHPNX |= {letter: _HHPNX[like] for letter, (like, _) in _RARE.items()}
 _HP = {acid: "H" if kind in "hH" else "P" for acid, kind in _HHPNX.items()}
 
 _SUBSCRIPTS = str.maketrans("₀₁₂₃₄₅₆₇₈₉⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789" * 2)
 _TOKEN = re.compile(r"[_^]\{[0-9]+\}|[_^]?[0-9]+(?:\s+[0-9]+)*|\S")
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
+_MIN_BASES = 20  # A shorter run of A, C, G and T may well be a peptide.
+
+THREE_LETTER_CODES = dict(
+    zip(
+        "ACDEFGHIKLMNPQRSTVWYUOJBZX",
+        "ALA CYS ASP GLU PHE GLY HIS ILE LYS LEU MET ASN PRO GLN ARG SER THR VAL TRP TYR "  # noqa: SIM905
+        "SEC PYL XLE ASX GLX UNK".split(),
+        strict=True,
+    )
+)
 
 
 class Record(NamedTuple):
@@ -27,16 +50,52 @@ class Record(NamedTuple):
     amino: bool
 
 
-def parse_sequence(text: str, amino: bool = False, name: str = "sequence") -> Record:
+def parse_sequence(text: str, amino: bool = False) -> Record:
     """Only H and P are the HP model's letters, unless `amino`. Others make it amino acids."""
+    record = parse_record(text, amino, "sequence")
+    warn_of_substitutions([text])
+    return record
+
+
+def warn_of_substitutions(texts: Collection[str]) -> None:
+    """One warning for all these sequences, as typed, if any has rare letters or gaps."""
+    used = {character.upper() for character in set().union(*texts)}
+    notes = [note for letter, (_, note) in _RARE.items() if letter in used]
+    notes += ["gaps are dropped"] * (not used.isdisjoint(_GAPS))
+    if notes:
+        warn(f"The input has more than the 20 standard amino acids: {'; '.join(notes)}.")
+
+
+def parse_record(text: str, amino: bool, name: str) -> Record:
+    """As `parse_sequence`, with no warning."""
     if not isinstance(text, str):
         raise PlayoutError(f"A sequence is text, such as 'HPPH', not {type(text).__name__}.")
     if len(text) > MAX_CHARACTERS:
         raise _too_long()
-    letters = _expand(_visible(text).rstrip().removesuffix("*"))
+    text = _visible(text).rstrip()
+    letters = _expand(re.sub(r"\*(?=[-. ]*+$)", "", text), amino)
     if not letters:
         raise PlayoutError("The sequence is empty. Give letters such as HPPH or (HP)2PH2.")
+    if not amino:
+        _check_protein(text, letters)
     return Record(name, letters, amino or not set(letters) <= {"H", "P"})
+
+
+def _check_protein(text: str, letters: str) -> None:
+    """Refuse what is valid as one-letter amino acids, but was most likely meant otherwise."""
+    bases = {base: letters.count(base) for base in "ACGTU"}
+    mostly_bases = sum(bases.values()) + letters.count("N") >= 0.9 * len(letters)
+    if len(letters) >= _MIN_BASES and mostly_bases and sum(map(bool, bases.values())) >= 3:
+        raise PlayoutError(
+            f"The sequence looks like {'RNA' if bases['U'] > bases['T'] else 'DNA'}, not a "
+            "protein. Translate it first, or give --amino if its letters are amino acids."
+        )
+    words = re.findall(r"[A-Z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).upper())
+    if len(words) > 1 and set(words) <= set(THREE_LETTER_CODES.values()):
+        raise PlayoutError(
+            "The sequence looks like three-letter codes. Write one letter for each amino acid, "
+            "or give --amino if it has that already."
+        )
 
 
 def classes_of(record: Record, energy: str) -> str:
@@ -64,16 +123,19 @@ def _visible(text: str) -> str:
     return text.translate(_SUBSCRIPTS | marks)
 
 
-def _expand(text: str) -> str:
+def _expand(text: str, amino: bool) -> str:
     letters: list[str] = []
     groups: list[tuple[str, int, int]] = []  # The bracket, its place, and its first residue.
     unit: int | None = None  # The first residue of what a count would repeat.
-    acids = not set(text.upper()).isdisjoint(_HHPNX.keys() - {"H", "P"})
+    acids = not set(text.upper()).isdisjoint(set(_STANDARD) - {"H", "P"})
+    known = _HHPNX.keys() if acids or amino else {"H", "P"}  # In HPZH, the Z is a slip.
     for match in _TOKEN.finditer(text):
         token, place = match[0], match.start() + 1
-        if token.isascii() and token.upper() in _HHPNX:
+        if token.isascii() and token.upper() in known:
             unit = len(letters)
             letters.append(token.upper())
+        elif token in _GAPS:
+            unit = None
         elif token in _CLOSING:
             groups.append((token, place, len(letters)))
             unit = None
@@ -106,10 +168,11 @@ def _expand(text: str) -> str:
 
 def _unknown(letter: str, place: int, residue: int) -> PlayoutError:
     where = f"position {residue}" + (f" (character {place} as typed)" if place != residue else "")
-    remedy = {
-        "*": "A * may only close the sequence.",
-        "-": "Remove the gaps of an alignment.",
-    }.get(letter, f"Use H and P, or the amino acids {''.join(sorted(_HHPNX))}.")
+    remedy = f"Use H and P, or the amino acids {_STANDARD}."
+    if letter == "*":
+        remedy = "A * may only close the sequence."
+    elif letter.upper() in _RARE:
+        remedy = "Use H and P, or give --amino if these are amino acids."
     return PlayoutError(f"Unknown letter {letter!r} at {where}. {remedy}")
 
 

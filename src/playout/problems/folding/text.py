@@ -3,19 +3,12 @@
 import numpy as np
 
 from playout.problems.folding.lattice import Lattice
-from playout.problems.folding.sequences import Record
+from playout.problems.folding.sequences import THREE_LETTER_CODES, Record
 
 MAX_COLUMNS = 100
 MAX_ROWS = 100
 BOND_ANGSTROMS = 3.8
 
-_ACIDS = dict(
-    zip(
-        "ACDEFGHIKLMNPQRSTVWY",
-        "ALA CYS ASP GLU PHE GLY HIS ILE LYS LEU MET ASN PRO GLN ARG SER THR VAL TRP TYR".split(),  # noqa: SIM905
-        strict=True,
-    )
-)
 _STAND_INS = {"H": "LEU", "P": "SER"}
 
 
@@ -44,7 +37,7 @@ def pdb_text(
     points = np.pad(coordinates, ((0, 0), (0, 3 - lattice.dimensions)))
     points = (points - points.min(axis=0)) * BOND_ANGSTROMS / np.linalg.norm(lattice.steps[0])
     decimals = 3 if points.max() < 9999 else 2  # A coordinate has eight columns.
-    names = _ACIDS if record.amino else _STAND_INS
+    names = THREE_LETTER_CODES if record.amino else _STAND_INS
     lines = [
         f"TITLE     {record.name.encode('ascii', 'replace').decode()[:70]}",
         f"REMARK 999 {lattice.name.upper()} LATTICE, ENERGY {energy}",
