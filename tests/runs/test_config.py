@@ -117,3 +117,28 @@ def test_numbers_may_come_in_any_type():
 def test_a_bad_setting(values, message):
     with pytest.raises(PlayoutError, match=message):
         DQNTrainConfig.build(values)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"a." * 200_000 + b"a = 1",
+        b"[" + b"'#' . \"=\"." * 50_000 + b"a]",
+        b'x = """\n"\'"""\n' + b"a." * 200_000 + b"a = 1 # caf\xe9",
+        b"x = " + (b"{" + b"a." * 20 + b"a = ") * 100 + b"1" + b"}" * 100,
+        b"x = " + b"[" * 100_000,
+    ],
+    ids=["a key", "a table", "after a string", "inline tables", "lists"],
+)
+def test_deep_nesting_is_refused(data):
+    Path("deep.toml").write_bytes(data)
+    with pytest.raises(PlayoutError, match="more than 32 deep"):
+        read_config("deep.toml")
+
+
+def test_dots_in_values_and_comments_are_no_nesting():
+    dots = "a." * 50
+    text = f'a = \'{dots}\' # {dots}\nb = """\n\\"""{dots}"""\nc = {[0.5] * 50}\nd.e = 1'
+    Path("dots.toml").write_text(text)
+    expected = {"a": dots, "b": f'"""{dots}', "c": [0.5] * 50, "d": {"e": 1}}
+    assert read_config("dots.toml") == expected

@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,6 +16,18 @@ from playout.runs.settings import Settings, Values, setting
 
 MAX_BYTES = 2**20
 MAX_SEED = 2**32 - 1
+MAX_DEPTH = 32
+
+_STRING_OR_COMMENT = re.compile(
+    r"""\"{3}(?:\\.|[^\\])*?(?:"{3,5}|\\?\Z) | '{3}.*?(?:'{3,5}|\Z)
+      | "(?:\\.|[^"\\\n])*+"? | '[^'\n]*+'? | \#[^\n]*""",
+    re.VERBOSE | re.DOTALL,
+)
+_LONG_KEY = re.compile(rf"(?:\.[^.=,\n]*+){{{MAX_DEPTH}}}")
+
+
+class _TooDeep(Exception):
+    pass
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +46,12 @@ def read_config(path: str | os.PathLike[str]) -> Values:
     data = read_whole(path, MAX_BYTES, "config file")
     try:
         table = _parse(_decode(data).replace("\r\n", "\n").replace("\r", "\n"))
-    except (ValueError, RecursionError) as error:
+    except (_TooDeep, RecursionError):
+        raise PlayoutError(
+            f"{path} nests its keys or lists more than {MAX_DEPTH} deep, the limit. "
+            "Write one setting a line, such as steps = 50000."
+        ) from None
+    except ValueError as error:
         raise PlayoutError(
             f"{path} is not valid TOML in UTF-8: {error}. "
             'Write one setting a line, such as steps = 50000 or algo = "dqn".'
@@ -45,10 +63,23 @@ def read_config(path: str | os.PathLike[str]) -> Values:
 
 
 def _parse(text: str) -> Values:
+    # The time that tomllib takes is quadratic in the parts of a dotted key.
+    if _LONG_KEY.search(_STRING_OR_COMMENT.sub("", text)):
+        raise _TooDeep
     try:
-        return tomllib.loads(text)
+        table = tomllib.loads(text)
     except tomllib.TOMLDecodeError:  # Text from a web page has no-break spaces, which do not show.
-        return tomllib.loads(text.replace("\N{NO-BREAK SPACE}", " "))
+        table = tomllib.loads(text.replace("\N{NO-BREAK SPACE}", " "))
+    _check_depth(table, 0)
+    return table
+
+
+def _check_depth(value: object, depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise _TooDeep
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            _check_depth(inner, depth + 1)
 
 
 def _decode(data: bytes) -> str:
@@ -57,7 +88,7 @@ def _decode(data: bytes) -> str:
         return data.decode(encoding)
     except UnicodeDecodeError:  # An older code page is harmless if it touches only comments.
         readings = [data.decode(encoding, errors) for errors in ("replace", "ignore")]
-        if tomllib.loads(readings[0]) != tomllib.loads(readings[1]):
+        if _parse(readings[0]) != _parse(readings[1]):
             raise
         return readings[0]
 
