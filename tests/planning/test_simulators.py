@@ -1,5 +1,6 @@
 """Every simulator conforms, and one that does not is refused."""
 
+import copy
 import random
 
 import gymnasium as gym
@@ -61,6 +62,40 @@ def test_a_wrong_copy_is_refused_before_planning(flaw, reason, tmp_path):
     with pytest.raises(PlayoutError, match=reason):
         playout.plan(lambda: Walk(flaw))
     assert not list(tmp_path.iterdir())
+
+
+class Cells(gym.utils.EzPickle):
+    """A copy is made by calling the constructor, and so has no `taken`."""
+
+
+class FaithfulCells(Cells):
+    def __deepcopy__(self, memo):
+        twin = FaithfulCells()
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
+
+
+class Board(gym.Env):
+    observation_space, action_space = gym.spaces.MultiBinary(3), gym.spaces.Discrete(3)
+
+    def __init__(self, cells, size=3):
+        self.cells, self.size = cells(), size
+
+    def reset(self, *, seed=None, options=None):
+        self.cells.taken = [0] * self.size
+        return [0, 0, 0], {}
+
+    def step(self, action):
+        self.cells.taken[action] = 1
+        return list(self.cells.taken), -1.0, all(self.cells.taken), False, {}
+
+
+def test_a_copy_that_cannot_step_is_refused_with_advice_that_works():
+    with pytest.raises(PlayoutError, match=r"no attribute 'taken'.*__deepcopy__"):
+        playout.plan(lambda: Board(Cells))
+    assert playout.plan(lambda: Board(FaithfulCells), samples=2000, quiet=True).score == -3
+    with pytest.raises(IndexError):  # The environment's own fault keeps its traceback.
+        playout.plan(lambda: Board(FaithfulCells, size=0))
 
 
 def test_box2d_and_sticky_actions_are_refused():

@@ -9,7 +9,7 @@ from playout.errors import PlayoutError
 from playout.planning.action_repeat import as_action_repeat
 from playout.planning.actions import Actions
 from playout.planning.contract import ActionRepeat, Held, Outcome, Simulator
-from playout.planning.replays import replay
+from playout.planning.replays import replay, replay_score
 from playout.planning.states import join, take
 
 
@@ -51,7 +51,11 @@ def check_conformance(
     for _ in range(moves):
         action, other = actions.draw(rng, 1, now.masks), actions.draw(rng, 1, start.masks)
         count = np.minimum(unit * rng.integers(1, 4, size=1), limit - time)
-        first = stepper.hold(now.states, action, count, False)
+        try:
+            first = stepper.hold(now.states, action, count, False)
+        except Exception:
+            _check_failed_step(simulator, seed, episodes[-1], action, count)
+            raise
         stepper.hold(start.states, other, count, False)  # Changes anything outside the state.
         again = stepper.hold(now.states, action, count, False)
         _compare(first, again, 0.0, "the same state and action, stepped twice, gave different {}")
@@ -68,6 +72,31 @@ def check_conformance(
     _against_replay(simulator, seed, start, max(episodes, key=len))
     exact = _close(batch.held.outcome.observations, together.outcome.observations, 0.0)
     return Checked(simulator, stepper, float(np.mean(batch.held.outcome.rewards < 0)), exact)
+
+
+def _check_failed_step(
+    simulator: Simulator, seed: int, trials: list[_Trial], action: np.ndarray, count: np.ndarray
+) -> None:
+    """After a step has raised: refuse if that happens in a restored copy, and only there."""
+    moves = [*((trial.action, trial.held.steps) for trial in trials), (action, count)]
+    try:
+        replay_score(simulator, seed, np.concatenate([a.repeat(n, axis=0) for a, n in moves]))
+    except Exception:
+        return  # The fault is the environment's own.
+    stepper = as_action_repeat(simulator)
+    try:
+        now = stepper.reset(seed)
+        for each, steps in moves:
+            now = stepper.hold(now.states, each, steps, False).outcome
+    except PlayoutError:
+        raise
+    except Exception as error:
+        raise PlayoutError(
+            "The simulator does not restore exactly: a deep copy fails where the original does "
+            f"not ({type(error).__name__}: {error}). A copy of an EzPickle object, such as a "
+            "PettingZoo game, starts afresh. Give that object a __deepcopy__ that copies its "
+            "attributes, or learn with `playout train`, which copies nothing."
+        ) from None
 
 
 def _compare(first: Held, second: Held, tolerance: float, complaint: str) -> None:
