@@ -85,7 +85,6 @@ def test_a_plan_teaches_box_actions_offline():
     ("env", "settings", "words"),
     [
         (lambda: Aim(spaces.Box(0, np.inf, (3,))), {}, "infinite bound"),
-        (lambda: Aim(spaces.MultiDiscrete([2, 3])), {}, r"MultiDiscrete\(\[2, 3\]\) is not supp"),
         (lambda: Aim(spaces.Text(4)), {}, r"Text.* is not supported"),
         ("Pendulum-v1", {"algo": "dqn"}, "dqn needs a Discrete.* --algo sac or td3"),
         ("CartPole-v1", {"algo": "td3"}, r"td3 needs a Box.* Discrete\(2\)"),

@@ -1,6 +1,10 @@
+from collections import OrderedDict
+
 import numpy as np
 import pytest
+from action_spaces import BITS, MIXED, MULTI, NESTED
 from gymnasium import spaces
+from gymnasium.vector.utils import batch_space
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -44,3 +48,29 @@ def test_every_decoded_action_is_in_the_space(dtype, shape, seed):
 def test_other_actions_are_refused(actions):
     with pytest.raises(ValueError):
         codec(spaces.Box(-1, 1, (1,))).encode(actions)
+
+
+@pytest.mark.parametrize("space", [MULTI, BITS, NESTED, MIXED, spaces.Tuple([spaces.Box(0, 1)])])
+def test_composite_actions_go_there_and_back(space):
+    both, rng = codec(space), np.random.default_rng(0)
+    encoded = np.concatenate([both.random(rng, None) for _ in range(50)])
+    actions = both.decode(encoded)
+    assert all(map(space.contains, actions))
+    np.testing.assert_allclose(both.encode(actions), encoded, atol=1e-6)
+    assert batch_space(space, 50).contains(both.decode_batch(encoded))
+
+
+def test_a_mask_follows_the_spaces_own_order_however_it_is_nested():
+    both = codec(spaces.Dict(OrderedDict(z=spaces.Discrete(2), m=spaces.Box(0, 1), a=MULTI)))
+    flat = [0, 1, 1, 0, 0, 0, 1, 0, 0, 0, 0, 1]
+    nested = {"a": (flat[2:5], flat[5:8], flat[8:]), "m": None, "z": np.int8([0, 1])}
+    masks = both.encode_masks([flat, nested])
+    assert masks.tolist() == [flat, flat]
+    action = both.decode(both.random(np.random.default_rng(0), masks[0]))[0]
+    assert (action["z"], action["a"].tolist()) == (1, [-1, 1, 5])
+
+
+@pytest.mark.parametrize("action", [[-1, 0], [2, 0, 2], [0, 0.5, 2], {"a": 1}])
+def test_a_non_member_of_a_composite_space_is_refused(action):
+    with pytest.raises(ValueError):
+        codec(MULTI).encode([action])

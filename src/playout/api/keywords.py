@@ -87,6 +87,18 @@ class TrainSettings(RunSettings, total=False):
     noise_fraction: float
     smoothing: float
     smoothing_clip: float
+    rollout_steps: int
+    epochs: int
+    gae_lambda: float
+    clip_range: float
+    entropy_weight: float
+    value_weight: float
+    target_kl: float
+    deviation: float
+    hold_noise: float
+    recurrent: bool
+    memory: int
+    sequence_steps: int
 
 
 class CoachSettings(RunSettings, total=False):

@@ -12,7 +12,7 @@ from playout.envs.contract import Measures, Played, State, Step, View
 from playout.envs.episode import BadEnvValue, EncodedAction, Episode
 from playout.envs.make import OLD_GYM, Env, time_limit
 from playout.envs.snapshots import is_atari
-from playout.envs.spaces import ObservationCodec, describe_observations, encode_masks
+from playout.envs.spaces import ObservationCodec, describe_observations
 from playout.errors import PlayoutError
 
 DEFAULT_EPISODE_CAP = 10_000
@@ -124,11 +124,15 @@ class GymBatch:
             for episode in self._all():
                 start(episode)
             self._detect_mask()
+            places = {episode: place for place, episode in enumerate(self.episodes)}
             while playing:
                 yield
                 episodes = list(playing)
                 # Idle rows repeat the first, since a batch of another size would recompile `act`.
-                view = self._view(episodes + episodes[:1] * (self.size - len(episodes)))
+                rows = episodes + episodes[:1] * (self.size - len(episodes))
+                view = self._view(rows)
+                view["copy"] = np.array([places[episode] for episode in rows])
+                view["first"] = np.array([not episode.actions for episode in rows])
                 for episode, action in zip(episodes, self._with_raw(act(view)), strict=False):
                     _, terminated, truncated = episode.step(*action)
                     if terminated or truncated:
@@ -198,9 +202,9 @@ class GymBatch:
             episode.reset()
         for encoded, action in self._with_raw(saved["actions"]) if len(saved["actions"]) else ():
             view = self._view([episode]) if self._masked or self.frames > 1 else {}
-            if ("mask" in view and not view["mask"][0][np.asarray(encoded)]) or any(
-                episode.step(encoded, action)[1:]
-            ):
+            if (
+                "mask" in view and not self.actions.legal(np.array(encoded), view["mask"])[0]
+            ) or any(episode.step(encoded, action)[1:]):
                 return False
         return episode.score == saved["score"]
 
@@ -208,7 +212,7 @@ class GymBatch:
         return zip(actions.tolist(), self.actions.decode(actions), strict=True)
 
     def _detect_mask(self) -> None:
-        self._masked = self.episodes[0].mask is not None and not self.actions.continuous
+        self._masked = self.episodes[0].mask is not None and bool(self.actions.options)
 
     def _view(self, episodes: list[Episode], final: bool = False) -> View:
         try:
@@ -219,15 +223,15 @@ class GymBatch:
             pairs = zip(episodes, view["observation"], strict=True)
             view["history"] = np.array([episode.stack(row, self.frames) for episode, row in pairs])
         if self._masked:
-            actions = self.spaces["action"]["n"]
+            actions = sum(self.actions.options)
             masks = [np.ones(actions, bool) if e.mask is None else e.mask for e in episodes]
             try:
-                view["mask"] = encode_masks(masks, actions)
+                view["mask"] = self.actions.encode_masks(masks)
             except ValueError as error:
                 raise BadEnvValue(f"action_mask {error}") from None
-            if not final and not view["mask"].any(axis=1).all():
+            if not final and not self.actions.playable(view["mask"]).all():
                 raise BadEnvValue("action_mask allows no action, though the episode has not ended")
-        elif not self.actions.continuous and [e for e in episodes if e.mask is not None]:
+        elif self.actions.options and [e for e in episodes if e.mask is not None]:
             raise BadEnvValue("action_mask appears in info, but was not in the info from reset()")
         return view
 

@@ -13,7 +13,9 @@ View = dict[str, np.ndarray]
 """What each environment observes, as arrays with one row per environment.
 
 - `observation`: always there.
-- `mask`: bool `[E, actions]`, the legal actions. Optional.
+- `mask`: bool `[E, options]`, the legal options of each discrete dimension. Optional.
+- `copy` and `first`: in an evaluation, which environment a row is of, and whether its episode has
+  just begun. A policy with a memory needs them.
 - `guide`: int `[E]`, the action that guided exploration takes. Optional.
 - `history`: `[E, frames, ...]`, the latest observations, oldest first, to act on. Optional.
 - Any other column, such as a label, is for training only. Replay keeps it, and batches carry it.
@@ -68,7 +70,7 @@ class BatchedEnv(Protocol):
         """Start a new episode in every environment."""
 
     def step(self, actions: np.ndarray) -> Step:
-        """Take one action in each. Discrete ones count from 0, and Box ones run from −1 to 1."""
+        """Take one action in each. They are encoded, as `envs.actions` describes."""
 
     def set_progress(self, fraction: float) -> None:
         """Is told how much of the run is done, from 0 to 1, for a curriculum."""

@@ -20,7 +20,7 @@ Spec = dict[str, Any]
 Observation = Any
 """A member of an environment's own observation space."""
 
-_Path = tuple[str | int, ...]
+Path = tuple[str | int, ...]
 MASK_KEY = "action_mask"
 MAX_FEATURES = 1_000_000
 _BYTES = ("uint8", "bool")
@@ -107,7 +107,7 @@ def _shapes(space: Spec) -> Spec:
 class Leaf(NamedTuple):
     """One array of an observation, and its place in a row."""
 
-    path: _Path
+    path: Path
     spec: Spec
     shape: tuple[int, ...]
     columns: slice
@@ -126,7 +126,7 @@ class ObservationCodec:
     def __init__(self, spec: Spec, shrink: bool = False) -> None:
         self.leaves: list[Leaf] = []
         self.width = 0
-        for path, part in _walk(spec, ()):
+        for path, part in leaves_of(spec):
             shape = tuple(part["shape"]) if "shape" in part else np.shape(part["n"])
             size, image, shrinks = math.prod(shape), image_of(part), False
             if shrink and image and image.pool > 1:
@@ -211,10 +211,11 @@ def codec_of(run_spec: Spec) -> ObservationCodec:
     return ObservationCodec(run_spec["observation"], run_spec.get("shrink", False))
 
 
-def _walk(spec: Spec, path: _Path) -> Iterator[tuple[_Path, Spec]]:
+def leaves_of(spec: Spec, path: Path = ()) -> Iterator[tuple[Path, Spec]]:
+    """Each space in a Dict or Tuple, however deep, with the keys that lead to it."""
     if "items" in spec:
         for key, item in spec["items"]:
-            yield from _walk(item, (*path, key))
+            yield from leaves_of(item, (*path, key))
     else:
         yield path, spec
 
@@ -276,7 +277,9 @@ def encode_masks(masks: Sequence[object], actions: int) -> np.ndarray:
     return legal
 
 
-def mask_columns(run_spec: Spec) -> slice | None:
-    """Where a row holds the mask, if the observation is a Dict with one."""
-    leaves = codec_of(run_spec).leaves if run_spec["action"]["type"] != "Box" else []
-    return next((leaf.columns for leaf in leaves if leaf.path == (MASK_KEY,)), None)
+def mask_columns(run_spec: Spec) -> list[slice]:
+    """Where a row holds the pieces of the mask, in order, if the observation is a Dict with one."""
+    paths = [path for path, part in leaves_of(run_spec["action"]) if part["type"] != "Box"]
+    pieces = [leaf for leaf in codec_of(run_spec).leaves if paths and leaf.path[:1] == (MASK_KEY,)]
+    pieces.sort(key=lambda leaf: [leaf.path[1 : len(path) + 1] != path for path in paths])
+    return [leaf.columns for leaf in pieces]

@@ -81,11 +81,8 @@ def _epsilon_greedy(greedy: Act, envs: GymBatch, epsilon: float, seed: int) -> A
     rng, actions = np.random.default_rng([seed, 1]), envs.actions
 
     def act(view: View) -> np.ndarray:
-        if rng.random() >= epsilon:
-            return greedy(view)
-        if actions.continuous:
-            return rng.uniform(-1, 1, (1, actions.size)).astype(np.float32)
-        return rng.choice(np.flatnonzero(view.get("mask", np.ones(actions.size))), 1)
+        best = greedy(view)  # A policy with a memory has to see every step.
+        return best if rng.random() >= epsilon else actions.random(rng, view.get("mask"))
 
     return act
 

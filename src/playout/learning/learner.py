@@ -7,13 +7,13 @@ import jax
 import numpy as np
 
 from playout.envs.contract import View
-from playout.errors import PlayoutError
 from playout.learning import pruning, schedules
-from playout.learning.agent import Agent, Batch, State
+from playout.learning.agent import Agent, Batch
 from playout.learning.config import DEFAULT_BUFFER, DemoConfig, LoopConfig, PruningConfig
 from playout.learning.demonstrations import Demonstrations
 from playout.learning.scaling import Statistics
-from playout.nets.weights import Weights, check_shapes
+from playout.learning.state import diverged, restored_state, saved_state, with_weights
+from playout.nets.weights import Weights
 from playout.replay.blocks import Block, frames_of
 from playout.replay.buffer import Replay, layout_for
 from playout.replay.columns import row_bytes
@@ -55,9 +55,7 @@ class Learner:
 
     def start_from(self, weights: Weights) -> None:
         """Take a policy's weights, for the target too, and go on from its statistics."""
-        check_shapes(weights, self.state.weights)
-        target = {name: weights[name] for name in self.state.target}
-        self.state = jax.device_put(self.state._replace(weights=dict(weights), target=target))
+        self.state = with_weights(self.state, weights)
         self._statistics.start_from(weights)
 
     def demonstrate(self, config: DemoConfig, blocks: list[Block]) -> None:
@@ -101,9 +99,7 @@ class Learner:
         return metrics | ({"beta": beta} if config.prioritized else {})
 
     def save(self, steps: int) -> tuple[Tree, Parts]:
-        arrays = {name: np.asarray(leaf) for name, leaf in _named(self.state).items()}
-        if not all(np.isfinite(array).all() for array in arrays.values()):
-            raise _diverged(steps)
+        arrays = saved_state(self.state, steps)
         replay, parts = self.replay.save()
         state = {
             "agent": arrays,
@@ -116,10 +112,7 @@ class Learner:
         return state, parts
 
     def restore(self, state: Tree, load: Callable[[str], Tree]) -> None:
-        fresh = _named(self.state)
-        check_shapes(state["agent"], fresh)
-        leaves = [state["agent"][name] for name in fresh]
-        self.state = jax.device_put(jax.tree.unflatten(jax.tree.structure(self.state), leaves))
+        self.state = restored_state(state["agent"], self.state)
         self.updates, self.pretrained = state["updates"], state.get("pretrained", 0)
         self._rng.bit_generator.state = state["rng"]
         self._statistics.restore(state["statistics"])
@@ -136,7 +129,7 @@ class Learner:
         state = self.state._replace(weights=self.state.weights | self._statistics.weights())
         state, errors, metrics = self._agent.update(state, batches, moment, self._rng)
         if not math.isfinite(metrics["loss"]):
-            raise _diverged(moment.steps)
+            raise diverged(moment.steps)
         if isinstance(self._config, PruningConfig) and self._config.sparsity:
             due = pruning.scheduled(self._config, progress)
             cut = jax.device_put(pruning.pruned(state.weights, due))
@@ -144,17 +137,3 @@ class Learner:
             metrics["sparsity"] = pruning.sparsity(state.weights)
         self.state = state
         return errors, metrics
-
-
-def _named(tree: State) -> dict[str, jax.Array]:
-    return {
-        jax.tree_util.keystr(path, simple=True, separator="/"): leaf
-        for path, leaf in jax.tree.leaves_with_path(tree)
-    }
-
-
-def _diverged(steps: int) -> PlayoutError:
-    return PlayoutError(
-        f"Training diverged at step {steps:,}: the loss or the weights are NaN or infinite. "
-        "The last checkpoint is intact. Train again with a lower --learning-rate, or --grad-clip."
-    )

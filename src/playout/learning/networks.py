@@ -9,10 +9,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from playout.envs.actions import ActionCodec
 from playout.envs.images import image_of
 from playout.envs.spaces import ObservationCodec, Spec, codec_of
 from playout.errors import PlayoutError
 from playout.learning.actor_function import ActorFunction
+from playout.learning.policy_function import PolicyFunction
 from playout.learning.qfunction import QFunction
 from playout.learning.scaling import OWN_DEVIATION
 from playout.nets.actor_critic import ActorCriticNetwork
@@ -20,6 +22,7 @@ from playout.nets.actor_critic import squashed_gaussian as squashed_gaussian
 from playout.nets.encoders import ConvEncoder, CustomEncoder, EncodedMLP, Encoder, convolutions
 from playout.nets.heads import QHead, QNetwork
 from playout.nets.mlp import MLP
+from playout.nets.policy_value import PolicyValueNetwork
 
 Network = QNetwork | ActorCriticNetwork
 OwnNetwork = eqx.Module | Callable[[tuple[int, ...], jax.Array], eqx.Module]
@@ -31,27 +34,49 @@ _SHARED_WIDTH = 64  # Of what an actor and its critics read of the images.
 
 def build_network(spec: Spec, rng: np.random.Generator, own: OwnNetwork | None = None) -> Network:
     """The network that a run's spec describes, with fresh weights."""
-    network, action = spec["network"], spec["action"]
-    encoder, categories = _encoder(spec, rng, own)
+    network, action = spec["network"], ActionCodec(spec["action"])
+    encoder, categories = _encoder(spec, rng, own, shared=action.continuous)
     hidden, layer_norm = network["hidden"], network["layer_norm"]
-    if action["type"] == "Box":
-        dimensions = len(action["low"])
+    if action.continuous:
+        dimensions = action.dimensions
         _check_size([_inputs(categories) + dimensions, *hidden, 2 * dimensions], copies=3)
         return ActorCriticNetwork(
             encoder, categories, dimensions, hidden, layer_norm, network.get("temperature"), rng
         )
-    _check_size([_inputs(categories), *hidden, action["n"] * (network["quantiles"] or 1)])
+    _check_size([_inputs(categories), *hidden, action.size * (network["quantiles"] or 1)])
     dense = MLP(categories, hidden, layer_norm, rng)
     options = {name: network[name] for name in ("dueling", "noise", "quantiles")}
-    head = QHead(dense.width, action["n"], rng, **options)
-    return QNetwork(dense if encoder is None else EncodedMLP(encoder, dense), head)
+    head = QHead(dense.width, action.size, rng, **options)
+    torso = dense if encoder is None else EncodedMLP(encoder, dense)
+    return QNetwork(torso, head, options=None if action.kind == "Discrete" else action.options)
+
+
+def build_policy(spec: Spec, rng: np.random.Generator, own: OwnNetwork | None) -> PolicyFunction:
+    """PPO's network for a run's spec, with fresh weights."""
+    network, action = spec["network"], ActionCodec(spec["action"])
+    encoder, categories = _encoder(spec, rng, own, shared=True)
+    hidden, memory = network["hidden"], network["memory"]
+    _check_size([_inputs(categories) + memory, *hidden, action.size], copies=2)
+    _check_size([_inputs(categories) + memory, 3 * memory])
+    module = PolicyValueNetwork(
+        encoder,
+        categories,
+        hidden,
+        network["layer_norm"],
+        rng,
+        options=sum(action.options),
+        dimensions=action.dimensions,
+        deviation=network["deviation"],
+        memory=memory,
+    )
+    return PolicyFunction(module, action)
 
 
 def function_of(network: Network) -> QFunction | ActorFunction:
     return ActorFunction(network) if isinstance(network, ActorCriticNetwork) else QFunction(network)
 
 
-def multiplications(network: Network) -> int:
+def multiplications(network: Network | PolicyValueNetwork) -> int:
     """About how many one observation takes on its way through."""
     parts = jax.tree.leaves(network, is_leaf=lambda part: isinstance(part, ConvEncoder))
     return sum(
@@ -71,9 +96,9 @@ def scaling_groups(spec: Spec) -> np.ndarray:
 
 
 def _encoder(
-    spec: Spec, rng: np.random.Generator, own: OwnNetwork | None
+    spec: Spec, rng: np.random.Generator, own: OwnNetwork | None, shared: bool
 ) -> tuple[Encoder | CustomEncoder | None, list[int]]:
-    """The encoder or None, and the categories of its features."""
+    """The encoder or None, and its features' categories. Several networks read a `shared` one."""
     codec, frames = codec_of(spec), spec.get("frames", 1)
     kind, categories = spec["network"].get("encoder", "flat"), codec.categories.tolist()
     if own is not None:
@@ -89,7 +114,7 @@ def _encoder(
     if not images and frames == 1:
         return None, categories
     dense = None
-    if images and spec["action"]["type"] == "Box":
+    if images and shared:
         dense = MLP([0] * sum(image.width for image in images), [_SHARED_WIDTH], True, rng)
     encoder = Encoder(images, codec.width, dense)
     return encoder, encoder.categories(categories, frames)

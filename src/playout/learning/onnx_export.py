@@ -8,8 +8,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from playout.envs.actions import ActionCodec
+from playout.envs.actions import ActionCodec, ActionPart
 from playout.envs.spaces import Leaf, Spec, codec_of, in_row, mask_columns
+from playout.learning.policy_function import PolicyFunction
 from playout.learning.qfunction import QFunction
 from playout.nets.onnx_graph import BATCH, Graph, Value
 from playout.nets.weights import Weights
@@ -19,9 +20,10 @@ if TYPE_CHECKING:
 
 
 def to_onnx(spec: Spec, function: "Function", weights: Weights) -> bytes:
-    """It has an input for each array of the observation, and gives `action` first.
+    """It has an input for each array of the observation, and first gives those of the action.
 
-    A Q-network also gives `q_values`, so that the caller can apply a mask.
+    A Q-network also gives `q_values`, and PPO `logits`, so that the caller can apply a mask. A
+    policy with a memory takes `state` last, and gives `next_state` last.
     """
     graph, codec, frames = Graph(), codec_of(spec), spec.get("frames", 1)
     stack = (frames,) if frames > 1 else ()
@@ -29,23 +31,36 @@ def to_onnx(spec: Spec, function: "Function", weights: Weights) -> bytes:
         (_input(graph, leaf, stack), np.float32, (*stack, *leaf.shape)) for leaf in codec.leaves
     ]
 
-    def forward(*arrays: jax.Array) -> list[jax.Array]:
+    actions, memory = ActionCodec(spec["action"]), getattr(function, "memory", 0)
+    if memory:
+        inputs.append((graph.input("state", np.float32, [memory]), np.float32, (memory,)))
+    scores = "q_values" if isinstance(function, QFunction) else "logits"
+    widths = {scores: sum(actions.options), "next_state": memory}
+
+    def forward(*arrays: jax.Array) -> list[jax.Array | None]:
         columns = [
             in_row(leaf, array.reshape(BATCH * frames, math.prod(leaf.shape)), jnp)
-            for leaf, array in zip(codec.leaves, arrays, strict=True)
+            for leaf, array in zip(codec.leaves, arrays, strict=False)
         ]
         rows = jnp.concatenate([column.astype(jnp.float32) for column in columns], axis=1)
         rows = rows.reshape(BATCH, *stack, -1)
         newest, where = rows[:, -1] if stack else rows, mask_columns(spec)
-        mask = None if where is None else newest[:, where] > 0
+        mask = jnp.hstack([newest[:, piece] for piece in where]) > 0 if where else None
         if isinstance(function, QFunction):
             return list(function.best_and_values(weights, rows, mask))
+        if isinstance(function, PolicyFunction):
+            chosen, carry, logits = function.step(
+                weights, rows, mask, None, arrays[-1] if memory else None
+            )
+            return [chosen, logits if actions.options else None, carry]
         return [function.best(weights, rows, mask)]
 
     held, *values = graph.trace(forward, inputs)
-    _action(graph, held, spec["action"])
-    if values:
-        graph.output("q_values", values[0], np.float32, [spec["action"]["n"]])
+    held = graph.reshape(held, (BATCH, actions.blank(1).size))
+    for part in actions.parts:
+        _action(graph, held, part)
+    for name, value in zip(filter(widths.get, widths), values, strict=True):
+        graph.output(name, value, np.float32, [widths[name]])
     return graph.serialized({name: json.dumps(spec[name]) for name in ("observation", "action")})
 
 
@@ -59,15 +74,15 @@ def _input(graph: Graph, leaf: Leaf, stack: tuple[int, ...]) -> Value:
     return graph.cast(value, np.float32)
 
 
-def _action(graph: Graph, held: Value, space: Spec) -> None:
-    """What `ActionCodec.decode` does."""
-    codec = ActionCodec(space)
-    if not codec.continuous:
-        action = graph.op("Add", graph.cast(held, np.int64), np.array(space["start"], np.int64))
-        graph.output("action", action, np.int64, [])
-        return
-    action = graph.op("Mul", graph.cast(held, np.float64), codec.reach)
-    action = graph.op("Add", action, codec.middle)
-    action = action if codec.dtype.kind == "f" else graph.op("Round", action)
-    action = graph.op("Min", graph.op("Max", action, codec.low), codec.high)
-    graph.output("action", action, codec.dtype, space["shape"])
+def _action(graph: Graph, rows: Value, part: ActionPart) -> None:
+    """What `ActionPart.decode` does."""
+    bounds = ([part.columns.start], [part.columns.stop], [1])
+    action = graph.op("Slice", rows, *(np.array(bound, np.int64) for bound in bounds))
+    if part.continuous:
+        action = graph.op("Mul", graph.cast(action, np.float64), part.reach)
+        action = graph.op("Add", action, part.middle)
+        action = action if part.dtype.kind == "f" else graph.op("Round", action)
+        action = graph.op("Min", graph.op("Max", action, part.low), part.high)
+    else:
+        action = graph.op("Add", graph.cast(action, np.int64), part.start.astype(np.int64))
+    graph.output("action" + "".join(f".{key}" for key in part.path), action, part.dtype, part.shape)

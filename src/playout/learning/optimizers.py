@@ -39,7 +39,7 @@ def descend(
     gradients: Weights,
     rate: jax.Array | float,
     sparse: Collection[str] = (),
-    pace: Mapping[str, float] | None = None,
+    pace: Mapping[str, jax.Array | float] | None = None,
 ) -> tuple[Weights, optax.OptState]:
     """One step of an optimiser that `direction` made: the new weights, and its new state.
 

@@ -12,17 +12,20 @@ from numpy.typing import ArrayLike
 
 from playout.envs.actions import Action, ActionCodec
 from playout.envs.contract import View, network_input
-from playout.envs.spaces import Observation, Spec, codec_of, encode_masks, mask_columns
+from playout.envs.spaces import Observation, Spec, codec_of, mask_columns
 from playout.errors import PlayoutError, require
+from playout.learning.policy_function import PolicyFunction
 from playout.nets.weights import Skeleton, Weights, check_shapes
 
 _SCREEN_WIDTH = 160
+_Pickled = tuple[Spec, Weights, bytes, np.ndarray | None, np.ndarray | None]
 
 
 class Function(Protocol):
     """A network with its scaling, from encoded observations to encoded actions.
 
     One that has a distribution over actions also has `sample(weights, observations, mask, rng)`.
+    One that has a `memory` is a `PolicyFunction`.
     """
 
     skeleton: Skeleton
@@ -49,28 +52,35 @@ class Policy:
         self._mask_columns = mask_columns(spec)
         self._history: np.ndarray | None = None
         self._newest: Observation = None  # The observation that `act` was last given.
+        self._carry: np.ndarray | None = None  # The memory of each row that was last acted on.
         self._rng = np.random.default_rng()
         network = {name: w for name, w in weights.items() if name.startswith("network/")}
         check_shapes(network, self.function.skeleton.initial)
         self.weights = jax.device_put(weights)
+        function = self.function
+        self._recurrent = (
+            function if isinstance(function, PolicyFunction) and function.memory else None
+        )
+        self._player = self._recurrent.player(self.weights) if self._recurrent else None
 
-    def __getstate__(self) -> tuple[Spec, Weights, bytes, np.ndarray | None]:
+    def __getstate__(self) -> _Pickled:
         make = cloudpickle.dumps(self._make_function)
-        return self.spec, jax.device_get(self.weights), make, self._history
+        return self.spec, jax.device_get(self.weights), make, self._history, self._carry
 
-    def __setstate__(self, state: tuple[Spec, Weights, bytes, np.ndarray | None]) -> None:
+    def __setstate__(self, state: _Pickled) -> None:
         Policy.__init__(self, state[0], state[1], cloudpickle.loads(state[2]))
-        self._history = state[3]
+        self._history, self._carry = state[3:]
 
     def act(
         self, observation: Observation, mask: ArrayLike | None = None, *, deterministic: bool = True
     ) -> Action:
         """The best action, in the environment's own space, for one raw observation.
 
-        `mask` has a 0 or 1 for each action; by default it is the observation's `action_mask`, if
-        it has one. A policy that sees several frames takes a stack of them, oldest first, or
-        single ones, which it remembers. Unless `deterministic`, a policy that has a distribution
-        draws from it.
+        `mask` has a 0 or 1 for each action, or for each option of each dimension;
+        by default it is the observation's `action_mask`, if it has one. A policy that sees several
+        frames takes a stack of them, oldest first, or single ones, which it remembers. Unless
+        `deterministic`, a policy that has a distribution draws from it. A recurrent policy
+        remembers every observation until `reset`.
         """
         rows = self._encode(observation)
         actions = self._act(rows, None if mask is None else [mask], deterministic)
@@ -83,10 +93,12 @@ class Policy:
         masks: ArrayLike | None = None,
         *,
         deterministic: bool = True,
+        first: ArrayLike | None = None,
     ) -> Action:
         """As `act`, with a leading batch axis in and out. It remembers no frames.
 
-        A Dict or Tuple comes as a list of observations, or as one whose arrays have that axis.
+        A Dict or Tuple comes as a list of observations, or as one whose arrays have that axis. A
+        recurrent policy keeps a memory for each row, and clears it where `first` is true.
         """
         try:
             if self._frames > 1 or self.spec.get("atari"):
@@ -100,21 +112,24 @@ class Policy:
             raise PlayoutError(
                 f"An observation {error}. Pass observations with a leading batch axis{stack}."
             ) from None
-        return self._actions.decode_batch(np.array(self._act(rows, masks, deterministic)))
+        return self._actions.decode_batch(np.array(self._act(rows, masks, deterministic, first)))
 
     def reset(self, seed: int | None = None) -> None:
-        """Forget the frames of the last episode. A `seed` makes the drawn actions repeatable."""
-        self._history = self._newest = None
+        """Forget the last episode's frames and memory. A `seed` makes drawn actions repeatable."""
+        self._history = self._newest = self._carry = None
         if seed is not None:
             self._rng = np.random.default_rng(seed)
 
     def q_values(self, observation: Observation, actions: Action = None) -> np.ndarray:
         """The expected discounted return of each action, in the rewards that it learned from.
 
-        For Box actions, those are a list of `actions`, or just the policy's own. Only `act`
-        remembers a frame.
+        For Box actions, those are a list of `actions`, or just the policy's own. With several
+        discrete dimensions and no `actions`, they are each dimension's options in turn, with the
+        other dimensions at their best. Only `act` remembers a frame.
         """
         values = getattr(self.function, "values", None)
+        if isinstance(self.function, PolicyFunction):
+            raise PlayoutError("PPO learns no values of actions. The DQN, SAC and TD3 do.")
         if values is None:
             raise PlayoutError("This policy was taught with no reward, so it has no values.")
         rows = self._encode(observation)
@@ -126,6 +141,9 @@ class Policy:
             raise PlayoutError("actions must be a list of the environment's actions.") from None
         if not self._actions.continuous:
             every = values(self.weights, rows)[0]
+            if held is not None and held.ndim == 2:  # Each option's regret counts once.
+                firsts = np.cumsum([0, *self._actions.options[:-1]])
+                return every.max() + (every[held + firsts] - every.max()).sum(axis=1)
             return every.copy() if held is None else every[held]
         held = self.act_encoded({"observation": rows}) if held is None else held
         return values(self.weights, rows, held).copy()
@@ -139,26 +157,51 @@ class Policy:
 
     def act_encoded(self, view: View) -> np.ndarray:
         """Encoded actions for encoded observations. This is not part of the public API."""
+        if self._player is not None:
+            return self._player(view)
         return self.function.greedy(self.weights, network_input(view), view.get("mask"))
 
-    def _act(self, rows: np.ndarray, masks: Any, deterministic: bool) -> np.ndarray:
-        if masks is None and self._mask_columns is not None:
-            masks = (rows if self._frames == 1 else rows[:, -1])[:, self._mask_columns]
+    def _act(
+        self, rows: np.ndarray, masks: Any, deterministic: bool, first: ArrayLike | None = None
+    ) -> np.ndarray:
+        if masks is None and self._mask_columns:
+            newest = rows if self._frames == 1 else rows[:, -1]
+            masks = np.hstack([newest[:, piece] for piece in self._mask_columns])
         legal = None if masks is None else self._masks(masks, len(rows))
+        if (function := self._recurrent) is not None:
+            noise = None if deterministic else function.noise(self._rng, len(rows))
+            carry = self._remembered(function, len(rows), first)
+            actions, self._carry = function.act(self.weights, rows, legal, noise, carry)
+            return actions
         if deterministic or not hasattr(self.function, "sample"):
             return self.function.greedy(self.weights, rows, legal)
         return self.function.sample(self.weights, rows, legal, self._rng)
 
+    def _remembered(
+        self, function: PolicyFunction, count: int, first: ArrayLike | None
+    ) -> np.ndarray:
+        carry = (
+            np.zeros((count, function.memory), np.float32) if self._carry is None else self._carry
+        )
+        if len(carry) != count:
+            raise PlayoutError(
+                f"The policy remembers {len(carry):,} episodes, and was given observations of "
+                f"{count:,}. Call reset() before a batch of another size."
+            )
+        if first is not None and np.shape(first) != (count,):
+            raise PlayoutError(f"first must have one bool for each of the {count:,} observations.")
+        return carry if first is None else carry * ~np.asarray(first, bool)[:, None]
+
     def _masks(self, masks: Sequence[object], count: int) -> np.ndarray:
-        if self._actions.continuous:
+        if not self._actions.options:
             raise PlayoutError("A mask is for Discrete actions, and this policy's are a Box.")
         try:
-            legal = encode_masks(masks, self._actions.size)
+            legal = self._actions.encode_masks(masks)
         except ValueError as error:
             raise PlayoutError(f"The mask {error}.") from None
         if len(legal) != count:
             raise PlayoutError(f"There are {len(legal):,} masks for {count:,} observations.")
-        if not legal.any(axis=1).all():
+        if not self._actions.playable(legal).all():
             raise PlayoutError("The mask allows no action.")
         return legal
 

@@ -4,7 +4,7 @@ import equinox as eqx
 import jax
 import numpy as np
 
-from playout.learning.losses import best_action, expected
+from playout.learning.losses import Options, best_action, expected, option_values
 from playout.learning.scaling import observation_scaling, reward_unit, scale_observations
 from playout.nets.direct import NumbaForward
 from playout.nets.runtime import cache_compilations
@@ -20,6 +20,7 @@ class QFunction:
     def __init__(self, network: eqx.Module) -> None:
         cache_compilations()
         self.skeleton = Skeleton(network)
+        self.options: Options = getattr(network, "options", None)
         self._greedy = jax.jit(self.best)
         self._values = jax.jit(self.best_and_values)
         self._direct = NumbaForward.of(network, observation_scaling)
@@ -56,11 +57,12 @@ class QFunction:
         key: jax.Array | None = None,
     ) -> jax.Array:
         """What `greedy` computes, as a pure function."""
-        return best_action(self(weights, observations, key)[0], mask)
+        return best_action(self(weights, observations, key)[0], mask, self.options)
 
     def best_and_values(
         self, weights: Weights, observations: jax.Array, mask: jax.Array | None = None
     ) -> tuple[jax.Array, jax.Array]:
         """What `greedy` and `values` compute, in one pass."""
         values = self(weights, observations)[0]
-        return best_action(values, mask), expected(values) * reward_unit(weights)
+        q = option_values(expected(values), self.options) if self.options else expected(values)
+        return best_action(values, mask, self.options), q * reward_unit(weights)

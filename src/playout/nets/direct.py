@@ -36,11 +36,14 @@ class NumbaForward:
         scaling: Scaling,
         dueling: bool = False,
         quantiles: int = 1,
+        options: tuple[int, ...] | None = None,
     ) -> None:
         shapes = [np.shape(layer.weight) for layer in (*torso.layers, last)]
         widths = np.array([shapes[0][0], *(shape[1] for shape in shapes)])
         self._shape = torso.categories, widths, bool(torso.norms)
         self._scaling, self._dueling, self._quantiles = scaling, dueling, quantiles
+        self._single = options is None
+        self._options = np.array(options or [widths[-1] // quantiles - dueling])
         self._multiplications = int(len(torso.categories) * widths[1])
         self._multiplications += sum(rows * columns for rows, columns in shapes[1:])
         self._names = []
@@ -63,7 +66,7 @@ class NumbaForward:
         if isinstance(last, NoisyLinear):
             last, name = last.mean, "head.layer.mean"
         head = network.head.dueling, network.head.quantiles or 1
-        return cls(network.torso, last, ("torso", name), scaling, *head)
+        return cls(network.torso, last, ("torso", name), scaling, *head, network.options)
 
     def suits(self, rows: np.ndarray) -> bool:
         return len(rows) * self._multiplications <= MAX_MULTIPLICATIONS
@@ -74,8 +77,9 @@ class NumbaForward:
 
     def greedy(self, weights: Weights, rows: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
         """The legal action of highest expected value."""
-        mask = _NO_MASK if mask is None else mask
-        return _best(self.outputs(weights, rows), mask, self._dueling, self._quantiles)
+        values, mask = self.outputs(weights, rows), _NO_MASK if mask is None else mask
+        best = _best(values, mask, self._options, self._dueling, self._quantiles)
+        return best.ravel() if self._single else best
 
     def _pack(self, weights: Weights) -> np.ndarray:
         """One array of the inputs' mean, deviation and clip, and then the weights in order."""
@@ -90,6 +94,11 @@ class NumbaForward:
 
 
 _NO_MASK = np.zeros((0, 0), bool)
+
+
+def best_options(values: np.ndarray, mask: np.ndarray | None, options: ArrayLike) -> np.ndarray:
+    """The legal option `[B, K]` of highest value in each dimension of an action."""
+    return _best(values, _NO_MASK if mask is None else mask, np.asarray(options), False, 1)
 
 
 @numba.njit(cache=True, fastmath={"contract", "reassoc"}, error_model="numpy")
@@ -153,16 +162,21 @@ def _forward(
 
 
 @numba.njit(cache=True, fastmath={"contract", "reassoc"}, error_model="numpy")
-def _best(x: np.ndarray, mask: np.ndarray, dueling: bool, quantiles: int) -> np.ndarray:
+def _best(
+    x: np.ndarray, mask: np.ndarray, options: np.ndarray, dueling: bool, quantiles: int
+) -> np.ndarray:
     """A dueling head adds the same to every action, so its advantages alone decide."""
-    best = np.zeros(len(x), np.int32)
+    best = np.zeros((len(x), len(options)), np.int32)
     for row in range(len(x)):
-        top, found = 0.0, False
-        for action in range(x.shape[1] // quantiles - dueling):
-            if len(mask) == 0 or mask[row, action]:
-                value = 0.0
-                for k in range(quantiles):
-                    value += x[row, (action + dueling) * quantiles + k]
-                if value > top or not found:
-                    best[row], top, found = action, value, True
+        first = 0
+        for dimension in range(len(options)):
+            top, found = 0.0, False
+            for option in range(options[dimension]):
+                if len(mask) == 0 or mask[row, first + option]:
+                    value = 0.0
+                    for k in range(quantiles):
+                        value += x[row, (first + option + dueling) * quantiles + k]
+                    if value > top or not found:
+                        best[row, dimension], top, found = option, value, True
+            first += options[dimension]
     return best

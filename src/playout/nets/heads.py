@@ -49,10 +49,14 @@ class QHead(eqx.Module):
 
 
 class QNetwork(eqx.Module):
-    """A torso and a head. The key drives noisy layers, and None turns them off."""
+    """A torso and a head. The key drives noisy layers, and None turns them off.
+
+    For an action of several dimensions, the head gives the `options` of each in turn.
+    """
 
     torso: Callable[[jax.Array], jax.Array]
     head: QHead
+    options: tuple[int, ...] | None = eqx.field(static=True, default=None, kw_only=True)
 
     def __call__(self, observations: jax.Array, key: jax.Array | None = None) -> jax.Array:
         return self.head(self.torso(observations), key)

@@ -39,6 +39,8 @@ def policy_prior(run: RunPath, simulator: Simulator, epsilon: float) -> Prior:
             f"A walker has one plain observation, and {folder.path} was trained on stacked frames "
             "or shrunken images. Train the prior with --frames 1 and --encoder nature."
         )
+    if spec["network"].get("memory"):
+        raise PlayoutError(f"A walker has no memory, and {folder.path} was trained --recurrent.")
     actions, codec = Actions(simulator.action_space), ActionCodec(spec["action"])
 
     def prior(seen: np.ndarray, masks: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:

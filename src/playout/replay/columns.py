@@ -28,12 +28,14 @@ def row_bytes(layout: Layout) -> int:
     return sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in layout.values())
 
 
-def check_fits(rows: int, bytes_per_row: int, flag: str = "--buffer") -> None:
+def check_fits(
+    rows: int, bytes_per_row: int, flag: str = "--buffer", what: str = "A replay buffer"
+) -> None:
     """Refuse a buffer that would not fit in memory once it is full."""
     needed, memory = rows * bytes_per_row, psutil.virtual_memory().total
     if needed > 0.9 * memory:
         raise PlayoutError(
-            f"A replay buffer of {rows:,} rows takes {needed / 1e9:,.1f} GB, and this machine has "
+            f"{what} of {rows:,} rows takes {needed / 1e9:,.1f} GB, and this machine has "
             f"{memory / 1e9:,.1f} GB. Lower {flag} to {memory // 2 // bytes_per_row:,} or so."
         )
 

@@ -10,6 +10,7 @@ ALGORITHMS = {
     "qrdqn": "playout.learning.algorithms.dqn:QRDQNAlgorithm",
     "sac": "playout.learning.algorithms.sac:SACAlgorithm",
     "td3": "playout.learning.algorithms.td3:TD3Algorithm",
+    "ppo": "playout.learning.algorithms.ppo:PPOAlgorithm",
 }
 
 

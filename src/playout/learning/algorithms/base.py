@@ -88,7 +88,7 @@ class TrainConfig(TaskConfig, TrainerConfig, EvaluationEnvConfig, NetworkConfig)
 class Traits(NamedTuple):
     """What defaults may depend on. An environment's name is never one of these."""
 
-    actions: str = "Discrete"  # The type of the space.
+    actions: str = "Discrete"  # The `kind` of its `ActionCodec`.
     images: bool = False
     atari: bool = False
     demos: bool = False
@@ -120,7 +120,7 @@ class Algorithm(abc.ABC, Generic[C]):
     """Its settings and their defaults, its source of events, and its policy."""
 
     settings: type[C]
-    spaces: tuple[str, ...]  # The types of action space that it takes.
+    spaces: tuple[str, ...]  # The kinds of action space that it takes.
     tables: ClassVar[Mapping[str, Values]] = {}  # What `defaults` gives, by title, for --help-all.
 
     def defaults(self, traits: Traits, given: Values) -> Values:

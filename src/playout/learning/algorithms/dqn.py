@@ -1,7 +1,8 @@
 """Deep Q-learning (Mnih et al., 2015), with its variants as options.
 
 Dueling, noisy and quantile heads belong to the network. Returns of n steps and importance weights
-arrive in the batch. A network that gives quantiles makes this QR-DQN.
+arrive in the batch. A network that gives quantiles makes this QR-DQN. An action of several
+dimensions has a branch of the head for each, as `losses.Options` describes.
 """
 
 from __future__ import annotations
@@ -13,11 +14,13 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
+from playout.envs.actions import ActionCodec
 from playout.envs.contract import View, network_input
 from playout.learning import schedules
 from playout.learning.agent import Batch, Exploration, State
 from playout.learning.algorithms.base import ATARI_STEPS, Traits
 from playout.learning.algorithms.lazy import (
+    direct,
     jax,
     jnp,
     losses,
@@ -84,7 +87,7 @@ class QRDQNTrainConfig(DQNTrainConfig):
 
 
 class DQNAlgorithm(OffPolicy[DQNTrainConfig]):
-    settings, spaces = DQNTrainConfig, ("Discrete",)
+    settings, spaces = DQNTrainConfig, ("Discrete", "MultiDiscrete")
     tables: ClassVar = {
         "With images": IMAGES,
         "On Atari from pixels, also": ATARI | {"steps": ATARI_STEPS},
@@ -104,9 +107,10 @@ class DQNAlgorithm(OffPolicy[DQNTrainConfig]):
         return {"dueling": config.dueling, "noise": noise, "quantiles": quantiles}
 
     def agent(self, config: DQNTrainConfig, spec: Spec, own: networks.OwnNetwork | None) -> DQN:
-        extra = losses.imitation if "demos" in spec else None
         network, sparse = self.network(config, spec, own), config.sparsity > 0
-        return DQN(config, network, spec["action"]["n"], extra_loss=extra, sparse=sparse)
+        imitation = functools.partial(losses.imitation, options=getattr(network, "options", None))
+        extra, size = imitation if "demos" in spec else None, ActionCodec(spec["action"]).size
+        return DQN(config, network, size, extra_loss=extra, sparse=sparse)
 
 
 class QRDQNAlgorithm(DQNAlgorithm):
@@ -116,14 +120,14 @@ class QRDQNAlgorithm(DQNAlgorithm):
 
 
 class DQN:
-    """The `Agent` for Discrete actions. `QFunction` says what the network must be.
+    """The `Agent` for discrete actions. `QFunction` says what the network must be.
 
     `guided` is the share of steps that follow the view's guide at the start, and the fraction of
     the run by which that falls to 0. `optimizer` replaces `direction(config)`. With `sparse`,
     pruned weights stay at zero.
     """
 
-    action = np.zeros(1, np.int32)
+    action: np.ndarray = np.zeros(1, np.int32)
 
     def __init__(
         self,
@@ -139,6 +143,8 @@ class DQN:
     ) -> None:
         self.config = config
         self.q = networks.QFunction(network)
+        if self.q.options:
+            self.action = np.zeros((1, len(self.q.options)), np.int32)
         self._actions = actions
         self._target_rule = target or self._greedy_target
         self._extra_loss = extra_loss
@@ -173,6 +179,13 @@ class DQN:
         if exploration is None or rng is None:
             return self.q.greedy(weights, observations, mask)
         size = len(observations)
+        if options := self.q.options:  # Each dimension explores by itself.
+            explores = rng.random((len(options), size)) < exploration.epsilon
+            drawn = direct.best_options(
+                rng.random((size, self._actions), np.float32), mask, np.array(options)
+            )
+            best = self.q.greedy(weights, observations, mask, self._keys(rng))
+            return np.where(explores.T, drawn, best)
         explores = rng.random(size) < exploration.epsilon
         count = np.count_nonzero(explores)
         if count < size:
@@ -200,7 +213,7 @@ class DQN:
         reward, discount = batch["return"] / scaling.reward_unit(frozen), batch["discount"]
 
         values, extra = self.q(weights, batch["observation"], key)
-        taken = losses.select(values, batch["action"])
+        taken = losses.select(values, batch["action"], self.q.options)
         delta = self.config.huber_delta
         if values.ndim == 3:
             targets = reward[:, None] + discount[:, None] * future
@@ -266,7 +279,7 @@ class DQN:
 
     def _greedy_target(self, online: jax.Array, target: jax.Array, batch: Batch) -> jax.Array:
         choosing = online if self.config.double else target
-        return losses.bootstrap(choosing, target, batch.get("next_mask"))
+        return losses.bootstrap(choosing, target, batch.get("next_mask"), self.q.options)
 
     def _keys(self, rng: np.random.Generator, *shape: int) -> np.ndarray | None:
         return rng.integers(2**32, size=(*shape, 2), dtype=np.uint32) if self.config.noisy else None

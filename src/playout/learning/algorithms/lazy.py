@@ -6,7 +6,18 @@ An algorithm's file also holds its settings, and `--help` reads those without wa
 import importlib
 from typing import TYPE_CHECKING
 
-__all__ = ["jax", "jnp", "losses", "networks", "optax", "optimizers", "pruning", "scaling"]
+__all__ = [
+    "direct",
+    "jax",
+    "jnp",
+    "losses",
+    "networks",
+    "optax",
+    "optimizers",
+    "pruning",
+    "scaling",
+    "states",
+]
 
 if TYPE_CHECKING:
     import jax
@@ -14,6 +25,8 @@ if TYPE_CHECKING:
     import optax
 
     from playout.learning import losses, networks, optimizers, pruning, scaling
+    from playout.learning import state as states
+    from playout.nets import direct
 else:
 
     class _Module:
@@ -23,8 +36,8 @@ else:
         def __getattr__(self, name: str) -> object:
             return getattr(importlib.import_module(self._name), name)
 
-    jax, jnp, optax = map(_Module, ["jax", "jax.numpy", "optax"])
-    losses, networks, optimizers, pruning, scaling = (
+    jax, jnp, optax, direct = map(_Module, ["jax", "jax.numpy", "optax", "playout.nets.direct"])
+    losses, networks, optimizers, pruning, scaling, states = (
         _Module(f"playout.learning.{name}")
-        for name in ["losses", "networks", "optimizers", "pruning", "scaling"]
+        for name in ["losses", "networks", "optimizers", "pruning", "scaling", "state"]
     )

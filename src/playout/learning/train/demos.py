@@ -114,13 +114,13 @@ def _played(demo: Demo, envs: GymBatch, config: OffPolicyConfig) -> "Block":
     episode, actions = demo.episode, _held(demo, envs, config)
     planned = None
     if envs.actions.continuous:
-        planned = episode.actions.astype(envs.actions.dtype).reshape(
+        planned = episode.actions.astype(envs.actions.parts[0].dtype).reshape(
             -1, *envs.spaces["action"]["shape"]
         )
     view = envs.start([episode.seed])
     recorder, score, ended = Recorder(view, config.n_step, config.gamma), 0.0, False
     for count, action in enumerate(actions[:, None]):
-        if ended or ("mask" in view and not view["mask"][0, action[0]]):
+        if ended or ("mask" in view and not envs.actions.legal(action, view["mask"]).all()):
             what = "the episode is over" if ended else "its action is not legal"
             raise _foreign(demo, config, f"{what} at step {count + 1:,} of {len(actions):,}")
         # A Box action is stepped as it was planned, since holding it would round it.

@@ -88,7 +88,7 @@ def traits_of(envs: GymBatch, demos: bool, own_network: bool) -> Traits:
     images = any(leaf.image for leaf in envs.codec.leaves)
     atari = type(envs.first).__module__ == "playout.envs.atari"
     numbers = envs.codec.width + envs.actions.size
-    return Traits(envs.spaces["action"]["type"], images, atari, demos, own_network, numbers)
+    return Traits(envs.actions.kind, images, atari, demos, own_network, numbers)
 
 
 def spec_of(envs: GymBatch, config: TrainConfig, traits: Traits, own: Spec) -> Spec:

@@ -10,7 +10,7 @@ from playout.runs.settings import Values
 # The settings that decide which weights there are, and what they mean.
 _INHERITED = (
     *("algo", "hidden", "encoder", "layer_norm", "frames", "dueling", "noisy", "quantiles"),
-    *("normalize_observations", "normalize_rewards", "clip_rewards", "recurrent"),
+    *("normalize_observations", "normalize_rewards", "clip_rewards", "recurrent", "memory"),
 )
 
 

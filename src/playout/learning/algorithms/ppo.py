@@ -1,0 +1,416 @@
+"""Proximal policy optimisation (Schulman et al., 2017), for every kind of action.
+
+Training takes turns: a rollout with fixed weights, and then one compiled update on it, which is a
+scan over every epoch's minibatches.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from playout.envs.contract import View
+from playout.envs.spaces import codec_of
+from playout.errors import PlayoutError
+from playout.learning import schedules
+from playout.learning.agent import Batch, State
+from playout.learning.algorithms.base import ATARI_STEPS, Algorithm, Setup, TrainConfig, Traits
+from playout.learning.algorithms.lazy import jax, jnp, networks, optax, optimizers, scaling, states
+from playout.learning.config import OptimizerConfig
+from playout.learning.source import Report, Source, streams
+from playout.nets.threads import fit_threads
+from playout.runs.budget import ScheduleState
+from playout.runs.files import Tree
+from playout.runs.folder import Parts
+from playout.runs.settings import Values, setting
+
+if TYPE_CHECKING:
+    from playout.envs.spaces import Spec
+    from playout.learning.policy_function import PolicyFunction
+    from playout.learning.rollouts import Collector, Rollout
+    from playout.nets.weights import Weights
+
+    _Learned = tuple[Weights, optax.OptState]
+
+DEFAULTS: Values = {"hidden": (64, 64), "learning_rate": 1e-3, "grad_clip": 0.5}
+IMAGES: Values = {"epochs": 4, "eval_episodes": 4, "confirm_episodes": 16}
+ATARI: Values = {"frames": 4, "clip_rewards": True}
+_ROLLOUT = 1024  # Steps in all, by default.
+_SHORTEST = 32  # Steps of each environment, however many there are.
+_MOST_MINIBATCHES, _LARGEST_BATCH = 16, 65_536
+
+_METRICS = ("loss", "value_loss", "entropy", "kl", "clipped", "explained_variance")
+_VALUE_SCALE = ("scaling/value_mean", "scaling/value_deviation")
+_UNPACED = ("network/critic.", "network/log_deviation")  # `target_kl` does not slow these.
+_HEAD = "network/critic.head."
+_VALUE_SCALE_STEP = 0.2  # How far each rollout moves that scale.
+
+
+@dataclass(frozen=True, kw_only=True)
+class PPOConfig(TrainConfig, OptimizerConfig):
+    """Proximal policy optimisation."""
+
+    rollout_steps: int = setting(
+        128,
+        f"steps of each environment in a rollout; it follows --envs, to make {_ROLLOUT} in all",
+        low=1,
+        high=2**24,
+    )
+    epochs: int = setting(10, "passes over each rollout", low=1, high=1000)
+    batch_size: int = setting(256, "transitions in each update", low=1, high=2**24)
+    gae_lambda: float = setting(0.95, "λ of the advantages", low=0, high=1)
+    clip_range: float = setting(0.2, "change of an action's probability that still counts", above=0)
+    entropy_weight: float = setting(
+        0.01, "weight of the bonus for entropy; 0 with Box actions", low=0
+    )
+    value_weight: float = setting(0.5, "weight of the critic's loss", above=0)
+    target_kl: float = setting(
+        0.02, "divergence per rollout above which the actor's learning rate falls; 0 is no limit",
+        low=0,
+    )  # fmt: skip
+    deviation: float = setting(0.5, "of Box actions at the start, in half their range", above=0)
+    hold_noise: float = setting(
+        16.0, "steps for which half of the environments keep their noise, while no reward is found",
+        low=0,
+    )  # fmt: skip
+    recurrent: bool = setting(False, "give the policy a memory of its episode")
+    memory: int = setting(64, "width of that memory", low=1, high=4096)
+    sequence_steps: int = setting(16, "steps that its gradient goes back", low=1, high=2**16)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in () if self.recurrent else ("memory", "sequence_steps"):
+            if getattr(self, name) != getattr(PPOConfig, name):
+                raise PlayoutError(f"{name} needs --recurrent.")
+
+    @property
+    def rollout(self) -> int:
+        """The steps in a rollout, over all environments."""
+        return self.rollout_steps * self.envs * max(self.actors, 1)
+
+    @property
+    def sequence(self) -> int:
+        """How many consecutive steps stay together in a minibatch."""
+        return min(self.sequence_steps, self.rollout_steps) if self.recurrent else 1
+
+
+class PPOAlgorithm(Algorithm[PPOConfig]):
+    settings, spaces = PPOConfig, ("Discrete", "Box", "MultiDiscrete", "Mixed")
+    tables: ClassVar = {
+        "For ppo": DEFAULTS,
+        "For ppo with images": IMAGES,
+        "For ppo on Atari from pixels, also": ATARI | {"steps": ATARI_STEPS},
+    }
+
+    def defaults(self, traits: Traits, given: Values) -> Values:
+        defaults = DEFAULTS | (IMAGES if traits.images else {}) | (ATARI if traits.atari else {})
+        defaults |= {"hidden": ()} if traits.own_network else {}
+        defaults |= {"entropy_weight": 0.0} if traits.actions in ("Box", "Mixed") else {}
+        actors = given.get("actors") or 1
+        envs = given.get("envs") or max(1, TrainConfig.envs // actors)
+        length = given.get("rollout_steps") or max(_SHORTEST, _ROLLOUT // (envs * actors))
+        rows = length * envs * actors
+        batch = min(max(PPOConfig.batch_size, rows // _MOST_MINIBATCHES), _LARGEST_BATCH)
+        return defaults | {"envs": envs, "rollout_steps": length, "batch_size": batch}
+
+    def describe_network(self, config: PPOConfig) -> Spec:
+        return {"deviation": config.deviation, "memory": config.memory * config.recurrent}
+
+    def function(
+        self, spec: Spec, rng: np.random.Generator, own: networks.OwnNetwork | None
+    ) -> PolicyFunction:
+        return networks.build_policy(spec, rng, own)
+
+    @contextlib.contextmanager
+    def source(self, config: PPOConfig, setup: Setup) -> Iterator[Source]:
+        from playout.learning.rollouts import open_collector, rollout_bytes
+
+        if setup.demos:
+            raise PlayoutError(
+                "PPO learns only from its own steps. Leave out --demos, or use --algo dqn or sac."
+            )
+        make = functools.partial(self.function, setup.spec, streams(config.seed, 0), setup.network)
+        function = make()
+        size = rollout_bytes(function, setup, config)
+        network = function.skeleton.fill(function.skeleton.initial)
+        fit_threads(config.batch_size * networks.multiplications(network))
+        if config.steps and config.steps < config.rollout:
+            setup.say(
+                f"Nothing is learned before the first rollout ends, at step {config.rollout:,}. "
+                "Raise --steps, or lower --rollout-steps."
+            )
+        with open_collector(function, make, setup, config) as collector:
+            source = PPOSource(PPO(config, function), collector, setup.spec)
+            source.memory_bytes, source.score = size, getattr(collector, "score", None)
+            yield source
+
+
+def advantages(
+    rollout: Batch, values: jax.Array, next_values: jax.Array, gamma: float, gae_lambda: float
+) -> jax.Array:
+    """Generalised advantage estimates `[T, E]` (Schulman et al., 2016).
+
+    A truncated episode bootstraps from its last observation, and no sum crosses an episode's end.
+    """
+    errors = rollout["reward"] + gamma * jnp.where(rollout["terminated"], 0.0, next_values) - values
+    kept = jnp.where(rollout["terminated"] | rollout["truncated"], 0.0, gamma * gae_lambda)
+
+    def back(later: jax.Array, step: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        return (step[0] + step[1] * later,) * 2
+
+    return jax.lax.scan(back, jnp.zeros_like(errors[0]), (errors, kept), reverse=True)[1]
+
+
+class PPO:
+    """The learning rule. A minibatch is of sequences `[L, B, ...]`; with no memory, L is 1."""
+
+    def __init__(self, config: PPOConfig, function: PolicyFunction) -> None:
+        self.config, self.function = config, function
+        self._optimizer = optimizers.clipped(optimizers.direction(config), config.grad_clip)
+        self._update = jax.jit(self._scan)
+
+    def init(self, statistics: Weights) -> State:
+        network = self.function.skeleton.initial
+        scale = dict(zip(_VALUE_SCALE, np.array([0, 1], np.float32), strict=True))
+        shapes = jax.eval_shape(self._optimizer.init, network)
+        moments = jax.tree.map(lambda like: np.zeros(like.shape, like.dtype), shapes)
+        return jax.device_put(State(network | statistics | scale, {}, moments, np.int32(0)))
+
+    def update(
+        self, state: State, rollout: Rollout, rate: float, pace: float, rng: np.random.Generator
+    ) -> tuple[State, dict[str, float]]:
+        """Every epoch on one rollout, with the actor's learning rate multiplied by `pace`."""
+        config, (steps, envs) = self.config, rollout["real"].shape
+        count = -(-steps // config.sequence) * envs
+        batches = min(count, -(-steps * envs // config.batch_size))
+        # Minibatches differ by at most one sequence. `count` stands for none.
+        order = np.full((config.epochs, -(-count // batches) * batches), count, np.int32)
+        order[:, :count] = rng.permuted(np.tile(np.arange(count), (config.epochs, 1)), axis=1)
+        order = order.reshape(config.epochs, -1, batches).swapaxes(1, 2)
+        state, summary = self._update(state, rollout, order, np.float32(rate), np.float32(pace))
+        return state, dict(zip(_METRICS, np.asarray(summary).tolist(), strict=True))
+
+    def evaluate(self, weights: Weights, batch: Batch) -> tuple[jax.Array, ...]:
+        """Each step's log-probability, entropy and scaled value `[L, B]`, and the carries."""
+        network, shape = self.function.skeleton.fill(weights), batch["real"].shape
+        rows = scaling.scale_observations(weights, _flat(batch["observation"]))
+        features, carries = network.unroll(rows, batch.get("carry"), batch["ended"])
+        mask = _flat(batch["mask"]) if "mask" in batch else None
+        judged = self.function.judge(network, features, _flat(batch["action"]), mask)
+        return *(x.reshape(shape) for x in (*judged, network.critic(features))), carries
+
+    def loss(self, weights: Weights, batch: Batch) -> tuple[jax.Array, jax.Array]:
+        """The loss, and all but the last of `_METRICS`."""
+        config, mean = self.config, functools.partial(_mean, real=batch["real"])
+        log_chance, entropy, value, _ = self.evaluate(weights, batch)
+        advantage = batch["advantage"] - mean(batch["advantage"])
+        advantage = advantage / (jnp.sqrt(mean(advantage**2)) + 1e-8)
+        log_ratio = jnp.clip(log_chance - batch["log_chance"], -20, 20)
+        ratio = jnp.exp(log_ratio)
+        bounded = jnp.clip(ratio, 1 - config.clip_range, 1 + config.clip_range)
+        gain = mean(jnp.minimum(ratio * advantage, bounded * advantage))
+        value_loss, entropy = mean((value - batch["target"]) ** 2), mean(entropy)
+        loss = config.value_weight * value_loss - gain - config.entropy_weight * entropy
+        divergence, clipped = mean(ratio - 1 - log_ratio), mean(ratio != bounded)
+        return loss, jnp.stack([loss, value_loss, entropy, divergence, clipped])
+
+    def prepare(
+        self, state: State, rollout: Batch, order: jax.Array
+    ) -> tuple[Weights, Batch, jax.Array]:
+        """The weights on the values' new scale, the sequences, and the explained variance.
+
+        The weights and the statistics are those that played, so every ratio starts at 1.
+        """
+        config, weights, (steps, envs) = self.config, state.weights, rollout["real"].shape
+        length = config.sequence
+        columns = {
+            name: rollout[name] for name in rollout.keys() - {"reward", "terminated", "truncated"}
+        }
+        columns["ended"] = rollout["terminated"] | rollout["truncated"]
+        sequences = {name: _sequences(column, length) for name, column in columns.items()}
+        if "carry" in sequences:
+            sequences["carry"] = sequences["carry"][:, 0]
+
+        def judged(picks: jax.Array) -> jax.Array:
+            batch = _minibatch(sequences, picks)
+            log_chance, _, value, carries = self.evaluate(weights, batch)
+            network = self.function.skeleton.fill(weights)
+            rows = scaling.scale_observations(weights, _flat(batch["next_observation"]))
+            following = network.critic(network.step(rows, carries)[0]).reshape(value.shape)
+            return jnp.stack([log_chance, value, following]).T
+
+        count = len(sequences["real"])
+        found = _flat(jax.lax.map(judged, jnp.arange(order.size).reshape(order.shape)))[:count]
+        del sequences["next_observation"]
+        sequences["log_chance"] = found[..., 0]
+        mean, deviation = (weights[name] for name in _VALUE_SCALE)
+        found = found.reshape(-1, envs, length, 3).swapaxes(1, 2).reshape(-1, envs, 3)[:steps]
+        values, following = (mean + deviation * found[..., i] for i in (1, 2))
+        gaps = advantages(rollout, values, following, config.gamma, config.gae_lambda)
+        targets, average = values + gaps, functools.partial(_mean, real=rollout["real"])
+        variance = average((targets - average(targets)) ** 2)
+        explained = 1 - average((gaps - average(gaps)) ** 2) / jnp.maximum(variance, 1e-30)
+        if config.normalize_rewards:
+            weights = _rescaled(
+                weights, average(targets), variance, (state.updates == 0) & (not config.start_from)
+            )
+            mean, deviation = (weights[name] for name in _VALUE_SCALE)
+        # A shift of all values is fitted at once, as gradients would take long over it.
+        bias = _HEAD + "bias"
+        weights = weights | {bias: weights[bias] + average(gaps) / deviation}
+        sequences["advantage"] = _sequences(gaps / deviation, length)
+        sequences["target"] = _sequences((targets - mean) / deviation, length)
+        return weights, sequences, explained
+
+    def _scan(
+        self, state: State, rollout: Batch, order: jax.Array, rate: jax.Array, pace: jax.Array
+    ) -> tuple[State, jax.Array]:
+        weights, sequences, explained = self.prepare(state, rollout, order[0])
+        network = {name: weights[name] for name in self.function.skeleton.initial}
+        paces = {name: pace for name in network if not name.startswith(_UNPACED)}
+
+        def one(learned: _Learned, picks: jax.Array) -> tuple[_Learned, jax.Array]:
+            def loss(network: Weights) -> tuple[jax.Array, jax.Array]:
+                return self.loss(weights | network, _minibatch(sequences, picks))
+
+            gradients, summary = jax.grad(loss, has_aux=True)(learned[0])
+            return optimizers.descend(
+                self._optimizer, *learned, gradients, rate, (), paces
+            ), summary
+
+        (network, moments), summaries = jax.lax.scan(one, (network, state.optimizer), _flat(order))
+        state = State(weights | network, {}, moments, state.updates + len(summaries))
+        return state, jnp.append(summaries[-order.shape[1] :].mean(axis=0), explained)
+
+
+def _flat(array: jax.Array) -> jax.Array:
+    return array.reshape(-1, *array.shape[2:])
+
+
+def _mean(values: jax.Array, real: jax.Array) -> jax.Array:
+    return jnp.where(real, values, 0.0).sum() / jnp.maximum(real.sum(), 1)
+
+
+def _sequences(column: jax.Array, length: int) -> jax.Array:
+    """`[T, E, ...]` as `[sequences, length, ...]`. Zeros fill the last ones, so are not `real`."""
+    column = jnp.pad(column, [(0, -len(column) % length)] + [(0, 0)] * (column.ndim - 1))
+    return _flat(column.reshape(-1, length, *column.shape[1:]).swapaxes(1, 2))
+
+
+def _minibatch(sequences: Batch, picks: jax.Array) -> Batch:
+    taken = {
+        name: jnp.take(column, picks, axis=0, mode="clip") for name, column in sequences.items()
+    }
+    batch = {name: x if name == "carry" else x.swapaxes(0, 1) for name, x in taken.items()}
+    return batch | {"real": batch["real"] & (picks < len(sequences["real"]))}
+
+
+def _rescaled(weights: Weights, mean: jax.Array, variance: jax.Array, first: jax.Array) -> Weights:
+    """Move the scale of the values towards a rollout's, as PopArt does (van Hasselt et al., 2016).
+
+    The critic's last layer makes up for the change, though its first, random spread is dropped.
+    """
+    old_mean, old_deviation = (weights[name] for name in _VALUE_SCALE)
+    share, shift = jnp.where(first, 1.0, _VALUE_SCALE_STEP), mean - old_mean
+    mean = old_mean + share * shift
+    variance = share * variance + (1 - share) * (old_deviation**2 + share * shift**2)
+    deviation = jnp.maximum(jnp.sqrt(variance), 1e-2 * jnp.abs(mean) + 1e-12)
+    factor = jnp.where(first, 1.0, old_deviation / deviation)
+    offset = (old_mean - mean) / deviation
+    return weights | {
+        **dict(zip(_VALUE_SCALE, (mean, deviation), strict=True)),
+        _HEAD + "weight": weights[_HEAD + "weight"] * factor,
+        _HEAD + "bias": weights[_HEAD + "bias"] * factor + offset,
+    }
+
+
+class PPOSource(Source):
+    """Takes rollouts from a collector, and updates on each."""
+
+    def __init__(self, rule: PPO, collector: Collector, spec: Spec) -> None:
+        self._rule, self._config, self._collector = rule, rule.config, collector
+        groups = networks.scaling_groups(spec) if self._config.normalize_observations else None
+        self._statistics, self._width = scaling.Statistics(groups, False), codec_of(spec).width
+        self._state = rule.init(self._statistics.weights())
+        self._rng = streams(self._config.seed, 2)
+        self._updates, self._pace, self._hold = 0, 1.0, 0.0
+
+    @property
+    def weights(self) -> Weights:
+        return self._state.weights
+
+    @property
+    def updates(self) -> int:
+        return self._updates
+
+    def events(self, now: Callable[[], ScheduleState]) -> Iterator[Report]:
+        while True:
+            steps, episodes = self._collector.advance(self.weights, self._hold)
+            self.steps += steps
+            rollout = self._collector.take()
+            yield Report(episodes, None if rollout is None else self._learn(rollout, now()))
+
+    def player(self, weights: Weights) -> Callable[[View], np.ndarray]:
+        return self._rule.function.player(weights)
+
+    def start_from(self, weights: Weights) -> None:
+        self._state = states.with_weights(self._state, weights)
+        self._statistics.start_from(weights)
+
+    def save(self) -> tuple[Tree, Parts]:
+        learner = {
+            "agent": states.saved_state(self._state, self.steps),
+            "rng": self._rng.bit_generator.state,
+            "statistics": self._statistics.save(),
+            "pace": self._pace,
+            "hold": self._hold,
+        }
+        return {"steps": self.steps, "learner": learner, "collector": self._collector.save()}, {}
+
+    def restore(self, state: Tree, load: Callable[[str], Tree]) -> bool:
+        self.steps, learner = state["steps"], state["learner"]
+        self._state = states.restored_state(learner["agent"], self._state)
+        self._rng.bit_generator.state = learner["rng"]
+        self._statistics.restore(learner["statistics"])
+        self._updates, self._pace, self._hold = (
+            int(self._state.updates),
+            learner["pace"],
+            learner["hold"],
+        )
+        return self._collector.restore(state["collector"])
+
+    def _learn(self, rollout: Rollout, moment: ScheduleState) -> dict[str, float]:
+        config, first = self._config, self._updates == 0 and not self._config.start_from
+        if config.clip_rewards:
+            rollout["reward"] = np.sign(rollout["reward"])
+        if first:  # The first policy ignores its input, so the statistics do not change it.
+            self._observe(rollout)
+        rate = schedules.learning_rate(config, moment.fraction)
+        self._state, metrics = self._rule.update(self._state, rollout, rate, self._pace, self._rng)
+        if not math.isfinite(metrics["loss"]):
+            raise states.diverged(self.steps)
+        self._updates = int(self._state.updates)
+        if not first:
+            self._observe(rollout)
+        metrics["learning_rate"] = rate * self._pace
+        if config.target_kl:
+            wanted = config.target_kl / max(metrics["kl"], 1e-12)
+            self._pace = min(1.0, self._pace * min(max(wanted**0.25, 0.5), 1.2))
+        rewards = rollout["reward"][rollout["real"]]
+        found = rollout["terminated"].any() or (rewards > 0).any() or (rewards != rewards[:1]).any()
+        self._hold = 0.0 if found else config.hold_noise
+        return metrics
+
+    def _observe(self, rollout: Rollout) -> None:
+        """Take in a rollout's observations, for the rollouts after it."""
+        rows = rollout["observation"][rollout["real"]][:: self._statistics.stride]
+        if len(rows):
+            self._statistics.observe(rows.reshape(len(rows), -1, self._width)[:, -1], np.zeros(0))
+        weights = self._state.weights | jax.device_put(self._statistics.weights())
+        self._state = self._state._replace(weights=weights)
