@@ -55,6 +55,7 @@ def judge(run: str, env_id: str, episodes: int) -> float:
     policy, env, total = load(run), gymnasium.make(env_id), 0.0
     for episode in range(episodes):
         observation, info = env.reset(seed=1_000_000 + episode)
+        policy.reset()
         over = False
         while not over:
             action = policy.act(observation, mask=info.get("action_mask"))

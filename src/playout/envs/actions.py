@@ -9,6 +9,7 @@ A mask is one row of every discrete dimension's options, end to end. A bit has t
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -77,16 +78,17 @@ class ActionPart:
             self.options = np.broadcast_to(spec.get("n", 2), self.shape).ravel()
             self.start = np.broadcast_to(spec.get("start", 0), self.shape).ravel()
 
-    def decode(self, rows: np.ndarray) -> np.ndarray:
+    def decode(self, rows: np.ndarray, xp: ModuleType = np) -> np.ndarray:
         """From encoded rows to this part's raw values, with a leading batch axis."""
         values = rows[:, self.columns]
         if self.continuous:
             values = self.middle + self.reach * values
-            values = values if self.dtype.kind == "f" else np.rint(values)
-            values = np.minimum(np.maximum(values, self.low), self.high)
+            values = values if self.dtype.kind == "f" else xp.rint(values)
+            values = xp.minimum(xp.maximum(values, self.low), self.high)
         else:
             values = values + self.start
-        return values.astype(self.dtype).reshape(len(rows), *self.shape)
+        dtype = self.dtype if xp is np else xp.asarray(np.zeros(0, self.dtype)).dtype  # 32 bits
+        return values.astype(dtype).reshape(len(rows), *self.shape)
 
     def encode(self, actions: Sequence[Action]) -> np.ndarray | None:
         """This part's columns of each action, or None if it is not in the space."""
@@ -150,10 +152,10 @@ class ActionCodec:
             for row in range(len(actions))
         ]
 
-    def decode_batch(self, actions: np.ndarray) -> Action:
+    def decode_batch(self, actions: np.ndarray, xp: ModuleType = np) -> Action:
         """The same as one member whose arrays have a leading batch axis, as a VectorEnv takes."""
         rows = actions.reshape(len(actions), self._width)
-        return _nested(self._spec, {part.path: part.decode(rows) for part in self.parts})
+        return _nested(self._spec, {part.path: part.decode(rows, xp) for part in self.parts})
 
     def encode(self, actions: Sequence[Action] | np.ndarray) -> np.ndarray:
         """From members of the space to encoded actions. Raises ValueError for a non-member."""

@@ -24,8 +24,11 @@ _ONE_COPY = "If it can exist only once, train with --envs 1 --no-eval, and use `
 class GymBatch:
     """`size` copies of a Gymnasium environment. See `BatchedEnv`.
 
-    With more than one of `frames`, views have a `history` of that many observations.
+    With more than one of `frames`, views have a `history` of that many observations. `first`
+    is a copy that `make` has made already.
     """
+
+    own_size: int | None = None  # The number of copies, if the simulator decides it.
 
     def __init__(
         self,
@@ -34,13 +37,12 @@ class GymBatch:
         episode_cap: int | None = None,
         frames: int = 1,
         shrink: bool = False,
+        first: Env | None = None,
     ) -> None:
-        first = make()
-        seen, self.left_out = describe_observations(getattr(first, "observation_space", None))
-        self.spaces = {
-            "observation": seen,
-            "action": describe_actions(getattr(first, "action_space", None)),
-        }
+        first = make() if first is None else first
+        self.observation_space, actions = self._spaces_of(first)
+        seen, self.left_out = describe_observations(self.observation_space)
+        self.spaces = {"observation": seen, "action": describe_actions(actions)}
         self.configure(size, frames, shrink)
         self.actions = ActionCodec(self.spaces["action"])
         self.episode_cap = episode_cap or time_limit(first) or _default_cap(first)
@@ -58,7 +60,7 @@ class GymBatch:
     def factory(self, size: int) -> Callable[[], "GymBatch"]:
         """A function that makes other copies of the same environment, in any process."""
         settings = self.episode_cap, self.frames, self.shrink
-        return functools.partial(GymBatch, self.make, size, *settings)
+        return functools.partial(type(self), self.make, size, *settings)
 
     def reset(self, seed: int) -> View:
         return self.start(np.random.SeedSequence(seed).generate_state(self.size).tolist())
@@ -72,7 +74,7 @@ class GymBatch:
             self._detect_mask()
             return self._view(episodes)
         except BadEnvValue as fault:
-            raise _bad_value_error("at the first reset", fault) from None
+            raise bad_value_error("at the first reset", fault) from None
 
     def step(self, actions: np.ndarray, exactly: list[Action] | None = None) -> Step:
         """`exactly` gives the same actions in the environment's own form, free of rounding."""
@@ -97,7 +99,7 @@ class GymBatch:
             where = f"at step {self._steps}"
             if self.size > 1:
                 where += f" ({self._steps * self.size} counting all {self.size} copies)"
-            raise _bad_value_error(where, fault) from None
+            raise bad_value_error(where, fault) from None
 
     def playing(
         self, act: Callable[[View], np.ndarray], seeds: range
@@ -144,7 +146,7 @@ class GymBatch:
                         start(episode)
         except BadEnvValue as fault:
             where = f"near step {len(episode.actions) + 1} of an evaluation episode"
-            raise _bad_value_error(where, fault) from None
+            raise bad_value_error(where, fault) from None
         return Played(returns, lengths, infos, _repeat_each_other(list(traces.values())))
 
     def set_progress(self, fraction: float) -> None:
@@ -178,6 +180,9 @@ class GymBatch:
     def close(self) -> None:
         for episode in self.episodes:
             episode.env.close()
+
+    def _spaces_of(self, env: Env) -> tuple[object, object]:
+        return getattr(env, "observation_space", None), getattr(env, "action_space", None)
 
     def _all(self) -> list[Episode]:
         """Every copy. They are made late, so that spaces can be refused after making only one."""
@@ -269,6 +274,6 @@ def _check_distinct(env: Env, other: Env) -> None:
         )
 
 
-def _bad_value_error(where: str, fault: BadEnvValue) -> PlayoutError:
+def bad_value_error(where: str, fault: BadEnvValue) -> PlayoutError:
     remedy = "" if OLD_GYM in str(fault) else " Fix the environment."
     return PlayoutError(f"Bad value from the environment {where}: its {fault}.{remedy}")

@@ -16,6 +16,8 @@ View = dict[str, np.ndarray]
 - `mask`: bool `[E, options]`, the legal options of each discrete dimension. Optional.
 - `copy` and `first`: in an evaluation, which environment a row is of, and whether its episode has
   just begun. A policy with a memory needs them.
+- `idle`: bool `[E]`, rows whose next step is spent on a reset. It ignores their actions, and is no
+  transition. Optional.
 - `guide`: int `[E]`, the action that guided exploration takes. Optional.
 - `history`: `[E, frames, ...]`, the latest observations, oldest first, to act on. Optional.
 - Any other column, such as a label, is for training only. Replay keeps it, and batches carry it.
@@ -27,6 +29,11 @@ An environment gives the same columns every time, and never changes an array tha
 def network_input(view: View) -> np.ndarray:
     """What a network reads of a view."""
     return view["history"] if "history" in view else view["observation"]
+
+
+def real_steps(view: View) -> int:
+    """How many transitions the step from this view makes."""
+    return len(view["observation"]) - (int(view["idle"].sum()) if "idle" in view else 0)
 
 
 class Step(NamedTuple):

@@ -46,11 +46,12 @@ def source_name(source: EnvSource) -> str:
 
 
 def env_factory(
-    source: EnvSource, kwargs: Mapping[str, object], simulators: bool = False
+    source: EnvSource, kwargs: Mapping[str, object], simulators: bool = False, batched: bool = False
 ) -> Callable[[], Env]:
     """A function that makes a new copy of the environment each time it is called.
 
-    With `simulators`, the user's function may make anything that has a `step`.
+    With `simulators`, the user's function may make anything that has a `step`. With `batched`, it
+    may make a `VectorEnv`, or an environment written in JAX, which is given as a `JaxEnv`.
     """
     name = source_name(source)
     maker = _resolve(source) if isinstance(source, str) else source
@@ -70,6 +71,13 @@ def env_factory(
                 raise  # The caller's own function: its traceback is the best message.
             check = " Check --env-kwargs." if kwargs else ""
             raise PlayoutError(f"Cannot make {name}: {_summary(error)}.{check}") from error
+        if isinstance(env, gym.vector.VectorEnv) or _is_jax(env):
+            if batched:
+                return cast(Env, env if isinstance(env, gym.vector.VectorEnv) else JaxEnv(env))
+            if not simulators:
+                raise PlayoutError(
+                    f"{name} made a batched simulator, and this needs one gymnasium.Env."
+                )
         if isinstance(env, gym.Env):
             old = not _takes(env.unwrapped.reset, "seed")
         else:
@@ -83,6 +91,21 @@ def env_factory(
         return cast(Env, env)
 
     return make
+
+
+class JaxEnv:
+    """An environment with gymnax's interface, from itself or from a pair with its parameters."""
+
+    def __init__(self, made: Any) -> None:
+        pair = made if isinstance(made, tuple) else (made, getattr(made, "default_params", None))
+        self.env, self.params = pair
+        self.unwrapped = self  # It has no state, so one that is made twice is still two copies.
+
+
+def _is_jax(made: object) -> bool:
+    """In gymnax's interface, the spaces are methods."""
+    env = made[0] if isinstance(made, tuple) and len(made) == 2 else made
+    return not isinstance(env, gym.Env) and callable(getattr(env, "action_space", None))
 
 
 def stored_kwargs(source: EnvSource | None, kwargs: dict[str, object]) -> dict[str, object]:

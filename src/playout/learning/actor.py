@@ -6,7 +6,7 @@ from playout.envs.contract import BatchedEnv, Step, View
 from playout.learning.agent import Agent, Exploration
 from playout.learning.config import LoopConfig
 from playout.learning.noise import PinkNoise
-from playout.learning.source import Ended
+from playout.learning.source import Ended, ended_episodes
 from playout.nets.weights import Weights
 from playout.replay.blocks import Recorder
 from playout.runs.files import Tree
@@ -37,7 +37,7 @@ class Actor:
         actions = self._agent.act(weights, self.view, exploration, self._rng)
         step = self.envs.step(actions)
         self.recorder.record(actions, *as_learned(step, self._config))
-        self.view = step.view
+        before, self.view = self.view, step.view
         self._clock += 1
         self._returns += step.reward
         if step.last is None:
@@ -47,8 +47,7 @@ class Actor:
             self._noise.restart(ended)
         returns, lengths = self._returns[ended], self._clock - self._began[ended]
         self._returns[ended], self._began[ended] = 0.0, self._clock
-        infos = getattr(self.envs, "measures", None) or [{}] * len(ended)
-        return list(map(Ended, returns.tolist(), lengths.tolist(), infos))
+        return ended_episodes(self.envs, before, ended, returns, lengths)
 
     def save(self) -> Tree:
         return {

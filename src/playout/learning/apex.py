@@ -4,18 +4,18 @@ import collections
 import contextlib
 import functools
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 
 import numpy as np
 
-from playout.envs.contract import BatchedEnv, Measures, Played, View
+from playout.envs.contract import BatchedEnv, View
 from playout.learning.agent import Agent
 from playout.learning.apex_actor import ApeXActor, Delivery, Recipe
 from playout.learning.config import LoopConfig
 from playout.learning.loop import Loop, ReplaySource
+from playout.learning.remote_evaluation import WAIT_SECONDS, on_host, shared_evaluation
 from playout.learning.source import Report
-from playout.nets.weights import Weights
 from playout.runs.budget import ScheduleState
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
@@ -26,7 +26,6 @@ from playout.workers.pool import open_pool
 from playout.workers.supervised import SupervisedPool, succeeded
 
 _QUEUE = 2  # Blocks ordered from each actor, so that it has work while one waits to be taken.
-_WAIT_SECONDS = 0.05
 _PUBLISH_SHARE = 0.1  # Of the learner's time, at most.
 
 
@@ -83,7 +82,9 @@ class ApeX(ReplaySource):
             max_restarts=config.max_restarts,
             say=say,
         )
-        self.score = self._score
+        self.score = functools.partial(
+            shared_evaluation, self._actors, config.actors, self._begin_new_actors
+        )
         return contextlib.closing(self._actors)
 
     def events(self, now: Callable[[], ScheduleState]) -> Iterator[Report]:
@@ -99,33 +100,8 @@ class ApeX(ReplaySource):
             elif done < due:
                 yield Report([], learner.learn(moment))
             else:
-                self._actors.wait(_WAIT_SECONDS)
+                self._actors.wait(WAIT_SECONDS)
                 yield Report([], None)
-
-    def _score(self, weights: Weights, seeds: range) -> Generator[None, None, Played]:
-        """A `Score` that shares the episodes among the actors, for the sake of slow simulators."""
-        places = min(self._config.actors, len(seeds))
-        weights = _on_host(weights)
-        returns, lengths = np.zeros(len(seeds)), np.zeros(len(seeds), np.int64)
-        infos: list[Measures] = [{}] * len(seeds)
-        repeated = False
-
-        def start(place: int) -> Future[Played | None]:
-            return self._actors.call(place, "start_evaluation", weights, seeds[place::places])
-
-        self._begin_new_actors()
-        calls = {place: start(place) for place in range(places)}
-        while calls:
-            yield
-            self._actors.wait(_WAIT_SECONDS)
-            calls |= {place: start(place) for place in self._begin_new_actors() if place in calls}
-            for place in [place for place, call in calls.items() if succeeded(call)]:
-                if (played := calls.pop(place).result()) is None:
-                    calls[place] = self._actors.call(place, "evaluate")
-                else:
-                    returns[place::places], lengths[place::places] = played[:2]
-                    infos[place::places], repeated = played.infos, repeated or played.repeated
-        return Played(returns, lengths, infos, repeated)
 
     def save(self) -> tuple[Tree, Parts]:
         learner, parts = self.learner.save(self.steps)
@@ -190,11 +166,7 @@ class ApeX(ReplaySource):
         if self._published is None or (
             self._published[0] != version and began >= self._next_publication
         ):
-            reference = self._pool.publish((version, _on_host(self.learner.state.weights)))
+            reference = self._pool.publish((version, on_host(self.learner.state.weights)))
             self._published = (version, reference)
             self._next_publication = began + (time.monotonic() - began) / _PUBLISH_SHARE
         return self._published[1]
-
-
-def _on_host(weights: Weights) -> Weights:
-    return {name: np.asarray(value) for name, value in weights.items()}

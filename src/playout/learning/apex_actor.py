@@ -2,32 +2,22 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Generator
-from typing import NamedTuple, Protocol
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from playout.envs.contract import BatchedEnv, Played, View
+from playout.envs.contract import BatchedEnv, View, real_steps
 from playout.learning import schedules
 from playout.learning.actor import Actor
 from playout.learning.agent import Agent
 from playout.learning.config import ExplorationConfig, LoopConfig
+from playout.learning.remote_evaluation import ANSWER_SECONDS, EvaluatingActor, EvaluationEnv
 from playout.learning.source import Ended
 from playout.nets.weights import Weights
 from playout.replay.blocks import Block, Recorder, frames_of, transitions
 from playout.runs.budget import ScheduleState
 from playout.workers.contract import ValueRef
-
-_ANSWER_SECONDS = 1.0  # Every call answers about this soon, so that silence means a hang.
-
-
-class EvaluationEnv(BatchedEnv, Protocol):
-    """Environments for evaluation."""
-
-    def playing(
-        self, act: Callable[[View], np.ndarray], seeds: range
-    ) -> Generator[None, None, Played]:
-        """Yields at each step, and ends with the return and length of an episode per seed."""
 
 
 class Recipe(NamedTuple):
@@ -59,7 +49,7 @@ def actor_epsilons(config: LoopConfig, place: int) -> np.ndarray:
     return 0.4 ** (1 + 7 * index / max(total - 1, 1))
 
 
-class ApeXActor:
+class ApeXActor(EvaluatingActor):
     """`begin` comes first. The other methods can then come in any order."""
 
     def __init__(self, recipe: Recipe, config: LoopConfig) -> None:
@@ -97,36 +87,23 @@ class ApeXActor:
             epsilon = np.array([schedules.epsilon(config, *now, end) for end in epsilon])
         exploration = self._agent.exploration(moment)._replace(epsilon=epsilon)
         actor.envs.set_progress(moment.furthest)
-        taken, episodes, deadline = 0, [], time.monotonic() + _ANSWER_SECONDS
+        taken, episodes, deadline = 0, [], time.monotonic() + ANSWER_SECONDS
         while taken < steps and time.monotonic() < deadline:
+            taken += real_steps(actor.view)
             episodes += actor.step(weights, exploration)
-            taken += config.envs
         block = actor.recorder.take()
         # Before the first update the weights have no statistics, and so not the learner's scale.
         errors = self._priorities(weights, block) if version else None
         return Delivery(taken, block, errors, episodes, version)
 
-    def start_evaluation(self, weights: Weights, seeds: range) -> Played | None:
-        self._playing = self._evaluation_envs.playing(
-            lambda view: self._agent.act(weights, view), seeds
-        )
-        return self.evaluate()
-
-    def evaluate(self) -> Played | None:
-        """Play on for a while. Gives the result once there is one."""
-        deadline = time.monotonic() + _ANSWER_SECONDS
-        try:
-            while time.monotonic() < deadline:
-                next(self._playing)
-        except StopIteration as end:
-            return end.value
-        return None
+    def player(self, weights: Weights) -> Callable[[View], np.ndarray]:
+        return lambda view: self._agent.act(weights, view)
 
     def close(self) -> None:
         self._opened.close()
 
     def _priorities(self, weights: Weights, block: Block | None) -> np.ndarray | None:
-        if block is None or not self._config.prioritized:
+        if block is None or not len(block.row) or not self._config.prioritized:
             return None
         count, size = len(block.row), self._config.block_steps
         frames = frames_of(self._actor.view)

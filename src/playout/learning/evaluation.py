@@ -11,7 +11,7 @@ import numpy as np
 from playout.envs.adapter import GymBatch
 from playout.envs.contract import View, mean_measures
 from playout.envs.make import Env
-from playout.errors import warn
+from playout.errors import PlayoutError, warn
 from playout.learning.drift import Drift
 from playout.learning.source import completed
 from playout.runs.folder import RunFolder
@@ -53,6 +53,8 @@ def evaluate_policy(
             return _epsilon_greedy(greedy, envs, epsilon, seed) if epsilon else greedy
 
         if video is not None:  # One that cannot draw is refused before the episodes.
+            if type(envs) is not GymBatch:
+                raise PlayoutError("--video films one gymnasium.Env. Give one with --env.")
             _let_draw(envs.first)
             envs.first.reset(seed=seeds[0])
             render_frame(envs.first.render)
@@ -82,7 +84,11 @@ def _epsilon_greedy(greedy: Act, envs: GymBatch, epsilon: float, seed: int) -> A
 
     def act(view: View) -> np.ndarray:
         best = greedy(view)  # A policy with a memory has to see every step.
-        return best if rng.random() >= epsilon else actions.random(rng, view.get("mask"))
+        if rng.random() >= epsilon:
+            return best
+        # A VectorEnv has all of its copies here, of which only the first counts.
+        drawn = actions.random(rng, view["mask"][0] if "mask" in view else None)
+        return np.concatenate([drawn, best[1:]])
 
     return act
 

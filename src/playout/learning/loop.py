@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from playout.envs.contract import BatchedEnv, View
+from playout.envs.contract import BatchedEnv, View, real_steps
 from playout.learning.actor import Actor
 from playout.learning.agent import Agent
 from playout.learning.config import DemoConfig, LoopConfig
@@ -74,8 +74,9 @@ class Loop(ReplaySource):
             exploration = agent.exploration(moment)
             if self.steps < config.random_steps:
                 exploration = exploration._replace(epsilon=1.0)
+            taken = real_steps(actor.view)
             episodes = actor.step(learner.state.weights, exploration)
-            before, self.steps = self.steps, self.steps + actor.envs.size
+            before, self.steps = self.steps, self.steps + taken
             metrics = None
             if periods := self.steps // config.learn_every - before // config.learn_every:
                 learner.add(actor.recorder.take())

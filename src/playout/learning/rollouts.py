@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from playout.envs.contract import BatchedEnv, View, network_input
+from playout.envs.contract import BatchedEnv, View, network_input, real_steps
+from playout.envs.jax_env import JaxBatch
 from playout.learning.policy_function import PolicyFunction
-from playout.learning.source import Ended, streams
+from playout.learning.source import Ended, ended_episodes, streams
 from playout.nets.weights import Weights
 from playout.replay.columns import check_fits
 from playout.runs.files import Tree
@@ -51,8 +51,22 @@ def open_collector(
     function: PolicyFunction, make: Callable[[], PolicyFunction], setup: Setup, config: PPOConfig
 ) -> contextlib.AbstractContextManager[Collector]:
     """The collector that suits the environments. `make` makes `function` in another process."""
+    if config.actors:
+        from playout.learning.rollout_actors import open_actors
+
+        return open_actors(make, setup, config)
     rng = streams(config.seed, 1)
-    return contextlib.nullcontext(StepCollector(function, setup.envs, config.rollout_steps, rng))
+    return contextlib.nullcontext(local_collector(function, setup.envs, config, rng))
+
+
+def local_collector(
+    function: PolicyFunction, envs: BatchedEnv, config: PPOConfig, rng: np.random.Generator
+) -> Collector:
+    if isinstance(envs, JaxBatch) and config.frames == 1:
+        from playout.learning.compiled_rollouts import CompiledCollector
+
+        return CompiledCollector(function, envs, config.rollout_steps, rng)
+    return StepCollector(function, envs, config.rollout_steps, rng)
 
 
 def rollout_bytes(function: PolicyFunction, setup: Setup, config: PPOConfig) -> int:
@@ -125,12 +139,9 @@ class StepCollector:
             self._carry[ended] = 0
         returns, lengths = self._returns[ended], self._clock - self._began[ended]
         self._returns[ended], self._began[ended] = 0.0, self._clock
-        infos = getattr(self._envs, "measures", None) or [{}] * len(ended)
-        episodes = list(map(Ended, returns.tolist(), lengths.tolist(), infos))
-        if "idle" not in view:
-            return size, episodes
-        columns["real"][at] = real = ~view["idle"]
-        return int(real.sum()), list(itertools.compress(episodes, real[ended]))
+        if "idle" in view:
+            columns["real"][at] = ~view["idle"]
+        return real_steps(view), ended_episodes(self._envs, view, ended, returns, lengths)
 
     def take(self) -> Rollout | None:
         if self._filled < self._length:
@@ -154,7 +165,7 @@ class StepCollector:
         }
 
     def restore(self, state: Tree) -> bool:
-        if "envs" not in state:  # It was saved by actors.
+        if "envs" not in state:  # It was saved by another collector.
             return False
         self._rng.bit_generator.state = state["rng"]
         view = self._envs.restore(state["envs"])

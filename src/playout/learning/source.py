@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import abc
+import itertools
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
-from playout.envs.contract import Measures, Played, View
+from playout.envs.contract import BatchedEnv, Measures, Played, View
 from playout.errors import PlayoutError
 from playout.runs.budget import ScheduleState
 from playout.runs.files import Tree
@@ -30,6 +31,17 @@ class Ended(NamedTuple):
     score: float
     length: int
     info: Measures = {}  # noqa: RUF012
+
+
+def ended_episodes(
+    envs: BatchedEnv, before: View, rows: np.ndarray, returns: np.ndarray, lengths: np.ndarray
+) -> list[Ended]:
+    """The episodes of the `rows` that the latest step ended. An idle row's reset is no episode."""
+    infos = getattr(envs, "measures", None) or [{}] * len(rows)
+    episodes = map(Ended, returns.tolist(), lengths.tolist(), infos)
+    return list(
+        itertools.compress(episodes, ~before["idle"][rows]) if "idle" in before else episodes
+    )
 
 
 class Report(NamedTuple):

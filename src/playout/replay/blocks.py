@@ -12,7 +12,7 @@ Columns = dict[str, np.ndarray]
 NEXT = ("observation", "mask")
 """The columns that a transition also has of the row that it bootstraps from."""
 
-FOR_ACTING = ("guide", "history")
+FOR_ACTING = ("guide", "history", "idle")
 """The columns of a view that are not stored."""
 
 
@@ -105,6 +105,10 @@ class Recorder:
             for name in every[0]
             if name not in FOR_ACTING
         }
+        if "idle" in self._views[0]:  # A step that was spent on a reset is no transition.
+            real = ~np.concatenate([view["idle"] for view in self._views])[step]
+            step, row, next_row = step[real], row[real], next_row[real]
+            n_step_return, discount = n_step_return[real], discount[real]
         drop = max(0, ready - (self._frames - 1))
         del self._views[:drop], self._steps[:drop], self._lasts[:drop]
         self._given, self._shared = ready - drop, count - drop

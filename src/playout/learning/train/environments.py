@@ -4,25 +4,45 @@ import contextlib
 import functools
 from collections.abc import Callable, Iterator
 
+from gymnasium.vector import VectorEnv
+
 from playout.envs.adapter import GymBatch
-from playout.envs.make import Env, EnvSource, env_factory, is_registered, stored_kwargs
+from playout.envs.make import Env, EnvSource, JaxEnv, env_factory, is_registered, stored_kwargs
 from playout.envs.snapshots import has_standard_wrappers, is_atari
 from playout.envs.spaces import Spec, name_of, same_shapes
+from playout.envs.vector import VectorBatch
 from playout.envs.wrappers import with_mask_in_info, without_normalizers
-from playout.errors import PlayoutError
+from playout.errors import PlayoutError, warn
 from playout.learning.algorithms.base import TrainConfig, Traits
 from playout.runs.folder import RunFolder
+from playout.runs.settings import Values
 
 
 def environments(
-    env: EnvSource, config: TrainConfig, size: int, shrink: bool, adapted: bool = True
+    env: EnvSource,
+    config: TrainConfig,
+    size: int,
+    shrink: bool,
+    adapted: bool = True,
+    batched: bool = False,
 ) -> contextlib.closing[GymBatch]:
     """With `shrink`, images are averaged down before they are stored.
 
     Runs of release 0.1.0 are not `adapted`: they keep normalisers, and take masks from `info`.
+    With `batched`, the environment may be a `VectorEnv`, or be written in JAX.
     """
-    make = functools.partial(_preprocessed, env_factory(env, config.env_kwargs), config, adapted)
-    return contextlib.closing(GymBatch(make, size, config.max_episode_steps, config.frames, shrink))
+    raw = env_factory(env, config.env_kwargs, batched=batched)
+    make = functools.partial(_preprocessed, raw, config, adapted)
+    first, kind = make(), GymBatch
+    if isinstance(first, VectorEnv):
+        kind = VectorBatch
+    elif isinstance(first, JaxEnv):
+        from playout.envs.jax_env import JaxBatch
+
+        kind = JaxBatch
+    return contextlib.closing(
+        kind(make, size, config.max_episode_steps, config.frames, shrink, first)
+    )
 
 
 @contextlib.contextmanager
@@ -42,7 +62,7 @@ def same_environments(
         config.replace({"env_kwargs": stored_kwargs(env, config.env_kwargs)}) if stored else config
     )
     shrink, adapted = folder.spec.get("shrink", False), "adapted" in folder.spec
-    with environments(env or config.env, config, size, shrink, adapted) as envs:
+    with environments(env or config.env, config, size, shrink, adapted, batched=True) as envs:
         if difference := space_difference(envs.spaces, folder.spec):
             raise PlayoutError(
                 "The environment's {} space is {}, but {path} was trained with {}. "
@@ -67,7 +87,7 @@ def evaluation_environments(
         return
     source = eval_env or config.eval_env or env or config.env
     settings = config.replace({"env_kwargs": config.evaluation_kwargs})
-    with environments(source, settings, size, like.shrink, "adapted" in spec) as envs:
+    with environments(source, settings, size, like.shrink, "adapted" in spec, batched=True) as envs:
         if difference := space_difference(envs.spaces, spec):
             raise PlayoutError(
                 "The evaluation environment's {} space is {}, and the training environment's is "
@@ -82,6 +102,20 @@ def space_difference(found: Spec, wanted: Spec) -> tuple[str, str, str] | None:
         if not same_shapes(found[name], wanted[name]):
             return name, name_of(found[name]), name_of(wanted[name])
     return None
+
+
+def with_own_size(envs: GymBatch, given: Values) -> Values:
+    """The settings with the number of copies that a `VectorEnv` has. Another number is refused."""
+    if envs.own_size is None:
+        return given
+    if given.get("envs", envs.own_size) != envs.own_size:
+        raise PlayoutError(
+            f"The VectorEnv has {envs.own_size:,} copies, and envs is {given['envs']:,}. Leave "
+            "envs out, or make a VectorEnv of that size."
+        )
+    if given.get("max_episode_steps"):
+        warn("A VectorEnv ends its own episodes, so max_episode_steps applies only to evaluation.")
+    return given | {"envs": envs.own_size}
 
 
 def traits_of(envs: GymBatch, demos: bool, own_network: bool) -> Traits:
@@ -106,7 +140,10 @@ def spec_of(envs: GymBatch, config: TrainConfig, traits: Traits, own: Spec) -> S
 
 def _preprocessed(make: Callable[[], Env], config: TrainConfig, adapted: bool) -> Env:
     """The environment, with the standard preprocessing if it is a bare Atari game's screen."""
-    env = with_mask_in_info(without_normalizers(make())) if adapted else make()
+    env = make()
+    if isinstance(env, VectorEnv | JaxEnv):
+        return env
+    env = with_mask_in_info(without_normalizers(env)) if adapted else env
     if not (is_atari(env) and has_standard_wrappers(env)):
         return env
     if len(env.observation_space.shape or ()) < 2 or env.get_wrapper_attr("continuous"):

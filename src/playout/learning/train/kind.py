@@ -35,6 +35,7 @@ from playout.learning.train.environments import (
     same_environments,
     spec_of,
     traits_of,
+    with_own_size,
 )
 from playout.learning.train.fine_tuning import earlier_run, inherited
 from playout.runs.budget import Changes
@@ -134,13 +135,14 @@ def settled(
     (given, early), own = checked_early(given), inputs.network is not None
     earlier = None if early.start_from is None else earlier_run(early.start_from)
     shrink = earlier.spec.get("shrink", False) if earlier else early.encoder == "small" and not own
-    with environments(inputs.env or early.env, early, 1, shrink) as envs:
+    with environments(inputs.env or early.env, early, 1, shrink, batched=True) as envs:
+        given = with_own_size(envs, given)
         if earlier is not None:
             same_network(earlier, inputs.network)
             given = inherited(earlier, vars(config_of(earlier)), given, envs.spaces)
         traits = traits_of(envs, episodes > 0, own)
         config = resolved(given, traits, name_of(envs.spaces["action"])).with_budget(traits.steps)
-        shrink = shrink and not has_low_range_image(envs.first.observation_space)
+        shrink = shrink and not has_low_range_image(envs.observation_space)
         envs.configure(_local_size(config), config.frames, shrink)
         network = algorithm_named(str(config.algo)).describe_network(config)
         spec = spec_of(envs, config, traits, network) | ({"demos": episodes} if episodes else {})
@@ -160,6 +162,9 @@ def prepared(
     """`fresh` says that there is no checkpoint to restore."""
     width, own = min(config.envs, _MAX_EVALUATION_ENVS), _imported(inputs.network)
     traits = traits_of(envs, bool(episodes), own is not None)
+    with_own_size(envs, {"envs": config.envs})
+    if episodes and type(envs) is not GymBatch:
+        raise PlayoutError("--demos are played in one gymnasium.Env, not in a batched simulator.")
     if envs.left_out:
         say(f"Left out of the observation, as they are not numbers: {', '.join(envs.left_out)}.")
     with contextlib.ExitStack() as stack:
