@@ -52,6 +52,9 @@ def test_the_saved_config_is_whole_and_repeats_the_run(run):
     assert unset == {
         "minutes",
         "stop_at",
+        "start_from",
+        "eval_env",
+        "eval_env_kwargs",
         "checkpoint_every",
         "epsilon_decay",
         "max_episode_steps",

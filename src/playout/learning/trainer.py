@@ -51,6 +51,7 @@ class Trainer(Task[TrainResult]):
             self._selection.ready = lambda weights: sparsity(weights) >= self._sparsity - 1e-9
         self._evaluated_at = self._logged_at = 0
         self._restarted = self._reached = False
+        self._published: tuple[int, int, float | None] | None = None
         if checkpoint is None and isinstance(config, TrainConfig) and config.start_from:
             self._evaluated_at = -1  # The policy that it starts from may be the best.
         if checkpoint is not None:
@@ -139,10 +140,11 @@ class Trainer(Task[TrainResult]):
 
     def publish(self) -> None:
         best, score = self._delivered()
-        policy = {"steps": best.steps, "weights": best.weights, "mean_return": score}
-        self.folder.save_policy(
-            policy | {"last": self._source.weights, "scored_on": self._scored_on}
-        )
+        self.folder.save_last(self._source.weights)
+        if (best.steps, best.updates, score) != self._published:
+            policy = {"steps": best.steps, "weights": best.weights, "mean_return": score}
+            self.folder.save_policy(policy | {"scored_on": self._scored_on})
+            self._published = best.steps, best.updates, score
 
     def result(self, stop_reason: str, seconds: float) -> TrainResult:
         best, score = self._delivered()

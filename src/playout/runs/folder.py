@@ -197,6 +197,13 @@ class RunFolder:
         """Publish the run's result, in a file that opens without the checkpoints."""
         write_tree(self._policy, tree, self._id)
 
+    def save_last(self, weights: Tree) -> None:
+        """Keep training's latest weights beside its best."""
+        write_tree(self.path / "last.safetensors", weights, self._id)
+
+    def load_last(self) -> Tree:
+        return read_tree(self.path / "last.safetensors", self._id)
+
     def load_policy(self) -> Tree:
         if not self._policy.exists():
             raise PlayoutError(

@@ -245,10 +245,12 @@ def _weights(folder: RunFolder, last: bool) -> Weights:
     from playout.learning.scaling import ignoring_constants
 
     policy = folder.load_policy()
-    if "last" in policy:
-        return policy["last" if last else "weights"]
-    if last:  # Release 0.1.0 kept them in the checkpoint alone.
-        state = (folder.load_checkpoint() or {})["source"]["learner"]["agent"]
+    if "scored_on" in policy:  # Release 0.1.0 wrote no such key.
+        return folder.load_last() if last else policy["weights"]
+    if last:
+        if (checkpoint := folder.load_checkpoint()) is None:
+            raise PlayoutError(f"{folder.path} has no checkpoint, and so no last policy.")
+        state = checkpoint["source"]["learner"]["agent"]
         policy["weights"] = {name: state[f"weights/{name}"] for name in policy["weights"]}
     return ignoring_constants(policy["weights"])
 
