@@ -27,8 +27,8 @@ def parser(description: str | None, peers: bool = False) -> argparse.ArgumentPar
 def timed(
     command: Sequence[Any], env: Mapping[str, str] | None = None, cwd: Path | None = None
 ) -> dict[str, Any]:
-    """Run a command whose last line is JSON, and add its whole-process `wall` seconds to that."""
-    began = time.perf_counter()
+    """Run a command whose last line is JSON, and add its `wall` and `cpu` seconds to that."""
+    began, used = time.perf_counter(), sum(os.times()[2:4])
     done = subprocess.run(
         list(map(str, command)),
         cwd=cwd,
@@ -39,7 +39,10 @@ def timed(
     wall = time.perf_counter() - began
     if done.returncode:
         sys.exit(f"{command} failed:\n{done.stderr}")
-    return json.loads(done.stdout.splitlines()[-1]) | {"wall": wall}
+    return json.loads(done.stdout.splitlines()[-1]) | {
+        "wall": wall,
+        "cpu": sum(os.times()[2:4]) - used,
+    }
 
 
 def playout(*arguments: Any, **options: Any) -> dict[str, Any]:

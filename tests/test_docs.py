@@ -33,6 +33,12 @@ def test_the_own_network_example(capsys):
     assert float(capsys.readouterr().out.split()[-1]) > 100
 
 
+def test_the_extra_loss_example(capsys):
+    runpy.run_path(str(ROOT / "examples/extra_loss.py"), run_name="__main__")
+    plain, smooth = (float(line.split()[-1]) for line in capsys.readouterr().out.splitlines())
+    assert smooth < 0.7 * plain
+
+
 def test_the_optuna_example(capsys):
     runpy.run_path(str(ROOT / "examples/tune_with_optuna.py"), run_name="__main__")
     pruned, *_, best = capsys.readouterr().out.split()

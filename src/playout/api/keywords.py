@@ -70,6 +70,8 @@ class TrainSettings(RunSettings, total=False):
     demo_share: float
     imitation: float
     imitation_fraction: float
+    her: bool
+    her_share: float
     double: bool
     noisy: bool
     target: Literal["soft", "hard"]

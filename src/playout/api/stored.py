@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     import playout
     from playout.envs.make import EnvSource
     from playout.learning.coach.sources import TeacherSource
+    from playout.learning.extra_loss import OwnLoss
     from playout.learning.heuristics import Heuristic
     from playout.learning.networks import OwnNetwork
     from playout.planning.simulators import Source
@@ -61,6 +62,7 @@ class ResumeOptions(_OwnCode, total=False):
     worker_timeout: float | None
     ray: str | None
     eval_env: EnvSource | None
+    extra_loss: OwnLoss | str | None
     teacher: TeacherSource | None
     callbacks: runner.Callbacks
     quiet: bool

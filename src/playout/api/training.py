@@ -15,8 +15,10 @@ from playout.runs.task import Say, Task
 
 if TYPE_CHECKING:
     from playout.envs.make import EnvSource
+    from playout.learning.extra_loss import OwnLoss
     from playout.learning.networks import OwnNetwork
     from playout.learning.train.demos import Plans
+    from playout.learning.train.logs import Data
 
 
 class TrainOptions(TrainSettings, total=False):
@@ -24,6 +26,8 @@ class TrainOptions(TrainSettings, total=False):
     config: RunPath | None
     ray: str | None
     demos: Plans | None
+    data: Data | None
+    extra_loss: OwnLoss | str | None
     network: OwnNetwork | str | None
     eval_env: EnvSource | None
     start_from: RunPath | None
@@ -56,6 +60,8 @@ def train(
     config: RunPath | None = None,
     ray: str | None = None,
     demos: Plans | None = None,
+    data: Data | None = None,
+    extra_loss: OwnLoss | str | None = None,
     network: OwnNetwork | str | None = None,
     eval_env: EnvSource | None = None,
     start_from: RunPath | None = None,
@@ -73,16 +79,19 @@ def train(
     learn from first. `network` is your own Equinox module, or a function that makes it.
     `eval_env` is another environment to choose the best policy on, and `start_from` a run whose
     policy is fine-tuned.
+    `data` are logged steps to learn from, which need no `env`. `extra_loss(network, batch)` is
+    added to the loss.
     It gives a `TrainResult`. With `seeds`, that many are trained on `workers` processes, and it
     gives a `SeedsResult`. Each of `callbacks` is called with every `Event`, and may stop the run.
     On Ctrl-C, SIGTERM or SIGHUP the run is saved, and then `playout.Interrupted` is raised.
     """
 
     def open_task(say: Say) -> contextlib.AbstractContextManager[Task[TrainResult | SeedsResult]]:
-        from playout.learning.train import kind
+        from playout.learning.train import kind, logs
         from playout.learning.train import seeds as many
 
-        inputs = kind.Inputs(env, network, ray, eval_env)
+        log = None if data is None else logs.read_log(data)
+        inputs = kind.Inputs(env, network, ray, eval_env, extra_loss, log)
         given = kind.requested(
             inputs,
             {**settings, "algo": algo, "start_from": start_from},

@@ -55,6 +55,8 @@ def resume_hint(result: RunResult, flags: Values, label: str, extension: str) ->
     """How to finish an interrupted run, or else to extend it with the flags in `extension`."""
     command = f"resume {quoted_run(result.run, flags)}"
     ray = "" if flags.get("ray") is None else f" --ray {shlex.quote(flags['ray'])}"
+    if flags.get("extra_loss") is not None:
+        command += f" --extra-loss {shlex.quote(flags['extra_loss'])}"
     if result.stop_reason == "interrupted":
         return hint("Go on", command + ray)
     return hint(label, f"{command} {extension}{ray}")

@@ -30,6 +30,7 @@ def main(arguments: Sequence[str]) -> tuple[Values, str]:
     parser.add_argument("--env", help="module:Id, for a run on your own environment or game")
     parser.add_argument("--eval-env", help="module:Id, for your own evaluation environment")
     parser.add_network()
+    parser.add_argument("--extra-loss", help="module:function, for a run that had one")
     parser.add_argument("--teacher", help="module:function, for a lesson from your own teacher")
     values = parser.parse(arguments)
 

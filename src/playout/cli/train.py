@@ -26,7 +26,7 @@ from playout.runs.settings import Field, Values
 
 _MAIN_SETTINGS = (
     *("algo", "env_kwargs", "seed", "steps", "minutes", "stop_at", "tensorboard", "actors"),
-    *("start_from", "eval_env"),
+    *("start_from", "eval_env", "her"),
 )
 
 
@@ -45,6 +45,12 @@ def main(arguments: Sequence[str]) -> tuple[Values, str]:
         metavar="RUN",
         nargs="+",
         help="plans, or episode.json files, to learn from first",
+    )
+    parser.add_argument(
+        "--data", metavar="FILE", help="logged steps to learn from: an .npz file, or minari:ID"
+    )
+    parser.add_argument(
+        "--extra-loss", metavar="MODULE:NAME", help="a function whose value is added to the loss"
     )
     parser.add_argument(
         "--seeds", type=number, metavar="N", help="train this many seeds, from --seed up"
@@ -81,7 +87,7 @@ def describe(result: TrainResult | SeedsResult, flags: Values) -> tuple[Values, 
     lines += [
         "",
         hint("Check it", _eval_command(result.run, flags)),
-        resume_hint(result, flags, "Train more", f"--steps {2 * max(result.steps, 500)}"),
+        _more(result, flags, 2 * max(result.steps, 500)),
     ]
     return dataclasses.asdict(result), "\n".join(lines)
 
@@ -104,13 +110,21 @@ def _seeds(result: SeedsResult, flags: Values) -> list[str]:
         "",
         hint("Compare", f"report {quoted_run(result.run, {})} --out report.html"),
         hint("The best", _eval_command(result.run, flags)),
-        resume_hint(result, flags, "Train more", f"--steps {more}"),
+        _more(result, flags, more),
     ]
+
+
+def _more(result: TrainResult | SeedsResult, flags: Values, steps: int) -> str:
+    """A run that has only data needs an environment to go further."""
+    needs_env = not RunFolder(result.run).settings(first=True)["env"] and "env" not in flags
+    return resume_hint(result, flags, "Train more", f"--steps {steps}{' --env ENV' * needs_env}")
 
 
 def _eval_command(run: str, flags: Values) -> str:
     """It names the environment that the run was evaluated on."""
     stored = RunFolder(run).settings(first=True)
+    if not stored["env"]:  # It has only data.
+        flags = {"env": "ENV"} | flags
     other, changes = stored.get("eval_env"), stored.get("eval_env_kwargs")
     words = quoted_run(run, flags | {"eval_env": None, "env": other or flags.get("env")})
     if other or changes:

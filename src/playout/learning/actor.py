@@ -79,7 +79,7 @@ class Actor:
 
     def _restart(self) -> None:
         self.view = self.envs.reset(int(self._rng.integers(2**32)))
-        self.recorder = Recorder(self.view, self._config.n_step, self._config.gamma)
+        self.recorder = Recorder(self.view, self._config.recorded_steps, self._config.gamma)
         self._clock = 0
         self._returns = np.zeros(self.envs.size)
         self._began = np.zeros(self.envs.size, np.int64)

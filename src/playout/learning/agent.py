@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
 
 Batch = dict[str, Any]
 """Transitions, as NumPy or JAX arrays, with the keys that `Replay.sample` gives."""
+
+Penalty = Callable[["Weights", Batch], "jax.Array"]
+"""One more term of a loss."""
 
 
 class State(NamedTuple):
@@ -67,3 +71,10 @@ class Agent(Protocol):
 
         Gives the new state, the `[K, B]` errors for priorities, and metrics that include `loss`.
         """
+
+
+@runtime_checkable
+class Penalized(Protocol):
+    """An agent that adds `penalty` to the loss of the network that acts."""
+
+    penalty: Penalty | None

@@ -169,6 +169,11 @@ class LoopConfig(TrainerConfig, ApeXConfig):
         steps = self.block_steps if self.actors else self.learn_every
         return 4 * (steps + self.envs * (self.n_step + getattr(self, "frames", 1)))
 
+    @property
+    def recorded_steps(self) -> int:
+        """How many steps a stored transition spans."""
+        return self.n_step
+
     def unused_exploration(self, usual: Values) -> str | None:
         """Why a setting has no effect. It is no error, as a resume can change `actors`."""
         if not self.actors:
@@ -185,7 +190,7 @@ class LoopConfig(TrainerConfig, ApeXConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class DemoConfig(Settings):
-    """Demonstrations, with --demos."""
+    """Demonstrations and logged steps, with --demos or --data."""
 
     pretrain_updates: int = setting(2000, "updates on them alone, before the first step", low=0)
     demo_share: float = setting(0.25, "their share of each later batch", low=0, high=1)

@@ -12,21 +12,30 @@ from playout.learning.config import DemoConfig
 from playout.replay.blocks import Block
 from playout.replay.buffer import Replay
 from playout.replay.columns import Layout
+from playout.replay.hindsight import Hindsight
 
 
 class Demonstrations:
     """Demonstrated transitions. A batch gains `imitation`, that term's weight for each sample."""
 
     def __init__(
-        self, config: DemoConfig, layout: Layout, blocks: list[Block], frames: int = 1
+        self,
+        config: DemoConfig,
+        layout: Layout,
+        blocks: list[Block],
+        frames: int = 1,
+        hindsight: Hindsight | None = None,
     ) -> None:
+        self._hindsight = hindsight
         self.config, rows = config, [len(block.opens) for block in blocks]
         self._replay = Replay(layout, max(sum(rows), 2 * max(rows)), None, frames)
         for block in blocks:
             self._replay.add(block)
 
     def sample(self, rng: np.random.Generator, shape: tuple[int, int], weighted: bool) -> Batch:
-        batches, _ = self._replay.sample(rng, shape)
+        batches, ids = self._replay.sample(rng, shape)
+        if self._hindsight is not None:
+            batches = self._hindsight.relabel(self._replay, batches, ids, rng)
         batches["imitation"] = np.full(shape, self.config.imitation, np.float32)
         return batches | ({"weight": np.ones(shape, np.float32)} if weighted else {})
 

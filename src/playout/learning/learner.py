@@ -6,17 +6,20 @@ from collections.abc import Callable
 import jax
 import numpy as np
 
-from playout.envs.contract import View
+from playout.envs.contract import View, network_input
+from playout.errors import PlayoutError
 from playout.learning import pruning, schedules
-from playout.learning.agent import Agent, Batch
+from playout.learning.agent import Agent, Batch, Penalized
 from playout.learning.config import DEFAULT_BUFFER, DemoConfig, LoopConfig, PruningConfig
 from playout.learning.demonstrations import Demonstrations
+from playout.learning.extra_loss import ExtraLoss
 from playout.learning.scaling import Statistics
 from playout.learning.state import diverged, restored_state, saved_state, with_weights
 from playout.nets.weights import Weights
 from playout.replay.blocks import Block, frames_of
 from playout.replay.buffer import Replay, layout_for
 from playout.replay.columns import row_bytes
+from playout.replay.hindsight import Hindsight
 from playout.runs.budget import ScheduleState
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
@@ -52,6 +55,9 @@ class Learner:
         self.pretrained = 0  # Updates on demonstrations alone, which `updates` leaves out.
         self._layout, self._frames = layout, frames
         self._demos: Demonstrations | None = None
+        self._view = view
+        self._extra_loss: ExtraLoss | None = None
+        self.hindsight: Hindsight | None = None  # Set it before any step is taken in.
 
     def start_from(self, weights: Weights) -> None:
         """Take a policy's weights, for the target too, and go on from its statistics."""
@@ -60,9 +66,22 @@ class Learner:
 
     def demonstrate(self, config: DemoConfig, blocks: list[Block]) -> None:
         """Take in demonstrations. Call it before anything else, on every resume too."""
-        self._demos = Demonstrations(config, self._layout, blocks, self._frames)
+        self._demos = Demonstrations(config, self._layout, blocks, self._frames, self.hindsight)
         for block in blocks:
             self._observe(block)
+
+    def add_loss(self, term: ExtraLoss) -> None:
+        """Add a term to the agent's loss. Call it before the first update."""
+        if not isinstance(self._agent, Penalized):
+            raise PlayoutError("This algorithm takes no extra_loss. Leave it out.")
+        row = {name: column[:1] for name, column in self._view.items() if name == "mask"}
+        row["observation"] = network_input(self._view)[:1]
+        row |= {f"next_{name}": column for name, column in row.items()}
+        row |= dict.fromkeys(["return", "discount"], np.zeros(1, np.float32))
+        term.check(
+            self.state.weights, row | {"action": self._agent.action}, self._config.batch_size
+        )
+        self._agent.penalty = self._extra_loss = term
 
     def pretrain(self) -> dict[str, float]:
         """One burst of updates on the demonstrations alone, and its metrics."""
@@ -92,6 +111,8 @@ class Learner:
         config = self._config
         beta = schedules.linear(config.beta, config.beta_end, moment.fraction)
         batches, ids = self.replay.sample(self._rng, (config.updates, config.batch_size), beta)
+        if self.hindsight is not None:
+            batches = self.hindsight.relabel(self.replay, batches, ids, self._rng)
         shown = 0 if self._demos is None else self._demos.mix(batches, self._rng, moment.furthest)
         errors, metrics = self._update(batches, moment, moment.furthest)
         self.updates += config.updates
@@ -119,15 +140,26 @@ class Learner:
         self.replay.restore(state["replay"], load)
 
     def _observe(self, block: Block) -> None:
-        rows = block.row[:: self._statistics.stride]
-        self._statistics.observe(block.views["observation"][rows], block.reward)
+        views = block.views["observation"]
+        rows = views[block.row[:: self._statistics.stride]]
+        if self.hindsight is not None:
+            self.hindsight.goals.check(views[block.row], views[block.next_row], block.reward)
+            rows = self.hindsight.with_achieved_goals(rows)  # The real goal may never vary.
+        self._statistics.observe(rows, block.reward)
 
     def _update(
         self, batches: Batch, moment: ScheduleState, progress: float
     ) -> tuple[np.ndarray, dict[str, float]]:
         """`progress` is how far pruning's schedule has come."""
         state = self.state._replace(weights=self.state.weights | self._statistics.weights())
+        before = state.weights
         state, errors, metrics = self._agent.update(state, batches, moment, self._rng)
+        if self._extra_loss is not None:
+            metrics["extra_loss"] = self._extra_loss.measure(before, batches)
+            if not math.isfinite(metrics["extra_loss"] + metrics["loss"]):
+                error = diverged(moment.steps)
+                error.add_note("Check that extra_loss and its gradient stay finite.")
+                raise error
         if not math.isfinite(metrics["loss"]):
             raise diverged(moment.steps)
         if isinstance(self._config, PruningConfig) and self._config.sparsity:

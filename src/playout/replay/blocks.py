@@ -62,6 +62,30 @@ def transitions(block: Block, picks: np.ndarray, frames: int = 1) -> Columns:
     }
 
 
+def block_of(
+    before: Columns,
+    after: Columns,
+    action: np.ndarray,
+    reward: np.ndarray,
+    terminated: np.ndarray,
+    ended: np.ndarray,
+    n_step: int,
+    gamma: float,
+) -> Block:
+    """The block of whole episodes, from the views before and after each of their steps."""
+    outcome = reward[:, None], terminated[:, None], ended[:, None]
+    source, opens, bounds, overlap, _, row, next_row, n_step_return, discount = _lay_out(
+        tuple(np.ascontiguousarray(column) for column in outcome), 0, len(action), -1, n_step, gamma
+    )
+    views = {
+        name: np.concatenate([column, column[-1:], after[name][ended]]).take(source, axis=0)
+        for name, column in before.items()
+    }
+    return Block(
+        views, opens, bounds, overlap, row, next_row, action, reward, n_step_return, discount
+    )
+
+
 class Recorder:
     """Collects steps, and returns each transition once its n steps are known."""
 

@@ -43,7 +43,7 @@ class Replay:
         self.written = 0
         self.transitions = 0  # How many can be drawn now.
         self._store = ColumnStore(layout, capacity)
-        self._columns = self._store.columns
+        self.columns = self._store.columns
         self._drawn = [name for name in layout if name not in ("ahead", "behind")]
         self._alpha = alpha or 0.0
         self._frames = frames
@@ -64,7 +64,7 @@ class Replay:
         ids, new, behind = _assign_ids(rows, previous, self.written, self.capacity)
         self._previous[source] = [ids, block.bounds]
         self.written += len(new)
-        columns, slots = self._columns, ids % self.capacity
+        columns, slots = self.columns, ids % self.capacity
         fresh, starts = slots[new], slots[block.row]
         self.transitions += len(starts) - int(np.count_nonzero(columns["ahead"][fresh]))
         for name, values in block.views.items():
@@ -92,21 +92,23 @@ class Replay:
         largest in each batch is 1. Stacked frames get a new axis after the batch, oldest first.
         """
         slots = self._draw(rng, math.prod(shape)).reshape(shape)
-        columns = self._columns
-        following = (slots + columns["ahead"].take(slots)) % self.capacity
         batch = {name: self._gather(name, slots) for name in self._drawn}
-        batch |= {f"next_{n}": self._gather(n, following) for n in NEXT if n in columns}
+        batch |= self.following((slots + self.columns["ahead"].take(slots)) % self.capacity)
         if self.tree is not None:
             weights = self.tree.leaves.take(slots).astype(np.float32)
             batch["weight"] = (weights.min(axis=-1, keepdims=True) / weights) ** np.float32(beta)
         return batch, self._ids(slots)
+
+    def following(self, slots: np.ndarray) -> Columns:
+        """The columns of a batch whose transitions bootstrap from these slots."""
+        return {f"next_{name}": self._gather(name, slots) for name in NEXT if name in self.columns}
 
     def update_priorities(self, ids: np.ndarray, errors: np.ndarray) -> None:
         """Set priorities from errors. Rows overwritten since they were sampled are skipped."""
         if self.tree is None:
             return
         ids, slots = ids.ravel(), ids.ravel() % self.capacity
-        live = (ids >= self.written - self.capacity) & (self._columns["ahead"].take(slots) > 0)
+        live = (ids >= self.written - self.capacity) & (self.columns["ahead"].take(slots) > 0)
         self.tree.set(slots[live], self._weights(errors.ravel())[live])
 
     def save(self) -> Saved:
@@ -150,7 +152,7 @@ class Replay:
 
     def _draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
         slots = self._propose(rng, count)
-        while not (ahead := self._columns["ahead"].take(slots)).all():
+        while not (ahead := self.columns["ahead"].take(slots)).all():
             missing = np.flatnonzero(ahead == 0)
             slots[missing] = self._propose(rng, len(missing))
         return slots
@@ -171,8 +173,8 @@ class Replay:
     def _drop_incomplete(self, slots: np.ndarray) -> None:
         """Stop drawing transitions whose earlier frames have been overwritten."""
         lost = self._history(slots)[..., 0] < self.written - self.capacity
-        incomplete = np.unique(slots[lost & (self._columns["ahead"][slots] > 0)])
-        self._columns["ahead"][incomplete] = 0
+        incomplete = np.unique(slots[lost & (self.columns["ahead"][slots] > 0)])
+        self.columns["ahead"][incomplete] = 0
         self.transitions -= len(incomplete)
         self._mark(incomplete)
         if self.tree is not None:
@@ -182,13 +184,13 @@ class Replay:
         """The ids of each row's frames. An episode's first frame is repeated for earlier ones."""
         ids = [self._ids(slots)]
         for _ in range(self._frames - 1):
-            ids.append(ids[-1] - self._columns["behind"].take(ids[-1] % self.capacity))
+            ids.append(ids[-1] - self.columns["behind"].take(ids[-1] % self.capacity))
         return np.stack(ids[::-1], axis=-1)
 
     def _gather(self, name: str, slots: np.ndarray) -> np.ndarray:
         if self._frames > 1 and name == "observation":
             slots = self._history(slots) % self.capacity
-        return self._columns[name].take(slots, axis=0)
+        return self.columns[name].take(slots, axis=0)
 
 
 @numba.njit(cache=True)

@@ -15,7 +15,7 @@ import numpy as np
 
 from playout.envs.contract import View, network_input
 from playout.learning import schedules
-from playout.learning.agent import Batch, Exploration, State
+from playout.learning.agent import Batch, Exploration, Penalty, State
 from playout.learning.algorithms.base import Traits
 from playout.learning.algorithms.lazy import (
     jax,
@@ -61,7 +61,15 @@ SMALL_BOX: Values = {
     "epsilon_start": 0.5,
     "epsilon_fraction": 0.3,
 }
+BOX_DATA: Values = DEMOS | {
+    "pretrain_updates": 10_000,
+    "imitation": 0.02,
+    "demo_share": 0.5,
+    "n_step": 1,
+}
+BOX_HER: Values = {"n_step": 1, "gamma": 0.95, "buffer": None, "hidden": (64, 64)}
 FEW_NUMBERS = 12
+_LEAST_VARIANCE = 0.01
 _TEMPERATURE = "network/log_temperature"
 _PACE = {_TEMPERATURE: 5.0}  # The temperature has further to move than any weight.
 _uniform = np.vectorize(lambda normal: math.erf(normal / math.sqrt(2)), otypes=[np.float32])
@@ -88,7 +96,10 @@ class ActorCriticAlgorithm(OffPolicy[C]):
         f"If those and the observation are {FEW_NUMBERS} numbers or fewer": SMALL_BOX,
         "With images": IMAGES,
         "With --demos": DEMOS,
+        "With --data and Box actions": BOX_DATA,
+        "With --her and Box actions": BOX_HER,
     }
+    her_defaults, data_defaults = BOX_HER, BOX_DATA
     rule: Callable[[C], Rule]
 
     def own_defaults(self, traits: Traits, given: Values) -> Values:
@@ -98,7 +109,8 @@ class ActorCriticAlgorithm(OffPolicy[C]):
     def agent(self, config: C, spec: Spec, own: networks.OwnNetwork | None) -> ActorCritic:
         network = self.network(config, spec, own)
         assert isinstance(network, networks.ActorCriticNetwork)
-        return ActorCritic(config, network, self.rule(config), sparse=config.sparsity > 0)
+        rule, sparse = self.rule(config), config.sparsity > 0
+        return ActorCritic(config, network, rule, sparse=sparse, logged="data" in spec)
 
 
 class Rule(Protocol):
@@ -124,7 +136,14 @@ class Rule(Protocol):
 
 
 class ActorCritic:
-    """The `Agent` for Box actions. With `sparse`, pruned weights stay at zero."""
+    """The `Agent` for Box actions. With `sparse`, pruned weights stay at zero.
+
+    `logged` says that the steps to imitate may be poor. The imitation term is then divided by the
+    square of its own mean. So it is strong for a log that has one action in each state, and weak
+    for one that has tried many.
+    """
+
+    penalty: Penalty | None = None
 
     def __init__(
         self,
@@ -133,8 +152,9 @@ class ActorCritic:
         rule: Rule,
         *,
         sparse: bool = False,
+        logged: bool = False,
     ) -> None:
-        self.config, self._rule = config, rule
+        self.config, self._rule, self._logged = config, rule, logged
         self.function = networks.ActorFunction(network)
         self.action = np.zeros((1, network.dimensions), np.float32)
         names = self.function.skeleton.initial
@@ -280,7 +300,13 @@ class ActorCritic:
             loss, metrics = self._rule.actor_loss(network, features, value, noise)
             if "imitation" in batch:  # Behaviour cloning, as in Nair et al. (2018).
                 gap = jnp.square(network.greedy(features) - batch["action"]).sum(axis=1)
+                if self._logged:
+                    shown = batch["imitation"] > 0
+                    variance = jax.lax.stop_gradient(gap @ shown / jnp.maximum(shown.sum(), 1))
+                    gap /= (variance / network.dimensions + _LEAST_VARIANCE) ** 2
                 loss += (batch["imitation"] * gap).mean()
+            if self.penalty is not None:
+                loss += self.penalty(weights | part, batch)
             return loss, metrics
 
         gradients, metrics = jax.grad(of_actor, has_aux=True)(actor[0])

@@ -17,10 +17,12 @@ if TYPE_CHECKING:
 
     from playout.envs.adapter import GymBatch
     from playout.envs.spaces import Spec
+    from playout.learning.extra_loss import OwnLoss
     from playout.learning.networks import OwnNetwork
     from playout.learning.policy import Function
     from playout.learning.source import Source
     from playout.learning.train.demos import Demo
+    from playout.learning.train.logs import Log
     from playout.runs.task import Say
 
 ATARI_STEPS = 500_000
@@ -69,7 +71,7 @@ class TrainConfig(TaskConfig, TrainerConfig, EvaluationEnvConfig, NetworkConfig)
     steps: int | None = setting(
         None,
         f"environment steps in all (default: {DEFAULT_STEPS}, unless --minutes is given); "
-        "with --demos, 0 learns from those alone",
+        "with --demos or --data, 0 learns from those alone",
         low=0,
     )
 
@@ -94,6 +96,7 @@ class Traits(NamedTuple):
     demos: bool = False
     own_network: bool = False
     numbers: int = 0  # In an observation and an action.
+    data: bool = False
 
     @property
     def steps(self) -> int:
@@ -111,6 +114,8 @@ class Setup(NamedTuple):
     demos: list[Demo]
     ray: str | None
     say: Say
+    data: Log | None = None
+    extra_loss: OwnLoss | None = None
 
 
 C = TypeVar("C", bound=TrainConfig)

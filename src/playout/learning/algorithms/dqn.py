@@ -17,7 +17,7 @@ import numpy as np
 from playout.envs.actions import ActionCodec
 from playout.envs.contract import View, network_input
 from playout.learning import schedules
-from playout.learning.agent import Batch, Exploration, State
+from playout.learning.agent import Batch, Exploration, Penalty, State
 from playout.learning.algorithms.base import ATARI_STEPS, Traits
 from playout.learning.algorithms.lazy import (
     direct,
@@ -57,6 +57,14 @@ ATARI: Values = {
     "epsilon_end": 0.01,
     "epsilon_fraction": 0.1,
 }
+DATA: Values = DEMOS | {
+    "pretrain_updates": 20_000,
+    "imitation": 0.1,
+    "demo_share": 0.5,
+    "n_step": 1,
+    "tau": 0.1,
+}
+HER: Values = {"n_step": 1, "gamma": 0.9, "hidden": (256,), "dueling": True}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +100,10 @@ class DQNAlgorithm(OffPolicy[DQNTrainConfig]):
         "With images": IMAGES,
         "On Atari from pixels, also": ATARI | {"steps": ATARI_STEPS},
         "With --demos": DEMOS,
+        "With --data": DATA,
+        "With --her": HER,
     }
+    her_defaults, data_defaults = HER, DATA
 
     def own_defaults(self, traits: Traits, given: Values) -> Values:
         hidden = (512,) if given.get("encoder") == "nature" else (128,)
@@ -109,7 +120,8 @@ class DQNAlgorithm(OffPolicy[DQNTrainConfig]):
     def agent(self, config: DQNTrainConfig, spec: Spec, own: networks.OwnNetwork | None) -> DQN:
         network, sparse = self.network(config, spec, own), config.sparsity > 0
         imitation = functools.partial(losses.imitation, options=getattr(network, "options", None))
-        extra, size = imitation if "demos" in spec else None, ActionCodec(spec["action"]).size
+        extra = imitation if "demos" in spec or "data" in spec else None
+        size = ActionCodec(spec["action"]).size
         return DQN(config, network, size, extra_loss=extra, sparse=sparse)
 
 
@@ -128,6 +140,7 @@ class DQN:
     """
 
     action: np.ndarray = np.zeros(1, np.int32)
+    penalty: Penalty | None = None
 
     def __init__(
         self,
@@ -236,7 +249,9 @@ class DQN:
         """The gradient for the network's weights, with the loss, errors and mean value."""
 
         def of_network(network: Weights) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
-            return self.loss(state.weights | network, state.target, batch, keys)
+            weights = state.weights | network
+            loss, details = self.loss(weights, state.target, batch, keys)
+            return loss + self.penalty(weights, batch) if self.penalty else loss, details
 
         (loss, details), gradients = jax.value_and_grad(of_network, has_aux=True)(_network(state))
         return gradients, (loss, *details)

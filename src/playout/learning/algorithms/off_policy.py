@@ -7,16 +7,17 @@ import contextlib
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 import numpy as np
 
+from playout.errors import PlayoutError
 from playout.learning.algorithms.base import Algorithm, Setup, TrainConfig, Traits
 from playout.learning.algorithms.lazy import networks
 from playout.learning.config import DemoConfig, LoopConfig, PruningConfig, TDConfig
 from playout.learning.source import Source, streams
 from playout.nets.threads import fit_threads
-from playout.runs.settings import Values
+from playout.runs.settings import Settings, Values, setting
 
 if TYPE_CHECKING:
     from playout.envs.spaces import Spec
@@ -36,8 +37,28 @@ FINE_TUNING: Values = {"epsilon_start": 0.05}
 
 
 @dataclass(frozen=True, kw_only=True)
-class OffPolicyConfig(TrainConfig, LoopConfig, TDConfig, PruningConfig, DemoConfig):
+class HindsightConfig(Settings):
+    """Goals."""
+
+    her: bool = setting(False, "hindsight replay: learn from the goals that episodes did reach")
+    her_share: float = setting(0.8, "share of each batch that gets such a goal", low=0, high=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OffPolicyConfig(
+    TrainConfig, LoopConfig, TDConfig, PruningConfig, DemoConfig, HindsightConfig
+):
     """The settings of every algorithm that learns from replay."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.her and self.her_share != HindsightConfig.her_share:
+            raise PlayoutError("her_share has no effect without --her. Add that, or leave it out.")
+
+    @property
+    def recorded_steps(self) -> int:
+        """Hindsight sums its returns as it samples, since they depend on the goal."""
+        return 1 if self.her else self.n_step
 
     @property
     def random_steps(self) -> int:
@@ -50,6 +71,9 @@ C = TypeVar("C", bound=OffPolicyConfig)
 class OffPolicy(Algorithm[C]):
     """An `Agent` in the single loop, or in Ape-X."""
 
+    her_defaults: ClassVar[Values] = {}
+    data_defaults: ClassVar[Values] = DEMOS
+
     @abc.abstractmethod
     def agent(self, config: C, spec: Spec, own: OwnNetwork | None) -> Agent:
         """The learning rule, on a network with fresh weights."""
@@ -59,16 +83,20 @@ class OffPolicy(Algorithm[C]):
         """Those that follow from the spaces. `defaults` adds those for demos and actors."""
 
     def defaults(self, traits: Traits, given: Values) -> Values:
-        defaults = self.own_defaults(traits, given) | (DEMOS if traits.demos else {})
+        defaults = self.own_defaults(traits, given)
+        defaults |= self.data_defaults if traits.data else {}
+        if given.get("her"):
+            defaults |= self.her_defaults | (IMAGES if traits.images else {})
+        defaults |= DEMOS if traits.demos else {}
         defaults |= FINE_TUNING if given.get("start_from") else {}
         if actors := given.get("actors"):
             # The more episodes run at once, the more steps pass before any of them ends.
-            defaults |= {"prioritized": True, "envs": max(2, 8 // actors)}
+            defaults |= {"prioritized": not given.get("her"), "envs": max(2, 8 // actors)}
         values = defaults | given
         start, end = values.get("epsilon_start", 1), values.get("epsilon_end", 0.03)
         if start < end:  # One end of the schedule takes the other's default along with it.
             defaults |= {"epsilon_start": end, "epsilon_end": start}
-        if "buffer" in defaults:
+        if defaults.get("buffer"):
             # It is short on purpose, but has to hold a few rounds of however many environments.
             rounds = 4 * self.settings.build(defaults | given | {"buffer": None}).smallest_buffer
             defaults["buffer"] = max(defaults["buffer"], rounds)
@@ -78,15 +106,29 @@ class OffPolicy(Algorithm[C]):
     def source(self, config: C, setup: Setup) -> Iterator[Source]:
         from playout.learning.apex import open_source
         from playout.learning.apex_actor import Recipe
+        from playout.learning.extra_loss import ExtraLoss
+        from playout.learning.goals import EnvGoals
         from playout.learning.train.demos import replayed
+        from playout.learning.train.log_blocks import logged
+        from playout.replay.hindsight import Hindsight
 
+        goals = EnvGoals(setup.envs, config.clip_rewards) if config.her else None
+        blocks = replayed(setup.demos, setup.envs, config) if setup.demos else []
+        blocks += logged(setup.data, setup.envs, config, setup.say) if setup.data else []
         make = functools.partial(self.agent, config, setup.spec, setup.network)
         recipe = Recipe(make, setup.envs.factory(config.envs), setup.evaluation_envs)
         groups = networks.scaling_groups(setup.spec)
         with open_source(make(), setup.envs, recipe, config, setup.ray, setup.say, groups) as loop:
-            if setup.demos:
-                loop.demonstrate(config, replayed(setup.demos, setup.envs, config))
-            usual = self.defaults(setup.traits, {"actors": config.actors})
+            if goals is not None:
+                hindsight = Hindsight(goals, config.her_share, config.n_step, config.gamma)
+                loop.learner.hindsight = hindsight
+            if blocks:
+                loop.demonstrate(config, blocks)
+                blocks.clear()  # Replay has its own copy.
+            if setup.extra_loss is not None:
+                function = self.function(setup.spec, streams(config.seed, 0), setup.network)
+                loop.learner.add_loss(ExtraLoss(setup.extra_loss, function, setup.spec["action"]))
+            usual = self.defaults(setup.traits, {"actors": config.actors, "her": config.her})
             if unused := config.unused_exploration(usual):
                 setup.say(unused)
             yield loop

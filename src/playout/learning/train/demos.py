@@ -118,7 +118,7 @@ def _played(demo: Demo, envs: GymBatch, config: OffPolicyConfig) -> "Block":
             -1, *envs.spaces["action"]["shape"]
         )
     view = envs.start([episode.seed])
-    recorder, score, ended = Recorder(view, config.n_step, config.gamma), 0.0, False
+    recorder, score, ended = Recorder(view, config.recorded_steps, config.gamma), 0.0, False
     for count, action in enumerate(actions[:, None]):
         if ended or ("mask" in view and not envs.actions.legal(action, view["mask"]).all()):
             what = "the episode is over" if ended else "its action is not legal"

@@ -14,6 +14,7 @@ from playout.envs.vector import VectorBatch
 from playout.envs.wrappers import with_mask_in_info, without_normalizers
 from playout.errors import PlayoutError, warn
 from playout.learning.algorithms.base import TrainConfig, Traits
+from playout.learning.train.no_simulator import Narrowed
 from playout.runs.folder import RunFolder
 from playout.runs.settings import Values
 
@@ -25,14 +26,16 @@ def environments(
     shrink: bool,
     adapted: bool = True,
     batched: bool = False,
+    like: Spec | None = None,
 ) -> contextlib.closing[GymBatch]:
     """With `shrink`, images are averaged down before they are stored.
 
     Runs of release 0.1.0 are not `adapted`: they keep normalisers, and take masks from `info`.
     With `batched`, the environment may be a `VectorEnv`, or be written in JAX.
+    `like` is the spec of a run whose spaces they have to have.
     """
     raw = env_factory(env, config.env_kwargs, batched=batched)
-    make = functools.partial(_preprocessed, raw, config, adapted)
+    make: Callable[[], Env] = functools.partial(_preprocessed, raw, config, adapted)
     first, kind = make(), GymBatch
     if isinstance(first, VectorEnv):
         kind = VectorBatch
@@ -40,6 +43,8 @@ def environments(
         from playout.envs.jax_env import JaxBatch
 
         kind = JaxBatch
+    elif like is not None and "inferred" in like:
+        first, make = Narrowed(first, like), functools.partial(_narrowed, make, like)
     return contextlib.closing(
         kind(make, size, config.max_episode_steps, config.frames, shrink, first)
     )
@@ -53,6 +58,11 @@ def same_environments(
 
     `stored` says that the arguments in `config` are the run's own, which `env` need not take.
     """
+    if env is None and not config.env:
+        raise PlayoutError(
+            f"{folder.path} was trained on data alone, and knows no simulator. Give one: --env "
+            "ENV, or env= in Python."
+        )
     if env is None and not is_registered(config.env):
         raise PlayoutError(
             f"{folder.path} was trained on {config.env}, and opening a run never imports the code "
@@ -62,7 +72,7 @@ def same_environments(
         config.replace({"env_kwargs": stored_kwargs(env, config.env_kwargs)}) if stored else config
     )
     shrink, adapted = folder.spec.get("shrink", False), "adapted" in folder.spec
-    with environments(env or config.env, config, size, shrink, adapted, batched=True) as envs:
+    with environments(env or config.env, config, size, shrink, adapted, True, folder.spec) as envs:
         if difference := space_difference(envs.spaces, folder.spec):
             raise PlayoutError(
                 "The environment's {} space is {}, but {path} was trained with {}. "
@@ -87,7 +97,7 @@ def evaluation_environments(
         return
     source = eval_env or config.eval_env or env or config.env
     settings = config.replace({"env_kwargs": config.evaluation_kwargs})
-    with environments(source, settings, size, like.shrink, "adapted" in spec, batched=True) as envs:
+    with environments(source, settings, size, like.shrink, "adapted" in spec, True, spec) as envs:
         if difference := space_difference(envs.spaces, spec):
             raise PlayoutError(
                 "The evaluation environment's {} space is {}, and the training environment's is "
@@ -136,6 +146,10 @@ def spec_of(envs: GymBatch, config: TrainConfig, traits: Traits, own: Spec) -> S
     }
     preprocessing = {"frames": config.frames, "shrink": envs.shrink, "atari": traits.atari}
     return envs.spaces | preprocessing | {"adapted": True, "network": network | own}
+
+
+def _narrowed(make: Callable[[], Env], like: Spec) -> Env:
+    return Narrowed(make(), like)
 
 
 def _preprocessed(make: Callable[[], Env], config: TrainConfig, adapted: bool) -> Env:

@@ -7,7 +7,7 @@ import functools
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from playout.envs.adapter import GymBatch
 from playout.envs.images import has_low_range_image
@@ -24,10 +24,11 @@ from playout.envs.spaces import Spec, name_of
 from playout.errors import PlayoutError, warn
 from playout.learning.algorithms import algorithm_named
 from playout.learning.algorithms.base import Setup, TrainConfig, Traits
+from playout.learning.algorithms.off_policy import OffPolicyConfig
 from playout.learning.config import ADJUSTABLE
 from playout.learning.evaluation import evaluate_policy
 from playout.learning.source import Score, Source, streams
-from playout.learning.train import demos
+from playout.learning.train import demos, logs, no_simulator
 from playout.learning.train.defaults import checked_early, own_settings, resolved
 from playout.learning.train.environments import (
     environments,
@@ -48,6 +49,7 @@ from playout.runs.task import Kind, Say
 from playout.workers.pool import check_ray
 
 if TYPE_CHECKING:
+    from playout.learning.extra_loss import OwnLoss
     from playout.learning.networks import OwnNetwork
     from playout.learning.policy import Policy
     from playout.learning.trainer import Trainer
@@ -63,6 +65,8 @@ class Inputs(NamedTuple):
     network: OwnNetwork | str | None
     ray: str | None
     eval_env: EnvSource | None = None
+    extra_loss: OwnLoss | str | None = None
+    data: logs.Log | None = None  # A run does keep a copy of this.
 
 
 class Training(NamedTuple):
@@ -78,7 +82,7 @@ class Training(NamedTuple):
     ) -> Trainer:
         from playout.learning.trainer import Trainer
 
-        subject = f"{self.config.algo} on {self.config.env}"
+        subject = f"{self.config.algo} on {self.config.env or self.spec['data']['name']}"
         return Trainer(
             folder, self.config, checkpoint, subject, self.source, self.score, say, scored_on
         )
@@ -93,10 +97,14 @@ def requested(
     given |= {name: source_name(source) for name, source in sources.items() if source is not None}
     given = merge_config(file, {name: value for name, value in given.items() if value is not None})
     if not given.get("env"):
-        raise PlayoutError("Name an environment, as in: playout train CartPole-v1")
+        if inputs.data is None or has_demos:
+            raise PlayoutError("Name an environment, as in: playout train CartPole-v1")
+        given = no_simulator.without_simulator(given)
     given, early = checked_early(given)
-    if early.steps == 0 and not has_demos:
-        raise PlayoutError("steps must be at least 1, unless there are --demos to learn from.")
+    if early.steps == 0 and not has_demos and inputs.data is None:
+        raise PlayoutError(
+            "steps must be at least 1, unless there are --demos or --data to learn from."
+        )
     check_ray(inputs.ray, early.actors)
     for name, source in sources.items():
         check_no_import("" if source else given.get(name, ""), file)
@@ -113,17 +121,26 @@ def start(
     with (
         settled(inputs, given, len(episodes)) as (config, spec, envs),
         prepared(inputs, config, spec, envs, episodes, say, fresh=True) as training,
-        create(out, "train", training.config, spec, episodes) as folder,
+        create(out, "train", training.config, spec, episodes, inputs.data) as folder,
     ):
+        if not config.env:
+            say(no_simulator.notice(spec))
         yield training.task(folder, None, say)
 
 
 @contextlib.contextmanager
 def create(
-    out: RunPath | None, kind: str, config: TrainConfig, spec: Spec, episodes: list[demos.Demo]
+    out: RunPath | None,
+    kind: str,
+    config: TrainConfig,
+    spec: Spec,
+    episodes: list[demos.Demo],
+    data: logs.Log | None,
 ) -> Iterator[RunFolder]:
-    with RunFolder.create(out, config.env.rpartition(":")[2], kind, config, spec) as folder:
+    name = config.env or Path(spec["data"]["name"]).stem
+    with RunFolder.create(out, name.rpartition(":")[2], kind, config, spec) as folder:
         demos.keep_demos(folder, episodes)
+        logs.keep_log(folder, data)
         yield folder
 
 
@@ -135,18 +152,36 @@ def settled(
     (given, early), own = checked_early(given), inputs.network is not None
     earlier = None if early.start_from is None else earlier_run(early.start_from)
     shrink = earlier.spec.get("shrink", False) if earlier else early.encoder == "small" and not own
-    with environments(inputs.env or early.env, early, 1, shrink, batched=True) as envs:
+    env = inputs.env or early.env or no_simulator.stand_in(inputs.data, earlier)
+    like = earlier.spec if earlier else None
+    with environments(env, early, 1, shrink, batched=True, like=like) as envs:
         given = with_own_size(envs, given)
         if earlier is not None:
             same_network(earlier, inputs.network)
             given = inherited(earlier, vars(config_of(earlier)), given, envs.spaces)
-        traits = traits_of(envs, episodes > 0, own)
+        traits = traits_of(envs, episodes > 0, own)._replace(data=inputs.data is not None)
         config = resolved(given, traits, name_of(envs.spaces["action"])).with_budget(traits.steps)
         shrink = shrink and not has_low_range_image(envs.observation_space)
         envs.configure(_local_size(config), config.frames, shrink)
         network = algorithm_named(str(config.algo)).describe_network(config)
         spec = spec_of(envs, config, traits, network) | ({"demos": episodes} if episodes else {})
+        spec |= _off_policy_spec(inputs, config)
+        if not config.env or (earlier and "inferred" in earlier.spec):
+            spec["inferred"] = True
         yield config, spec, envs
+
+
+def _off_policy_spec(inputs: Inputs, config: TrainConfig) -> Spec:
+    """What a run records of its data and its extra loss."""
+    spec: Spec = {} if inputs.extra_loss is None else {"extra_loss": True}
+    if inputs.data is not None:
+        spec["data"] = {"name": inputs.data.name, "steps": inputs.data.steps}
+    if spec and not isinstance(config, OffPolicyConfig):
+        raise PlayoutError(
+            f"{config.algo} takes no {' or '.join(spec)}. Use an algorithm that learns from "
+            "replay, such as dqn or sac."
+        )
+    return spec
 
 
 @contextlib.contextmanager
@@ -161,7 +196,7 @@ def prepared(
 ) -> Iterator[Training]:
     """`fresh` says that there is no checkpoint to restore."""
     width, own = min(config.envs, _MAX_EVALUATION_ENVS), _imported(inputs.network)
-    traits = traits_of(envs, bool(episodes), own is not None)
+    traits = traits_of(envs, bool(episodes), own is not None)._replace(data="data" in spec)
     with_own_size(envs, {"envs": config.envs})
     if episodes and type(envs) is not GymBatch:
         raise PlayoutError("--demos are played in one gymnasium.Env, not in a batched simulator.")
@@ -174,6 +209,7 @@ def prepared(
             others = stack.enter_context(opened)
         factory = others.factory(width) if others else None
         setup = Setup(spec, traits, envs, factory, own, episodes, inputs.ray, say)
+        setup = setup._replace(data=inputs.data, extra_loss=_imported_loss(inputs.extra_loss))
         source = stack.enter_context(algorithm_named(str(config.algo)).source(config, setup))
         if fresh and config.start_from is not None:
             source.start_from(_weights(earlier_run(config.start_from), last=False))
@@ -193,15 +229,19 @@ def resume(
     network: OwnNetwork | str | None = None,
     ray: str | None = None,
     eval_env: EnvSource | None = None,
+    extra_loss: OwnLoss | str | None = None,
 ) -> Iterator[Trainer]:
-    inputs = Inputs(env, same_network(folder, network), ray, eval_env)
+    check_extra_loss(folder, extra_loss)
+    data = logs.kept_log(folder)
+    inputs = Inputs(env, same_network(folder, network), ray, eval_env, extra_loss, data)
+    env_or_stand_in, changes = no_simulator.resumed(folder, env, changes, data)
     checkpoint, episodes = folder.load_checkpoint(), demos.kept_demos(folder)
     config = config_of(folder).extended(checkpoint, changes)
     check_ray(ray, config.actors)
     check_eval_env(folder, config, eval_env)
     given = eval_env if config.eval_env else env
     with (
-        same_environments(folder, config, env, _local_size(config)) as envs,
+        same_environments(folder, config, env_or_stand_in, _local_size(config)) as envs,
         prepared(inputs, config, folder.spec, envs, episodes, say, checkpoint is None) as training,
     ):
         yield training.task(folder, checkpoint, say, source_name(given) if given else None)
@@ -217,6 +257,19 @@ def check_eval_env(folder: RunFolder, config: TrainConfig, eval_env: EnvSource |
         raise PlayoutError(
             f"{folder.path} has no evaluation environment of its own. Leave out --eval-env, or "
             "train a new run with --start-from."
+        )
+
+
+def check_extra_loss(folder: RunFolder, extra_loss: OwnLoss | str | None) -> None:
+    if extra_loss is None and "extra_loss" in folder.spec:
+        raise PlayoutError(
+            f"{folder.path} was trained with an extra loss, and a run stores no code. Give it "
+            "again: --extra-loss module:function, or extra_loss= in Python."
+        )
+    if extra_loss is not None and "extra_loss" not in folder.spec:
+        raise PlayoutError(
+            f"{folder.path} was trained with no extra loss. Leave it out, or train a new run with "
+            "--start-from."
         )
 
 
@@ -269,7 +322,7 @@ def evaluate(
 ) -> Evaluation:
     config = config_of(folder)
     chosen_on = folder.load_policy().get("scored_on")
-    if env is None and chosen_on not in (None, config.env, config.eval_env):
+    if env is None and config.env and chosen_on not in (None, config.env, config.eval_env):
         warn(f"The run went on in {chosen_on}, and this is {config.env}. Give --env for the other.")
     if env_kwargs is None:
         named = env is not None and config.env != source_name(env) == config.eval_env
@@ -319,14 +372,28 @@ def _imported(network: OwnNetwork | str | None) -> OwnNetwork | None:
     """The user's network, or the function that makes it, which `module:name` may stand for."""
     if not isinstance(network, str):
         return network
-    module, _, name = network.rpartition(":")
-    found = getattr(import_user_module(module), name, None) if module else None
-    if found is None:
+    if (found := _named(network)) is None:
         raise PlayoutError(
             f"There is no network named {network!r}. Give --network module:function, where the "
             "function takes (shape, key) and makes an Equinox module. For images, see --encoder."
         )
     return found
+
+
+def _imported_loss(loss: OwnLoss | str | None) -> OwnLoss | None:
+    found = _named(loss) if isinstance(loss, str) else loss
+    if loss is not None and not callable(found):
+        raise PlayoutError(
+            "extra_loss must be a function of (network, batch), or name one as module:function, "
+            f"and {loss!r} does not."
+        )
+    return found
+
+
+def _named(source: str) -> Any:
+    """Whatever `module:name` stands for, or None."""
+    module, _, name = source.rpartition(":")
+    return getattr(import_user_module(module), name, None) if module else None
 
 
 def _local_size(config: TrainConfig) -> int:

@@ -20,7 +20,7 @@ from playout.envs.make import EnvSource, Registry
 from playout.errors import PlayoutError, WorkerError
 from playout.learning.algorithms.base import TrainConfig
 from playout.learning.results import SeedsResult, TrainResult
-from playout.learning.train import demos, kind
+from playout.learning.train import demos, kind, logs, no_simulator
 from playout.learning.train.environments import same_environments
 from playout.learning.train.seed_folders import best_seed, seed_folder
 from playout.runs.budget import Budget, Changes
@@ -39,6 +39,7 @@ from playout.workers.host import pack
 from playout.workers.pool import cores, open_pool
 
 if TYPE_CHECKING:
+    from playout.learning.extra_loss import OwnLoss
     from playout.learning.networks import OwnNetwork
 
 MAX_SEEDS = 1000
@@ -206,7 +207,8 @@ class _SeedWorker:
         with contextlib.ExitStack() as stack:
             if (out / "run.json").exists():
                 folder = stack.enter_context(RunFolder(out).writing())
-                opening = kind.resume(folder, changes, silent.say, **self._inputs._asdict())
+                own = {k: v for k, v in self._inputs._asdict().items() if k != "data"}
+                opening = kind.resume(folder, changes, silent.say, **own)
             else:
                 values = kind.config_of(parent).extended(None, changes).values() | {"seed": seed}
                 plans = [demo.path for demo in demos.kept_demos(parent)] or None
@@ -243,7 +245,7 @@ def start(
     spec |= {"seeds": list(range(config.seed, config.seed + count))}
     with (
         _workers(inputs, spec, workers) as idle,
-        kind.create(out, "seeds", config, spec, episodes) as folder,
+        kind.create(out, "seeds", config, spec, episodes, inputs.data) as folder,
     ):
         yield Seeds(folder, idle, {}, say)
 
@@ -258,8 +260,12 @@ def resume(
     network: OwnNetwork | str | None = None,
     ray: str | None = None,
     eval_env: EnvSource | None = None,
+    extra_loss: OwnLoss | str | None = None,
     workers: int | None = None,
 ) -> Iterator[Seeds]:
+    kind.check_extra_loss(folder, extra_loss)
+    inputs = kind.Inputs(env, network, ray, eval_env, extra_loss, logs.kept_log(folder))
+    env, changes = no_simulator.resumed(folder, env, changes, inputs.data)
     kind.same_network(folder, network)
     kind.check_eval_env(folder, kind.config_of(folder), eval_env)
     with same_environments(folder, kind.config_of(folder), env, 1):
@@ -275,7 +281,7 @@ def resume(
         with contextlib.suppress(PlayoutError):
             config.extended(done, both := earlier.get(str(seed), {}) | changes)
             owed[str(seed)] = both
-    with _workers(kind.Inputs(env, network, ray, eval_env), folder.spec, workers) as idle:
+    with _workers(inputs, folder.spec, workers) as idle:
         yield Seeds(folder, idle, owed, say)
 
 

@@ -99,6 +99,7 @@ def _title(group: Group) -> str:
     run = group.runs[0]
     activity = _ACTIVITIES.get(str(run.folder.kind), str(run.folder.kind))
     problem = run.settings.get("env") or run.settings.get("game")
+    problem = problem or run.folder.spec.get("data", {}).get("name")
     if sequences := sequences_of(run.folder):
         several = f"{len(sequences)} sequences"
         problem = sequences[0].get("sequence") if len(sequences) == 1 else several
