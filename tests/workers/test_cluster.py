@@ -4,6 +4,9 @@ import importlib.util
 import json
 import signal
 import socket
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import local_ray
@@ -69,6 +72,50 @@ def test_a_cluster_that_is_too_small_is_refused(address):
     done = command("train", "CartPole-v1", "--actors", 9, "--ray", address)
     assert done.returncode == 2 and "has 8 CPUs free" in done.stderr
     assert not Path("runs").exists()
+
+
+WATCH_THEN_LEAVE = """
+import time, ray
+ray.init(address="auto", log_to_driver=False)
+ray.util.placement_group([{"CPU": 1}] * 8).wait(30)
+print("full", flush=True)
+while not any(g["state"] == "PENDING" for g in ray.util.placement_group_table().values()):
+    time.sleep(0.1)
+time.sleep(6)
+"""
+
+
+def test_cpus_are_asked_for_and_waited_for(address, monkeypatch):
+    """As an autoscaler does, the other job makes room only once it sees a pending request."""
+    monkeypatch.setenv("PLAYOUT_RAY_WAIT", "60")
+    other = subprocess.Popen([sys.executable, "-c", WATCH_THEN_LEAVE], stdout=subprocess.PIPE)
+    try:
+        assert b"full\n" in iter(other.stdout.readline, b"")
+        done = command("plan", "toys:Walk", "--samples", 300, "--workers", 1, "--ray", address)
+    finally:
+        other.kill()
+        other.communicate()
+    assert done.returncode == 0 and "Waiting up to 60 s" in done.stderr, done.stderr
+
+
+def test_ray_client(address, monkeypatch):
+    pytest.importorskip("grpc")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    options = f"--address {address} --host 127.0.0.1 --port {port} --mode legacy".split()
+    server = subprocess.Popen([sys.executable, "-m", "ray.util.client.server", *options])
+    try:
+        while server.poll() is None:
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            time.sleep(0.1)
+        monkeypatch.setenv("RAY_ADDRESS", f"ray://127.0.0.1:{port}")
+        done = command(*mishap(), *SMALL_FLAGS, "--actors", 1, "--ray", "auto", "--steps", 300)
+    finally:
+        server.kill()
+        server.wait()
+    assert done.returncode == 0 and len(workers()) == 1, done.stderr
 
 
 def test_a_wrong_token_is_refused(address, monkeypatch):

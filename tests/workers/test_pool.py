@@ -129,9 +129,10 @@ def test_what_cannot_be_sent_is_explained():
 def test_addresses(monkeypatch):
     monkeypatch.delenv("RAY_ADDRESS", raising=False)
     assert parse_address("auto") is None
-    assert parse_address("head-1.lab:6379") == ("head-1.lab", 6379)
-    assert parse_address("[::1]:1") == ("::1", 1)
-    for address in ("local", "", " ", "head", "head:0", "head:99999", "ray://head:10001"):
+    assert parse_address("head-1.lab:6379") == ("head-1.lab", 6379, "")
+    assert parse_address("[::1]:1") == ("::1", 1, "")
+    assert str(parse_address("ray://[::1]:1")) == "ray://[::1]:1"
+    for address in ("local", "", " ", "head", "head:0", "head:99999", "ray://local"):
         with pytest.raises(PlayoutError, match="never starts one"):
             parse_address(address)
     monkeypatch.setenv("RAY_ADDRESS", "local")

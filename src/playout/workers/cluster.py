@@ -1,5 +1,6 @@
 """Workers as actors on a Ray cluster that is already running."""
 
+import contextlib
 import importlib.util
 import logging
 import os
@@ -7,13 +8,13 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Generic, NamedTuple, cast
 
-from playout.errors import PlayoutError, WorkerError
+from playout.errors import PlayoutError, WorkerError, warn
 from playout.workers.contract import Call, T
 from playout.workers.host import Host, resolve
+from playout.workers.pool import Address
 
 if TYPE_CHECKING:
     from ray import ObjectRef
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _CONNECT_SECONDS = 5
 _JOIN_SECONDS = 20
+_GROW_SECONDS = 600
 _DEFAULTS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Else `uv run` rebuilds the environment per worker.
@@ -31,21 +33,17 @@ _JOIN = "import os, sys, ray; ray.init(address=sys.argv[1], log_to_driver=False)
 class RayPool:
     """See `Pool`. It uses the script's own connection to Ray if there is one."""
 
-    def __init__(self, address: tuple[str, int] | None, workers: int) -> None:
+    def __init__(self, address: Address | None, workers: int) -> None:
         self._joined = "ray" not in sys.modules or not sys.modules["ray"].is_initialized()
         if self._joined:
             _join(address)
         import ray
 
-        deadline = time.monotonic() + _CONNECT_SECONDS  # A job that just ended frees its CPUs late.
-        while (cpus := ray.available_resources().get("CPU", 0)) < workers:
-            if time.monotonic() > deadline:
-                self.close()
-                raise PlayoutError(
-                    f"The Ray cluster has {cpus:g} CPUs free, and each of the {workers} workers "
-                    "needs one. Ask for fewer, or add nodes."
-                )
-            time.sleep(0.2)
+        try:
+            _wait_for_cpus(workers)
+        except BaseException:
+            self.close()
+            raise
         # No restarts or retries by Ray: a restarted actor has lost its state, and a retried call
         # can run twice.
         self._host = ray.remote(
@@ -96,17 +94,52 @@ class RayWorker:
         sys.modules["ray"].kill(self._actor)
 
 
-def _join(address: tuple[str, int] | None) -> None:
+def _wait_for_cpus(workers: int) -> None:
+    """Ask for the CPUs, since an autoscaler adds nodes only for requests that are pending."""
+    import ray
+
+    seconds = _patience(workers)
+    request = ray.util.placement_group([{"CPU": 1}] * workers, "SPREAD")
+    try:
+        if request.wait(_CONNECT_SECONDS):  # A job that just ended frees its CPUs late.
+            return
+        if seconds:
+            warn(f"Waiting up to {seconds} s for the Ray cluster to have {workers} free CPUs.")
+            if any(request.wait(1) for _ in range(seconds)):  # Short waits let a signal through.
+                return
+    finally:
+        ray.util.remove_placement_group(request)
+    raise PlayoutError(
+        f"The Ray cluster has {ray.available_resources().get('CPU', 0):g} CPUs free, and each of "
+        f"the {workers} workers needs one. Ask for fewer, or add nodes. To wait for an autoscaler "
+        "or another job, set PLAYOUT_RAY_WAIT to a number of seconds."
+    )
+
+
+def _patience(workers: int) -> int:
+    """The seconds to wait for CPUs: by default, none unless the cluster can grow."""
+    import ray
+
+    if asked := os.environ.get("PLAYOUT_RAY_WAIT"):
+        if not asked.isdecimal():
+            raise PlayoutError(f"PLAYOUT_RAY_WAIT must be whole seconds, not {asked!r}.")
+        return int(asked)
+    most = 0
+    with contextlib.suppress(Exception):  # Ray has no public call, and Ray Client none at all.
+        most = (ray._private.state.state.get_max_resources_from_cluster_config() or {})["CPU"]
+    return _GROW_SECONDS * (most >= workers and most > ray.cluster_resources().get("CPU", 0))
+
+
+def _join(address: Address | None) -> None:
     if importlib.util.find_spec("ray") is None:
         raise PlayoutError('--ray needs Ray. In Playout\'s folder, run: pip install ".[ray]"')
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
     target = "auto"
     if address is not None:
-        host, port = address
-        target = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        target = str(address)
         try:
-            socket.create_connection(address, _CONNECT_SECONDS).close()
+            socket.create_connection(address[:2], _CONNECT_SECONDS).close()
         except OSError as error:
             raise _unreachable(target, error.strerror or "no answer") from None
     # When joining goes wrong, Ray retries for minutes or aborts the process. A child tries first.

@@ -3,15 +3,26 @@
 import contextlib
 import os
 import re
+from typing import NamedTuple
 
 from playout.errors import PlayoutError
 from playout.workers.contract import Pool
 
-_ADDRESS = re.compile(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]+)):(\d{1,5})")
+_ADDRESS = re.compile(r"(ray://)?(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]+)):(\d{1,5})")
 
 
-def parse_address(address: str) -> tuple[str, int] | None:
-    """The host and port of a Ray cluster, or None for the one that runs on this machine.
+class Address(NamedTuple):
+    host: str
+    port: int
+    scheme: str = ""  # "ray://" for Ray Client.
+
+    def __str__(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"{self.scheme}{host}:{self.port}"
+
+
+def parse_address(address: str) -> Address | None:
+    """The address of a Ray cluster, or None for the one that runs on this machine.
 
     Ray starts a cluster when it is given `local` or nothing, so only these forms get through.
     """
@@ -21,12 +32,13 @@ def parse_address(address: str) -> tuple[str, int] | None:
     if address == "auto":
         return None
     match = _ADDRESS.fullmatch(address) if isinstance(address, str) else None
-    if match is None or not 0 < int(match[3]) < 2**16:
+    if match is None or not 0 < int(match[4]) < 2**16:
         raise PlayoutError(
-            f"{source} must be HOST:PORT or auto, not {address!r}. Playout joins a running Ray "
-            "cluster, and never starts one. For processes on this machine, leave --ray out."
+            f"{source} must be HOST:PORT, ray://HOST:PORT or auto, not {address!r}. Playout joins "
+            "a running Ray cluster, and never starts one. For processes on this machine, leave "
+            "--ray out."
         )
-    return match[1] or match[2], int(match[3])
+    return Address(match[2] or match[3], int(match[4]), match[1] or "")
 
 
 def check_ray(ray: str | None, workers: int, name: str = "actors") -> None:
