@@ -34,7 +34,11 @@ def swap_halves(x):
 
 def convolutional(shape, key):
     first, second = jax.random.split(key)
-    layers = [eqx.nn.Conv2d(3, 4, 3, padding=1, key=first), eqx.nn.Lambda(jax.nn.silu)]
+    layers = [eqx.nn.Conv2d(3, 4, 3, padding=1, padding_mode="REFLECT", key=first)]
+    layers += [eqx.nn.Lambda(jax.checkpoint(jax.nn.silu))]
+    layers += [eqx.nn.Conv2d(4, 4, 3, padding=1, padding_mode="CIRCULAR", key=first)]
+    layers += [eqx.nn.Conv2d(4, 4, 3, padding=1, padding_mode="REPLICATE", key=second)]
+    layers += [eqx.nn.Conv2d(4, 4, 3, padding=1, key=second)]
     layers += [eqx.nn.MaxPool2d(2, 2), eqx.nn.AvgPool2d(2, 2), eqx.nn.Lambda(jax.numpy.ravel)]
     layers += [
         eqx.nn.Lambda(swap_halves),

@@ -19,7 +19,8 @@ from playout.nets.onnx_rules import RULES, Value, aval
 
 BATCH = 1_000_003
 _OPSET, _IR_VERSION = 18, 8
-_CALLS = ("jit", "pjit", "closed_call", "custom_jvp_call", "custom_vjp_call", "checkpoint")
+_CALLS = {"jit", "pjit", "closed_call", "custom_jvp_call", "custom_vjp_call"}
+_CALLS |= {"checkpoint", "remat", "remat2"}  # Names of `jax.checkpoint`.
 
 
 class Graph:

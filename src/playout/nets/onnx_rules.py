@@ -74,6 +74,12 @@ def _slice(graph: Graph, eqn: JaxprEqn, x: Value) -> Value:
     return graph.op("Slice", x, _ints(starts), graph.shape(limits), axes, _ints(strides))
 
 
+def _reverse(graph: Graph, eqn: JaxprEqn, x: Value) -> Value:
+    axes = _ints(eqn.params["dimensions"])
+    back = np.full_like(axes, -1)
+    return graph.op("Slice", x, back, np.full_like(axes, np.iinfo(np.int64).min), axes, back)
+
+
 def _split(graph: Graph, eqn: JaxprEqn, x: Value) -> list[Value]:
     edges, axis = np.cumsum([0, *eqn.params["sizes"]]), _ints([eqn.params["axis"]])
     pieces = range(len(edges) - 1)
@@ -184,6 +190,7 @@ RULES: dict[str, Rule] = {
     "ne": lambda g, _, a, b: g.op("Not", g.op("Equal", a, b)),
     "pad": _pad,
     "rem": lambda g, _, a, b: g.op("Mod", a, b, fmod=1),
+    "rev": _reverse,
     "rsqrt": lambda g, _, x: g.op("Reciprocal", g.op("Sqrt", x)),
     "select_n": _select,
     "slice": _slice,
