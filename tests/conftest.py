@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from playout.nets.threads import allow_process_settings
+
 settings.register_profile(
     "playout",
     derandomize=True,
@@ -14,6 +16,7 @@ settings.load_profile("playout")
 
 # The networks here are tiny, and tests run side by side.
 os.environ.setdefault("PJRT_NPROC", "1")
+allow_process_settings()  # So that every test has the compilation cache.
 
 
 @pytest.fixture(autouse=True)

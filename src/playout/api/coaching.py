@@ -6,6 +6,7 @@ import contextlib
 from typing import TYPE_CHECKING, Unpack
 
 from playout.learning.coach.results import CoachResult
+from playout.nets.runtime import compilation_scope
 from playout.runs import runner
 from playout.runs.folder import RunPath
 from playout.runs.runner import Callbacks
@@ -45,4 +46,5 @@ def coach(
         given = {**settings, "start_from": start_from, "encoder_from": encoder_from}
         return kind.start(env, teacher, given, config, out, say)
 
-    return runner.run(open_task, callbacks, quiet)
+    with compilation_scope():
+        return runner.run(open_task, callbacks, quiet)

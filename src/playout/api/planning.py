@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Unpack
 
+from playout.nets.runtime import compilation_scope
 from playout.planning.config import MAX_STEPS, Hooks
 from playout.planning.results import PlanResult
 from playout.runs import runner
@@ -54,7 +55,8 @@ def plan(
             prior=prior, file=config, out=out, ray=ray, video=video, window=window,
         )  # fmt: skip
 
-    return runner.run(open_task, callbacks, quiet)
+    with compilation_scope():
+        return runner.run(open_task, callbacks, quiet)
 
 
 def check_simulator(

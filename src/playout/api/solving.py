@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING, Unpack
 
+from playout.nets.runtime import compilation_scope
 from playout.runs import runner
 from playout.runs.folder import RunPath
 from playout.runs.runner import Callbacks
@@ -35,4 +36,5 @@ def solve(
     On Ctrl-C or SIGTERM the run is saved, and then `playout.Interrupted` is raised.
     """
     start = functools.partial(kind.start, game, {"algo": algo, **settings}, config, out, ray)
-    return runner.run(start, callbacks, quiet)
+    with compilation_scope():
+        return runner.run(start, callbacks, quiet)

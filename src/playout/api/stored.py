@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, overload
 from playout.errors import PlayoutError
 from playout.kinds import accepted, kind_of, options_of
 from playout.learning.config import MAX_EPISODES
+from playout.nets.runtime import compilation_scope
 from playout.runs import runner
 from playout.runs.config import MAX_SEED
 from playout.runs.folder import RunFolder, RunPath
@@ -120,7 +121,8 @@ def resume(
         with folder.writing(), kind.resume(folder, changes, say, **given) as task:
             yield task
 
-    return runner.run(open_task, callbacks, quiet)
+    with compilation_scope():
+        return runner.run(open_task, callbacks, quiet)
 
 
 @overload
@@ -171,7 +173,8 @@ def evaluate(
         given["video"] = check_video(given["video"])
     if "quiet" in options_of(kind, "evaluate"):
         given["quiet"] = quiet
-    return kind.evaluate(folder, seeds, **given)
+    with compilation_scope():
+        return kind.evaluate(folder, seeds, **given)
 
 
 def export(run: RunPath, out: RunPath, **options: Unpack[LoadOptions]) -> str:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Unpack, overload
 from playout.api.keywords import TrainSettings
 from playout.errors import PlayoutError
 from playout.learning.results import SeedsResult, TrainResult
+from playout.nets.runtime import compilation_scope
 from playout.runs import runner
 from playout.runs.folder import RunPath
 from playout.runs.runner import Callbacks
@@ -105,4 +106,5 @@ def train(
             raise PlayoutError("--workers is for --seeds. To share out one run, use --actors.")
         return kind.start(inputs, given, out, demos, say)
 
-    return runner.run(open_task, callbacks, quiet)
+    with compilation_scope():
+        return runner.run(open_task, callbacks, quiet)

@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import importlib
+import io
 import json
 import os
 import sys
@@ -43,6 +44,8 @@ def run() -> NoReturn:
     while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:  # In place of a closed standard stream.
         os.set_inheritable(spare, True)
     os.close(spare)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack a character, as cp1252 does.
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.stdout = unfailing(sys.stdout or os.fdopen(1, "w"))
     sys.stderr = unfailing(sys.stderr or os.fdopen(2, "w"))
     usual = warnings.formatwarning

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import importlib
+import importlib.util
 import inspect
 import re
 import sys
@@ -14,7 +15,7 @@ from typing import Any, cast
 
 import cloudpickle
 import gymnasium as gym
-from gymnasium.envs.registration import EnvCreator, load_env_creator
+from gymnasium.envs.registration import EnvCreator, EnvSpec, load_env_creator
 
 from playout.errors import PlayoutError, did_you_mean
 
@@ -196,7 +197,31 @@ def classes_of(env: Env) -> list[str]:
 
 def _is_atari_id(env_id: str) -> bool:
     """Such an id is registered by importing ale_py."""
-    return bool(re.fullmatch(r"ALE/.*|\w+NoFrameskip-v[04]", env_id))
+    if re.fullmatch(r"ALE/.*|\w+NoFrameskip-v[04]", env_id):
+        return True
+    spec = gym.registry.get(env_id) or _atari_registry(env_id).get(env_id)
+    return spec is not None and str(spec.entry_point).startswith("ale_py.")
+
+
+def _atari_registry(env_id: str) -> Mapping[str, EnvSpec]:
+    """The registry with ALE's games in it, if this id has the form of one and ALE is installed."""
+    if re.fullmatch(r"\w+-v[045]", env_id) and importlib.util.find_spec("ale_py"):
+        importlib.import_module("ale_py")
+        return gym.registry
+    return {}
+
+
+def _remedy(env_id: str) -> str:
+    """For an id that is not registered."""
+    game = re.sub(r"(Deterministic)?-v[045]$", "", env_id)
+    if f"ALE/{game}-v5" in _atari_registry(env_id):
+        return f" Did you mean ALE/{game}-v5?"
+    remedy = did_you_mean(env_id, gym.registry) or (
+        " For your own, write module:Id, where importing the module registers Id."
+    )
+    if game != env_id and not importlib.util.find_spec("ale_py"):
+        remedy += ' An Atari game needs pip install ".[atari]" in Playout\'s folder.'
+    return remedy
 
 
 def _newest(env_id: str) -> str:
@@ -223,10 +248,7 @@ def _resolve(source: str) -> Callable[..., object]:
         return function
     env_id = _newest(env_id)
     if env_id not in gym.registry:
-        remedy = did_you_mean(env_id, gym.registry) or (
-            " For your own, write module:Id, where importing the module registers Id."
-        )
-        raise PlayoutError(f"There is no environment named {env_id!r}.{remedy}")
+        raise PlayoutError(f"There is no environment named {env_id!r}.{_remedy(env_id)}")
 
     def make(**kwargs: Any) -> Env:
         # The adapter checks every step itself, and accepts more than Gymnasium's checker does.

@@ -1,15 +1,35 @@
-"""JAX's settings for short runs."""
+"""JAX's compilation cache. Its settings are process-wide, so a user's program gets its own back."""
 
+import contextlib
+import functools
 import os
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 
-import jax
+from playout.nets.threads import process_is_ours
+
+_MAX_BYTES = 2**29
+
+_scopes: list[contextlib.ExitStack] = []
+
+
+@contextlib.contextmanager
+def compilation_scope() -> Iterator[None]:
+    """Within this, `cache_compilations` acts in a user's process too. It is undone at the end."""
+    with contextlib.ExitStack() as scope:
+        _scopes.append(scope)
+        scope.callback(_scopes.remove, scope)
+        yield
 
 
 def cache_compilations() -> None:
     """Keep compiled programs on disk, unless the user has chosen a cache of their own."""
-    if jax.config.jax_compilation_cache_dir is not None:  # type: ignore[attr-defined]
+    import jax
+    from jax.experimental.compilation_cache.compilation_cache import reset_cache
+
+    own = jax.config.values["jax_compilation_cache_dir"] is not None
+    if own or not (_scopes or process_is_ours()):
         return
     try:
         home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
@@ -17,7 +37,28 @@ def cache_compilations() -> None:
         folder.mkdir(parents=True, exist_ok=True)
     except (OSError, RuntimeError):  # No home to write in: compile every time.
         return
-    jax.config.update("jax_compilation_cache_dir", str(folder))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
+    _prune(folder)
+    undo = contextlib.ExitStack() if process_is_ours() else _scopes[0]
+    undo.callback(reset_cache)
+    for name, value in (
+        ("jax_compilation_cache_dir", str(folder)),
+        ("jax_persistent_cache_min_compile_time_secs", 0.0),
+    ):
+        undo.callback(jax.config.update, name, jax.config.values[name])
+        jax.config.update(name, value)
+    reset_cache()  # If JAX has compiled already, it remembers that there was no cache.
     # An entry that a kill or a full disk cut short costs a compilation and nothing else.
     warnings.filterwarnings("ignore", message="Error (reading|writing) persistent compilation")
+
+
+@functools.cache
+def _prune(folder: Path) -> None:
+    """Delete the oldest entries past the limit, once in a process.
+
+    JAX's own limit takes a lock for each read, and reads every entry's time for each write.
+    """
+    with contextlib.suppress(OSError):  # Another process may be pruning too.
+        entries, total = [(path.stat(), path) for path in folder.glob("*-cache")], 0
+        for stat, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
+            if (total := total + stat.st_size) > _MAX_BYTES:
+                path.unlink()

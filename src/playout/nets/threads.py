@@ -14,6 +14,11 @@ def allow_process_settings() -> None:
     _process_is_ours = True
 
 
+def process_is_ours() -> bool:
+    """Whether this is the `playout` command, or one of its workers."""
+    return _process_is_ours or os.environ.get("PLAYOUT_WORKER") == str(os.getpid())
+
+
 def fit_threads(multiplications: int) -> None:
     """Keep to one thread if a batch's forward pass takes only this many multiplications."""
     if _process_is_ours and multiplications <= _SMALL_UPDATE:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import time
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,6 +19,7 @@ Tree = dict[str, Any]
 """Nested dicts and lists of arrays and JSON values."""
 
 _ARRAY = "$array"
+_READER_SECONDS = 10.0 if os.name == "nt" else 0.0
 
 
 @contextlib.contextmanager
@@ -29,9 +31,20 @@ def replacing(path: Path, partial_name: str | None = None) -> Iterator[BinaryIO]
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        replace_file(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def replace_file(new: Path, path: Path) -> None:
+    """Windows refuses while another process has `path` open, so wait for that reader."""
+    deadline = time.monotonic() + _READER_SECONDS
+    while time.monotonic() < deadline:
+        with contextlib.suppress(PermissionError):
+            new.replace(path)
+            return
+        time.sleep(0.02)
+    new.replace(path)
 
 
 def write_atomically(path: Path, data: bytes) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from playout.errors import PlayoutError, require
+from playout.runs.files import replace_file
 
 _GIF_FRAMES = 1000  # A GIF is put together in memory.
 _GIF_RATE = 25
@@ -68,7 +69,7 @@ def write_video(path: Path, drawn: Iterable[object], rate: float) -> None:
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         partial = Path(folder, "video" + path.suffix.lower()).absolute()
         (_gif if partial.suffix == ".gif" else _mp4)(partial, map(as_picture, drawn), rate)
-        partial.replace(path)
+        replace_file(partial, path)
 
 
 def _gif(path: Path, pictures: Iterator[np.ndarray], rate: float) -> None:

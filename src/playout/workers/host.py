@@ -44,7 +44,7 @@ class Host:
     """The worker's side. The object is made at the first call, so that a failure is reported."""
 
     def __init__(self, payload: bytes) -> None:
-        os.environ.update(ENVIRONMENT)
+        os.environ.update(ENVIRONMENT, PLAYOUT_WORKER=str(os.getpid()))
         gc.set_threshold(100_000, 20, 100)  # Collecting during JAX's import only slows it.
         folders, self._function = pickle.loads(payload)
         sys.path += [folder for folder in folders if folder not in sys.path]
