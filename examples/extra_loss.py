@@ -13,7 +13,7 @@ import playout
 def smoothness(network, batch):
     """`network` gives the actor's actions, in the environment's units. This is a loss per row."""
     change = network(batch["next_observation"]) - network(batch["observation"])
-    return 0.1 * jnp.square(change).sum(axis=1)
+    return 10 * jnp.square(change).sum(axis=1)
 
 
 def jerk(run):

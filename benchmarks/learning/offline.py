@@ -72,7 +72,7 @@ def main() -> None:
     flags.add_argument("--logs", nargs="+", default=["mixed", "poor", "imitation", "narrow"])
     flags.add_argument("--algo", help="only this one")
     flags.add_argument("--seeds", type=int, default=3)
-    flags.add_argument("--first-seed", type=int, default=100, help="tuning used seeds below 100")
+    flags.add_argument("--first-seed", type=int, default=103, help="tuning saw seeds below 103")
     args = flags.parse_args()
     rows = []
     cases = [(env, log, algo) for env in args.envs for log in args.logs for algo in TASKS[env][2]]

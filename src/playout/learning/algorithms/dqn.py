@@ -62,7 +62,8 @@ DATA: Values = DEMOS | {
     "imitation": 0.1,
     "demo_share": 0.5,
     "n_step": 1,
-    "tau": 0.1,
+    "dueling": True,
+    "learning_rate": 5e-4,
 }
 HER: Values = {"n_step": 1, "gamma": 0.9, "hidden": (256,), "dueling": True}
 
