@@ -35,8 +35,8 @@ def test_the_own_network_example(capsys):
 
 def test_the_extra_loss_example(capsys):
     runpy.run_path(str(ROOT / "examples/extra_loss.py"), run_name="__main__")
-    plain, smooth = (float(line.split()[-1]) for line in capsys.readouterr().out.splitlines())
-    assert smooth < 0.7 * plain
+    plain, mirrored = (float(line.split()[-1]) for line in capsys.readouterr().out.splitlines())
+    assert mirrored < 0.7 * plain
 
 
 def test_the_optuna_example(capsys):
