@@ -10,8 +10,8 @@ import pytest
 from helpers import start
 
 from playout.cli.main import main
+from playout.decoding.comparison import wilson_interval
 from playout.problems.toric import Decoder
-from playout.problems.toric.bench import wilson_interval
 
 ZERO = "0" * 18
 Y_ON_QUBIT_0 = "100100000101000000"

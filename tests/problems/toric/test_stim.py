@@ -124,7 +124,7 @@ def surface_code():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (surface_code, "24 detectors"),
+        (surface_code, "24 detectors.*`playout qec`"),
         (lambda: "", "0 detectors"),
         (lambda: "error(0.1) D0 D17", "coordinates"),
         (lambda: model_text(3, lambda kind, row, col: (row, col)), "coordinates"),

@@ -15,7 +15,7 @@ _COMMANDS = {
 
 def main(arguments: Sequence[str]) -> tuple[dict[str, object], str]:
     closing = (
-        "Measurements are taken to be perfect: there is no circuit noise.\n\n"
+        "Measurements are taken to be perfect: for circuit noise, use `playout qec`.\n\n"
         "example:\n  playout toric bench --distance 5"
     )
     return run_subcommand("toric", _COMMANDS, closing, arguments)

@@ -1,45 +1,38 @@
 """`playout toric decode`."""
 
-import contextlib
-import io
-import sys
 import time
 from collections.abc import Sequence
-from pathlib import Path
-from typing import cast
 
 import numpy as np
 
+from playout.cli import decoding
 from playout.cli.parser import Parser
 from playout.cli.toric.flags import add_decoder_flags
+from playout.decoding.shots import encode, format_of, open_shots, share_read
 from playout.errors import PlayoutError
 from playout.problems.toric.error_model import Layout, read_layout, standard_layout
 from playout.problems.toric.lattice import join
-from playout.problems.toric.shots import FORMATS, ShotReader, encode, format_of
 from playout.problems.toric.stored import Model, chosen_model
-from playout.problems.toric.syndromes import checked_bits
+from playout.problems.toric.syndromes import SyndromeReader, checked_bits
 from playout.runs.output import whole_file
 from playout.runs.progress import Progress, duration
 from playout.runs.settings import Values
 
 
-def main(arguments: Sequence[str]) -> tuple[dict[str, object], str]:
+def main(arguments: Sequence[str]) -> tuple[Values, str]:
     values = _parser().parse(arguments)
-    source, out = values["source"], values.get("out", "-")
-    if out == "-" and sys.stdout is sys.stderr:  # As --json arranges.
-        raise PlayoutError("With --json, standard output is taken. Give --out FILE.")
+    source, (out, out_format) = values["source"], decoding.output_of(values)
+    decoding.check_distinct(values, source)
     model, layout = _model_and_layout(values)
     in_format = values.get("in_format") or format_of(source)
-    out_format = values.get("out_format") or format_of(out) or "01"
     appended = "appended_observables" in values
-    with _opened(source, out) as file, whole_file(out) as to:
+    with open_shots(source) as file, whole_file(out) as to:
         from playout.problems.toric.decoder import Decoder
 
-        reader = ShotReader(
+        reader = SyndromeReader(
             file, in_format, len(layout.detectors), layout.readout.shape[1], appended
         )
         decoder, shots, fallbacks, wrong = Decoder(model), 0, 0, 0
-        size = 0 if source == "-" else Path(source).expanduser().stat().st_size
         began = time.monotonic()
         with Progress(values.get("quiet", False)) as progress:
             for detections, truth in reader:
@@ -55,7 +48,7 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, object], str]:
                 else:
                     to.write(encode(np.hstack([x, z]), out_format, "M"))
                 if progress.due():
-                    progress.show(file.tell() / size if size else 0.0, f"{shots:,} shots")
+                    progress.show(share_read(file), f"{shots:,} shots")
     seconds = round(time.monotonic() - began, 3)
     failures = wrong if reader.appended else None
     message = f"Decoded {shots:,} shot{'s' * (shots != 1)} in {duration(seconds)}. "
@@ -64,11 +57,7 @@ def main(arguments: Sequence[str]) -> tuple[dict[str, object], str]:
         message += f" {failures:,} failed: the success rate is {1 - failures / shots:.5f}."
     counts = {"shots": shots, "fallbacks": fallbacks, "failures": failures}
     result = {"out": out, "distance": layout.distance, **counts, "seconds": seconds}
-    if out != "-":
-        return result, f"{message} Wrote {out}."
-    if not values.get("quiet"):
-        print(message, file=sys.stderr)
-    return result, ""
+    return result, decoding.closing_message(message, values)
 
 
 def _parser() -> Parser:
@@ -85,20 +74,14 @@ def _parser() -> Parser:
         help="take the distance, the detectors' order and the observables from this error model "
         "or circuit (default: those of `playout toric circuit`)",
     )
-    parser.add_argument("--in-format", choices=FORMATS, help="(default: from the file)")
-    parser.add_argument(
-        "--appended-observables",
-        action="store_true",
-        help="shots end in their true observables, so count failures; only b8 needs to be told",
-    )
+    decoding.add_input_flags(parser)
     parser.add_argument(
         "--write",
         choices=("corrections", "observables"),
         help="the X part and then the Z part, or the observables that they flip "
         "(default: corrections)",
     )
-    parser.add_argument("--out", metavar="FILE", help="where to write (default: standard output)")
-    parser.add_argument("--out-format", choices=FORMATS, help="(default: from --out, or 01)")
+    decoding.add_output_flags(parser)
     parser.add_argument(
         "--stepwise", action="store_true", help="take many passes, and so seldom fall back"
     )
@@ -117,15 +100,3 @@ def _model_and_layout(values: Values) -> tuple[Model, Layout]:
             f"{values['dem']} has distance {layout.distance}, not {distance}. Leave --distance out."
         )
     return chosen_model(layout.distance, run), layout
-
-
-def _opened(source: str, out: str) -> contextlib.AbstractContextManager[io.BufferedReader]:
-    if source == "-":
-        return contextlib.nullcontext(cast(io.BufferedReader, sys.stdin.buffer))
-    path, target = Path(source).expanduser(), Path(out).expanduser()
-    try:
-        if path.is_file() and target.exists() and path.samefile(target):
-            raise PlayoutError(f"--out would overwrite the shots in {source}. Name another file.")
-        return path.open("rb")
-    except OSError as error:
-        raise PlayoutError(f"Cannot read {source}: {error.strerror}.") from None

@@ -1,7 +1,5 @@
 """Success against the error rate, for several decoders on the same shots."""
 
-import csv
-import io
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -17,7 +15,6 @@ if TYPE_CHECKING:
 
 DECODERS = ("playout", "stepwise", "matching", "correlated", "bposd")
 DEFAULT_DECODERS = ("playout", "matching", "correlated", "bposd")
-PACKAGES = {"matching": "pymatching", "correlated": "pymatching", "bposd": "ldpc"}
 
 _QUBITS_PER_BLOCK = 2**18
 
@@ -98,14 +95,6 @@ def _row(name: str, distance: int, p: float, shots: int, means: np.ndarray) -> R
     return Row(name, distance, p, shots, success, stderr, fallback, unaided, 1e6 * seconds)
 
 
-def wilson_interval(successes: float, shots: int, z: float = 2.0) -> tuple[float, float]:
-    """The rates within `z` standard errors of a share of successes. It has width at 0 and 1 too."""
-    centre = successes + z * z / (2 * shots)
-    half = z * math.sqrt(successes * (1 - successes) / shots + (z / (2 * shots)) ** 2)
-    scale = 1 + z * z / shots
-    return max(0.0, (centre - half) / scale), min(1.0, (centre + half) / scale)
-
-
 def as_table(rows: Sequence[Row]) -> str:
     lines = [" d  p       decoder     success ± s.e.     fallback  without it   µs a shot"]
     for previous, row in zip([None, *rows], rows, strict=False):
@@ -119,11 +108,3 @@ def as_table(rows: Sequence[Row]) -> str:
             f"  {fallbacks:20}{row.microseconds:12,.1f}"
         )
     return "\n".join(lines)
-
-
-def as_csv(rows: Sequence[Row]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(Row._fields)
-    writer.writerows([f"{v:.9g}" if isinstance(v, float) else v for v in row] for row in rows)
-    return text.getvalue()

@@ -7,18 +7,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from playout.errors import PlayoutError, require
+from playout.decoding.models import errors_of, model_of, naming, read_source
+from playout.errors import PlayoutError
 from playout.problems.toric.lattice import MAX_DISTANCE, MIN_DISTANCE, OBSERVABLES, lattice_of
-from playout.runs.reading import encoding_of, read_whole
 
 if TYPE_CHECKING:
     import stim
 
-MAX_MECHANISMS = 10**6
 MAX_OBSERVABLES = 64
-MAX_BYTES = 2**26
-
-_Mechanism = tuple[frozenset[int], int]  # Its detectors, and its observables as a bit mask.
 
 
 class Layout(NamedTuple):
@@ -44,34 +40,22 @@ def standard_layout(distance: int) -> Layout:
 
 def read_layout(name: str) -> Layout:
     """The layout of a file that holds a detector error model or a circuit."""
-    stim = require("stim", "Reading an error model", "qec")
-    data = read_whole(name, MAX_BYTES, "error model")
-    try:
-        text = "\n".join(data.decode(encoding_of(data)).splitlines())
-        try:
-            return layout_of(stim.DetectorErrorModel(text))
-        except IndexError:  # How Stim says that a word is none of a model's.
-            circuit = stim.Circuit(text)
-        _distance(circuit.num_detectors)  # Refuse another code before the slow analysis.
-        return layout_of(circuit.detector_error_model(approximate_disjoint_errors=True))
-    except PlayoutError:
-        raise
-    except (ValueError, IndexError) as error:
-        reason = str(error).strip().partition("\n")[0][:200]
-        raise PlayoutError(
-            f"{name} is no detector error model, nor a circuit that Stim can analyse: {reason}"
-        ) from None
+    source = read_source(name)
+    _distance(source.num_detectors)  # Refuse another code before a circuit's slow analysis.
+    return layout_of(naming(name, lambda: model_of(source)))
 
 
 def layout_of(model: "stim.DetectorErrorModel") -> Layout:
     """The lattice comes from the detectors' coordinates, and the rest from the mechanisms."""
-    distance = _distance(model.num_detectors)
-    if model.num_errors > MAX_MECHANISMS or model.num_observables > MAX_OBSERVABLES:
-        raise _not_toric(
-            f"it is over the limit of {MAX_MECHANISMS:,} mechanisms and {MAX_OBSERVABLES} "
-            "observables"
-        )
-    mechanisms = sorted(set(_mechanisms(model)) - {(frozenset(), 0)}, key=lambda m: sorted(m[0]))
+    distance = _distance(model_of(model).num_detectors)
+    if model.num_observables > MAX_OBSERVABLES:
+        raise _not_toric(f"it is over the limit of {MAX_OBSERVABLES} observables")
+    effects = {
+        (frozenset(detectors), sum(1 << index for index in observables))
+        for p, detectors, observables in errors_of(model)
+        if p > 0 and (detectors or observables)
+    }
+    mechanisms = sorted(effects, key=lambda m: sorted(m[0]))
     mismatches = []
     for detectors in _placements(model.get_detector_coordinates(), distance):
         known = _single_errors(distance, detectors)
@@ -93,7 +77,7 @@ def layout_of(model: "stim.DetectorErrorModel") -> Layout:
 def _not_toric(reason: str) -> PlayoutError:
     return PlayoutError(
         f"The error model is not a toric code with perfect measurements: {reason}. "
-        "`playout toric circuit` writes a circuit that fits."
+        "`playout qec` decodes any model, and `playout toric circuit` writes one that fits here."
     )
 
 
@@ -105,20 +89,6 @@ def _distance(detectors: int) -> int:
             f"to {MAX_DISTANCE}"
         )
     return distance
-
-
-def _mechanisms(model: "stim.DetectorErrorModel") -> Iterator[_Mechanism]:
-    """Each error's whole effect, which a decomposition with `^` does not change."""
-    for instruction in model.flattened():
-        if instruction.type == "error" and instruction.args_copy()[0] > 0:
-            fired: set[int] = set()
-            flipped = 0
-            for target in instruction.targets_copy():
-                if target.is_relative_detector_id():
-                    fired ^= {target.val}
-                elif target.is_logical_observable_id():
-                    flipped ^= 1 << target.val
-            yield frozenset(fired), flipped
 
 
 def _placements(coordinates: dict[int, list[float]], d: int) -> Iterator[np.ndarray]:

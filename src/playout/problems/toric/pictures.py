@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from playout.problems.toric.bench import DECODERS, Row, wilson_interval
+from playout.decoding.comparison import wilson_interval
+from playout.problems.toric.bench import DECODERS, Row
 from playout.problems.toric.lattice import Lattice, lattice_of
 from playout.runs.pictures import new_figure
 

@@ -1,36 +1,23 @@
 """Checks the shape, the values and the parity of syndromes."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from playout.decoding.shots import ShotReader, as_rows, check_bits, shot_name
 from playout.errors import PlayoutError
 from playout.problems.toric.lattice import MIN_DISTANCE
+
+_MIN_DEFECTS = 40
 
 
 def as_shots(syndromes: ArrayLike, distance: int) -> np.ndarray:
     """The input as an array `[shots, checks]`, without a copy if it is one already."""
-    checks = 2 * distance**2
-    wanted = f"Distance {distance} takes syndromes of shape (shots, {checks})"
-    try:
-        array = np.asarray(syndromes)
-    except ValueError:
-        raise PlayoutError(f"{wanted}, and these rows are of different lengths.") from None
-    if array.shape == (0,):
-        return np.zeros((0, checks), np.uint8)
-    if array.ndim != 2 or array.shape[1] != checks:
-        remedy = ""
-        if array.shape == (checks,):
-            remedy = " For one shot, pass syndrome[None]."
-        elif array.ndim == 2 and array.shape[1] == -(-checks // 8):
-            remedy = " If they are packed eight to a byte, unpack them first."
-        elif array.ndim == 2:
-            remedy = other_distance(array.shape[1])
-        raise PlayoutError(f"{wanted}, not {array.shape}.{remedy}")
-    if array.dtype.kind not in "biuf":
-        raise PlayoutError(f"Syndromes must be bits, 0 or 1, not values of type {array.dtype}.")
-    return array
+    return as_rows(
+        syndromes, 2 * distance**2, f"Distance {distance} takes syndromes", other_distance
+    )
 
 
 def other_distance(checks: int) -> str:
@@ -42,24 +29,44 @@ def other_distance(checks: int) -> str:
 
 def checked_bits(shots: np.ndarray, first: int = 0) -> np.ndarray:
     """The shots as uint8, if each has only bits and even parity. They are numbered from `first`."""
-    invalid = (shots != 0) & (shots != 1)
-    if invalid.any():
-        shot, bit = np.argwhere(invalid)[0]
-        raise PlayoutError(
-            f"{shot_name(first + shot)} has {shots[shot, bit]} at position {bit}, "
-            "which is not a bit. Give only 0 and 1."
-        )
-    bits = np.ascontiguousarray(shots, np.uint8)
+    bits = check_bits(shots, first)
     odd = np.bitwise_xor.reduce(bits.reshape(len(bits), 2, bits.shape[1] // 2), axis=2)
     if odd.any():
         shot, kind = np.argwhere(odd)[0]
         raise PlayoutError(
             f"{shot_name(first + shot)} has odd parity: it fires an odd number of "
             f"{('vertices', 'plaquettes')[kind]}, which no error on a torus does. Check the "
-            "distance and the order of the bits; faulty measurements cannot be decoded."
+            "distance and the order of the bits; for faulty measurements, use `playout qec`."
         )
     return bits
 
 
-def shot_name(index: int) -> str:
-    return f"Shot {index} (counting from 0)"
+class SyndromeReader(ShotReader):
+    """Reads a file of shots, and knows those of another distance."""
+
+    basis = "the distance"
+
+    def _advice(self, width: int) -> str:
+        return other_distance(width)
+
+    def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        # A `dets` line has no length, so the shots of a smaller distance can parse as this one.
+        smaller = list(range(MIN_DISTANCE, math.isqrt(self._detectors // 2)))
+        fired = np.zeros(self._detectors, np.int64)
+        for bits, truth in super().__iter__():
+            if smaller and self.format == "dets":
+                fired += bits.sum(axis=0, dtype=np.int64)
+                smaller = [d for d in smaller if not fired[2 * d * d :].any() and _even(bits, d)]
+            yield bits, truth
+        for d in smaller:  # Only if the defects are too many and too widely spread for chance.
+            if fired.sum() >= _MIN_DEFECTS and np.count_nonzero(fired) > d * d:
+                raise PlayoutError(
+                    f"The shots look like those of distance {d}: each has even parity there, and "
+                    f"none fires a detector past D{2 * d * d - 1}. Check the distance; if it is "
+                    "right, give the shots in the 01 format."
+                )
+
+
+def _even(bits: np.ndarray, distance: int) -> bool:
+    """Whether every shot fires an even number of vertices, read at this distance."""
+    return not (bits[:, : distance**2].sum(axis=1) % 2).any()

@@ -9,14 +9,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from playout import PlayoutError
+from playout.decoding.shots import FORMATS, ShotReader, encode
 from playout.problems.toric.lattice import lattice_of, sample_errors
-from playout.problems.toric.shots import FORMATS, ShotReader, encode
+from playout.problems.toric.syndromes import SyndromeReader
 
 ONE, TWO = "110000000000000000", "000000000101000000"
 
 
 def read(data, format, detectors=18, appended=False):
-    reader = ShotReader(io.BufferedReader(io.BytesIO(data)), format, detectors, 4, appended)
+    reader = SyndromeReader(io.BufferedReader(io.BytesIO(data)), format, detectors, 4, appended)
     return [row for block in reader for row in np.hstack(block).tolist()]
 
 
