@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 from lessons import brake
 
 import playout
+from playout.problems import qec
 from playout.problems.toric import kind as toric
 
 _LOOP = {"steps": 1200, "envs": 2, "warmup": 32, "learn_every": 16, "updates": 1, "batch_size": 8}
@@ -30,6 +32,14 @@ class Case(NamedTuple):
 def _fold(**options):
     Path("chains.txt").write_text("".join(f">{n}\nHPHPPHHPHPPH{'HPP' * n}\n" for n in range(9)))
     return playout.fold("chains.txt", steps=2000, workers=1, **options)
+
+
+def _fit(**options):
+    stim = pytest.importorskip("stim")
+    model = stim.DetectorErrorModel("error(.1) D0 L0\nerror(.1) D0 D1\nerror(.1) D1")
+    errors = np.random.default_rng(0).random((3, 500)) < [[0.05], [0.3], [0.3]]
+    np.savetxt("shots.01", (errors.T @ [[1, 0, 1], [1, 1, 0], [0, 1, 0]]) % 2, "%d", "")
+    return qec.train("shots.01", model, steps=10, **options)
 
 
 def _values(policy):
@@ -63,6 +73,7 @@ CASES = {
         lambda decoder: np.hstack(decoder.correct(np.isin([range(18)], [0, 4]))).tolist(),
         {"steps": 1400},
     ),
+    "qec": Case(_fit, lambda decoder: str(decoder.model), {"steps": 12}),
     "fold": Case(
         _fold, lambda folds: [fold.energy for fold in folds], {"steps": 4000}, exact=False
     ),

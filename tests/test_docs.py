@@ -65,6 +65,11 @@ def test_the_planning_pages_python(capsys):
     assert [field.name for field in PlanConfig.fields() if f"`{field.name}`" not in page] == []
 
 
+def test_the_qec_pages_python(capsys):
+    pytest.importorskip("pymatching")
+    assert float(python_of("docs/qec.md", capsys)[-1]) < 0.02  # With no decoding, 0.05.
+
+
 def test_the_api_page_lists_every_export():
     page = (ROOT / "docs/api.md").read_text("utf-8")
     for name in playout.__all__:

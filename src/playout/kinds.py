@@ -19,6 +19,7 @@ KINDS = {
     "plan": "playout.planning.kind",
     "solve": "playout.solving.kind",
     "toric": "playout.problems.toric.kind",
+    "qec": "playout.problems.qec.kind",
     "fold": "playout.problems.folding.kind",
 }
 

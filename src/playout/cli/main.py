@@ -29,6 +29,7 @@ _COMMANDS = {
     "solve": ("playout.cli.solve", "solve a game, such as poker, by self-play"),
     "play": ("playout.cli.play", "play a solved game against its bot"),
     "toric": ("playout.cli.toric", "train, run and compare decoders of the toric code"),
+    "qec": ("playout.cli.qec", "decode any Stim error model, and fit one to recorded shots"),
     "fold": ("playout.cli.fold", "find the best fold of a lattice protein"),
     "pipeline": ("playout.cli.pipeline", "run and schedule MIPS code on a five-stage pipeline"),
 }

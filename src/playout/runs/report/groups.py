@@ -17,6 +17,7 @@ _ACTIVITIES = {
     "plan": "Planning",
     "solve": "Solving",
     "toric": "Decoding the toric code",
+    "qec": "Fitting an error model",
     "fold": "Folding",
 }
 LOWER_IS_BETTER = {
