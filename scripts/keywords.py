@@ -11,6 +11,7 @@ from playout.learning.coach.config import CoachConfig
 from playout.learning.train.defaults import all_settings
 from playout.planning.config import PlanConfig
 from playout.problems.folding.config import FoldConfig
+from playout.problems.poker.postflop.config import PostflopConfig
 from playout.runs.config import RunConfig
 from playout.runs.settings import Field
 from playout.solving.config import SolveConfig
@@ -48,6 +49,7 @@ def source() -> str:
         "plan": PlanConfig.fields(),
         "solve": SolveConfig.fields(),
         "fold": FoldConfig.fields(),
+        "postflop": PostflopConfig.fields(),
     }.items():
         named = set(inspect.signature(getattr(playout, name)).parameters)
         text += declaration(f"{name.title()}Settings", "RunSettings", fields, shared | named)

@@ -19,6 +19,7 @@ from playout.problems.toric import kind as toric
 _LOOP = {"steps": 1200, "envs": 2, "warmup": 32, "learn_every": 16, "updates": 1, "batch_size": 8}
 _EVALUATION = {"eval_every": 100, "eval_episodes": 2, "confirm_episodes": 2}
 _TRAIN = partial(playout.train, "CartPole-v1", hidden=[4], **_LOOP, **_EVALUATION)
+_SPOT = {"oop": "TT+,AK,76s", "ip": "KQ,99-77", "pot": 10, "stack": 20}
 
 
 class Case(NamedTuple):
@@ -67,6 +68,11 @@ CASES = {
         partial(playout.solve, "kuhn", iterations=200, eval_every=10),
         lambda policy: policy.hand("Q", moves="bet"),
         {"iterations": 300},
+    ),
+    "postflop": Case(
+        partial(playout.postflop, "Ks8h5d2c", **_SPOT, stop_at=0, iterations=100, eval_every=5),
+        lambda spot: spot.node("check").strategy,
+        {"iterations": 120},
     ),
     "toric": Case(
         partial(toric.train, distance=3, depth=1, width=4, **_LOOP, **_EVALUATION),

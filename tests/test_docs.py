@@ -9,6 +9,7 @@ from helpers import ROOT
 import playout
 from playout.learning.train.defaults import all_settings
 from playout.planning.config import PlanConfig
+from playout.problems.poker.postflop.config import PostflopConfig
 
 
 def python_of(page, capsys):
@@ -68,6 +69,13 @@ def test_the_planning_pages_python(capsys):
 def test_the_qec_pages_python(capsys):
     pytest.importorskip("pymatching")
     assert float(python_of("docs/qec.md", capsys)[-1]) < 0.02  # With no decoding, 0.05.
+
+
+def test_the_postflop_pages_python(capsys):
+    page = (ROOT / "docs/postflop.md").read_text("utf-8")
+    printed = list(map(float, python_of("docs/postflop.md", capsys)))
+    assert printed == pytest.approx([1 / 2, 1 / 3, 75, 100], rel=0.1)
+    assert [field.name for field in PostflopConfig.fields() if f"`{field.name}`" not in page] == []
 
 
 def test_the_api_page_lists_every_export():

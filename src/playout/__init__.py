@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from playout.api.coaching import coach
     from playout.api.folding import fold
     from playout.api.planning import check_simulator, plan
+    from playout.api.poker import postflop
     from playout.api.reporting import report
     from playout.api.solving import solve
     from playout.api.stored import evaluate, export, load, resume
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from playout.planning.function import BatchSimulator
     from playout.planning.results import Plan, PlanResult
     from playout.problems.folding.results import Fold, FoldResult
+    from playout.problems.poker.postflop.results import PostflopResult
+    from playout.problems.poker.postflop.solution import SpotNode, SpotSolution
     from playout.runs.results import Evaluation, Event
     from playout.runs.signals import Interrupted
     from playout.solving.game import Game
@@ -47,9 +50,12 @@ __all__ = [
     "PlayoutError",
     "PlayoutWarning",
     "Policy",
+    "PostflopResult",
     "SeedsResult",
     "Simulator",
     "SolveResult",
+    "SpotNode",
+    "SpotSolution",
     "TrainResult",
     "WorkerError",
     "check_simulator",
@@ -59,6 +65,7 @@ __all__ = [
     "fold",
     "load",
     "plan",
+    "postflop",
     "report",
     "resume",
     "solve",
@@ -70,6 +77,7 @@ _MODULES = {
     "api.coaching": ["coach"],
     "api.folding": ["fold"],
     "api.planning": ["check_simulator", "plan"],
+    "api.poker": ["postflop"],
     "api.reporting": ["report"],
     "api.solving": ["solve"],
     "api.stored": ["evaluate", "export", "load", "resume"],
@@ -81,6 +89,8 @@ _MODULES = {
     "planning.function": ["BatchSimulator"],
     "planning.results": ["Plan", "PlanResult"],
     "problems.folding.results": ["Fold", "FoldResult"],
+    "problems.poker.postflop.results": ["PostflopResult"],
+    "problems.poker.postflop.solution": ["SpotNode", "SpotSolution"],
     "runs.results": ["Evaluation", "Event"],
     "runs.signals": ["Interrupted"],
     "solving.game": ["Game"],

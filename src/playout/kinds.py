@@ -21,7 +21,12 @@ KINDS = {
     "toric": "playout.problems.toric.kind",
     "qec": "playout.problems.qec.kind",
     "fold": "playout.problems.folding.kind",
+    "postflop": "playout.problems.poker.postflop.kind",
 }
+
+# The kinds that add to a report. Each function takes the `RunFolder`, the report's `depth` and the
+# bytes that it may use, and gives an HTML element.
+PANELS = {"postflop": "playout.problems.poker.postflop.report:panel"}
 
 
 def kind_of(folder: RunFolder) -> Kind:

@@ -239,3 +239,27 @@ class FoldSettings(RunSettings, total=False):
     rounds: int
     width: int
     learning_rate: float
+
+
+class PostflopSettings(RunSettings, total=False):
+    oop: str | None
+    ip: str | None
+    pot: int | None
+    stack: int | None
+    locks: Mapping[str, object] | str
+    bets: str
+    raises: str
+    flop_bets: str | None
+    turn_bets: str | None
+    river_bets: str | None
+    flop_raises: str | None
+    turn_raises: str | None
+    river_raises: str | None
+    max_raises: int | None
+    all_in_at: float
+    stop_at: float | None
+    iterations: int | None
+    eval_every: int | None
+    workers: int | None
+    isomorphism: bool
+    memory_gb: float | None

@@ -37,6 +37,8 @@ if TYPE_CHECKING:
 
 R = TypeVar("R", bound=RunResult)
 
+_RESOLVING_DEALS = 10  # A bot that solves as it plays takes seconds for a hand.
+
 
 class _OwnCode(TypedDict, total=False):
     """What a run does not store, since opening one imports nothing."""
@@ -48,6 +50,10 @@ class _OwnCode(TypedDict, total=False):
 class LoadOptions(_OwnCode, total=False):
     average: str | None
     last: bool
+
+
+class ExportOptions(LoadOptions, total=False):
+    depth: int | None
 
 
 class ResumeOptions(_OwnCode, total=False):
@@ -77,6 +83,7 @@ class EvaluateOptions(LoadOptions, total=False):
     against: RunPath | Sequence[RunPath] | None
     exact: bool | None
     lbr_deals: int | None
+    resolve: bool
     quiet: bool
 
 
@@ -86,6 +93,8 @@ def load(run: playout.PlanResult, **options: Unpack[LoadOptions]) -> playout.Pla
 def load(run: playout.SolveResult, **options: Unpack[LoadOptions]) -> playout.GamePolicy: ...
 @overload
 def load(run: playout.FoldResult, **options: Unpack[LoadOptions]) -> list[playout.Fold]: ...
+@overload
+def load(run: playout.PostflopResult, **options: Unpack[LoadOptions]) -> playout.SpotSolution: ...
 @overload
 def load(run: RunPath, **options: Unpack[LoadOptions]) -> playout.Policy | Any: ...
 def load(run: RunPath, **options: object) -> object:
@@ -127,7 +136,7 @@ def resume(
 
 @overload
 def evaluate(
-    run: playout.SolveResult,
+    run: playout.SolveResult | playout.PostflopResult,
     episodes: int | None = None,
     seed: int = 0,
     **options: Unpack[EvaluateOptions],
@@ -164,7 +173,8 @@ def evaluate(
         return evaluate_heuristic(run, range(seed, seed + (episodes or 100)), options)
     folder = RunFolder(run)
     kind, given = kind_of(folder), accepted(folder, "evaluate", options)
-    seeds = range(seed, seed + (episodes or kind.episodes(folder)))
+    usual = _RESOLVING_DEALS if given.get("resolve") else kind.episodes(folder)
+    seeds = range(seed, seed + (episodes or usual))
     if "envs" in given:
         given["envs"] = check_argument("envs", given["envs"], int, 1, 65_536)
     if "epsilon" in given:
@@ -177,7 +187,7 @@ def evaluate(
         return kind.evaluate(folder, seeds, **given)
 
 
-def export(run: RunPath, out: RunPath, **options: Unpack[LoadOptions]) -> str:
+def export(run: RunPath, out: RunPath, **options: Unpack[ExportOptions]) -> str:
     """Write a trained or coached policy as ONNX, or a solved game's as JSON. Gives the path."""
     folder, path = RunFolder(run), Path(out).expanduser()
     kind = kind_of(folder)

@@ -28,6 +28,7 @@ _COMMANDS = {
     "plan": ("playout.cli.plan", "search a simulator for a good episode, with no training"),
     "solve": ("playout.cli.solve", "solve a game, such as poker, by self-play"),
     "play": ("playout.cli.play", "play a solved game against its bot"),
+    "postflop": ("playout.cli.postflop", "solve a flop, turn or river spot of hold'em"),
     "toric": ("playout.cli.toric", "train, run and compare decoders of the toric code"),
     "qec": ("playout.cli.qec", "decode any Stim error model, and fit one to recorded shots"),
     "fold": ("playout.cli.fold", "find the best fold of a lattice protein"),

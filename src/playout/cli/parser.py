@@ -71,6 +71,16 @@ class Parser(argparse.ArgumentParser):
             "--average", metavar="exact|network", help="which of Deep CFR's (default: the run's)"
         )
 
+    def add_resolve(self) -> None:
+        self.add_argument(
+            "--resolve", action="store_true", help="in holdem, solve the turn and river as it plays"
+        )
+
+    def add_depth(self) -> None:
+        self.add_argument(
+            "--depth", type=number, metavar="N", help="actions and cards to go into a poker spot"
+        )
+
     def add_run_flags(self) -> None:
         """The flags of every command that makes a run."""
         self.add_quiet()

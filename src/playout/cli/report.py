@@ -15,6 +15,7 @@ def main(arguments: Sequence[str]) -> tuple[Tree, str]:
     )
     parser.add_argument("runs", metavar="RUN...", nargs="+", help="a run, or a folder of runs")
     parser.add_argument("--out", metavar="FILE.html", required=True, help="the file to write")
+    parser.add_depth()
     parser.add_argument("--quiet", action="store_true", help="put notes only on the page")
     values = parser.parse(arguments)
 

@@ -193,9 +193,22 @@ class RunFolder:
         if self._events is not None:
             self._events.rewrite()
 
-    def save_policy(self, tree: Tree) -> None:
-        """Publish the run's result, in a file that opens without the checkpoints."""
+    def save_policy(self, tree: Tree, parts: Parts | None = None) -> None:
+        """Publish the run's result, in a file that opens without the checkpoints.
+
+        Writing a file copies its arrays, so the bulk of a very large result goes in `parts`.
+        """
+        folder = self.path / "policy"
+        for name, part in (parts or {}).items():
+            folder.mkdir(exist_ok=True)
+            write_tree(folder / f"{name}.safetensors", part(), self._id)
         write_tree(self._policy, tree, self._id)
+        for path in folder.glob("*.safetensors") if parts else ():
+            if path.stem not in (parts or ()):
+                path.unlink()
+
+    def load_policy_part(self, name: str) -> Tree:
+        return read_tree(self.path / "policy" / f"{name}.safetensors", self._id)
 
     def save_last(self, weights: Tree) -> None:
         """Keep training's latest weights beside its best."""

@@ -6,22 +6,28 @@ from collections.abc import Iterable
 from playout.errors import PlayoutError
 
 RANKS, SUITS = "23456789TJQKA", "cdhs"
-_SPELLINGS = str.maketrans("♣♧♦♢♥♡♠♤", "ccddhhss", "\N{VARIATION SELECTOR-16}")
+SYMBOLS = str.maketrans("♣♧♦♢♥♡♠♤", "ccddhhss", "\N{VARIATION SELECTOR-16}")
+_CARD = re.compile(r"(10|[^\s,])[\s,]*([^\s,]?)\ufe0f?")
 
 
 def parse_cards(text: str) -> list[int]:
     """The cards in text such as `AsKd`, `as kd`, `10h, 9h` or `A♠ K♦`."""
     if not isinstance(text, str):
         raise PlayoutError(f'Give cards as text, such as "AsKd", not {text!r}.')
-    plain = re.sub(r"[\s,]", "", text.translate(_SPELLINGS)).replace("10", "T")
-    names = [plain[at : at + 2].capitalize() for at in range(0, len(plain), 2)]
-    for name in names:
+    cards: list[int] = []
+    for match in _CARD.finditer(text):
+        name = (match[1].replace("10", "T") + match[2].translate(SYMBOLS)).capitalize()
+        place = f"at character {match.start() + 1}"
         if len(name) != 2 or name[0] not in RANKS or name[1] not in SUITS:
             raise PlayoutError(
-                f"{name!r} in {text!r} is not a card. Give a rank of {RANKS} and a suit of {SUITS}."
+                f"{name!r} in {text!r} is not a card ({place}). "
+                f"Give a rank of {RANKS} and a suit of {SUITS}."
             )
-    cards = [4 * RANKS.index(rank) + SUITS.index(suit) for rank, suit in map(tuple, names)]
-    check_distinct(cards)
+        if (card := 4 * RANKS.index(name[0]) + SUITS.index(name[1])) in cards:
+            raise PlayoutError(
+                f"{name} appears twice in {text!r} (again {place}), and the deck has only one."
+            )
+        cards.append(card)
     return cards
 
 

@@ -190,6 +190,27 @@ def showdowns(
 
 
 @numba.njit(cache=True)
+def hand_ranks(lookup: np.ndarray, boards: np.ndarray, hands: np.ndarray) -> np.ndarray:
+    """`[board, hand]`: on each full board, a rank from 1 that is higher for a better hand.
+
+    A hand that shares a card with the board gets 0.
+    """
+    result, values = np.zeros((len(boards), len(hands)), np.uint16), np.empty(len(hands), np.int32)
+    for row in range(len(boards)):
+        key, bits = _key_and_bits(boards[row])
+        for index in range(len(hands)):
+            a, b = hands[index, 0], hands[index, 1]
+            held = _BITS[a] | _BITS[b]
+            free = not held & bits
+            values[index] = _value(lookup, key + _KEYS[a] + _KEYS[b], bits | held) if free else -1
+        rank, last = 0, -1
+        for index in np.argsort(values):
+            rank, last = rank + (values[index] > last), values[index]
+            result[row, index] = rank
+    return result
+
+
+@numba.njit(cache=True)
 def _random_below(state: np.ndarray, limit: int) -> int:
     """A random integer below `limit`, by SplitMix64.
 

@@ -13,6 +13,9 @@ from playout.problems.poker import evaluator
 from playout.problems.poker.cards import check_distinct, parse_board, parse_cards, parse_hand
 
 ALL_HANDS = np.array([(high, low) for high in range(51, 0, -1) for low in range(high - 1, -1, -1)])
+HAND_INDEX = np.zeros((52, 52), np.int64)  # Two cards' row in `ALL_HANDS`, in either order.
+HAND_INDEX[*ALL_HANDS.T] = HAND_INDEX[*ALL_HANDS.T[::-1]] = np.arange(len(ALL_HANDS))
+_HOLDS = (ALL_HANDS[:, :, None] == np.arange(52)).any(axis=1).astype(np.float64)
 _PREFLOP_BOARDS = 40_000
 
 
@@ -77,3 +80,11 @@ def runouts(hand: list[int], board: list[int], most: int, rng: np.random.Generat
         every = itertools.chain.from_iterable(itertools.combinations(deck.tolist(), missing))
         rest = np.fromiter(every, np.int64).reshape(count, missing)
     return np.hstack([np.tile(np.array(board, np.int64), (len(rest), 1)), rest])
+
+
+def unblocked(weights: np.ndarray) -> np.ndarray:
+    """For each hand, the total of `weights` `[..., 1326]` over the hands that share no card."""
+    by_card = weights @ _HOLDS
+    blocked = by_card[..., ALL_HANDS[:, 0]] + by_card[..., ALL_HANDS[:, 1]] - weights
+    total = weights.sum(axis=-1, keepdims=True)
+    return np.where(total - blocked > 1e-13 * total, total - blocked, 0)  # Less is rounding.

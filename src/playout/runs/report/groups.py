@@ -19,6 +19,7 @@ _ACTIVITIES = {
     "toric": "Decoding the toric code",
     "qec": "Fitting an error model",
     "fold": "Folding",
+    "postflop": "Solving",
 }
 LOWER_IS_BETTER = {
     "exploitability": True,
@@ -101,6 +102,7 @@ def _title(group: Group) -> str:
     activity = _ACTIVITIES.get(str(run.folder.kind), str(run.folder.kind))
     problem = run.settings.get("env") or run.settings.get("game")
     problem = problem or run.folder.spec.get("data", {}).get("name")
+    problem = problem or run.folder.spec.get("board")
     if sequences := sequences_of(run.folder):
         several = f"{len(sequences)} sequences"
         problem = sequences[0].get("sequence") if len(sequences) == 1 else several

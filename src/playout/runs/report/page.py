@@ -1,6 +1,8 @@
-"""The page itself: a section for each problem, with no script and nothing to fetch."""
+"""The page itself: a section for each problem, with nothing to fetch."""
 
-from collections.abc import Sequence
+import base64
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
 from importlib import resources
 from xml.etree.ElementTree import Element, tostring
 
@@ -23,10 +25,13 @@ _METHOD = (
 )
 
 
-def render(records: Sequence[Record], notes: list[str]) -> bytes:
-    """The page. It shows `notes`, to which it adds whatever it leaves out."""
+def render(records: Sequence[Record], notes: list[str], added: Mapping[str, Element]) -> bytes:
+    """The page. It shows `notes`, to which it adds whatever it leaves out.
+
+    `added` has what a kind shows of a run, by the run's name. Only scripts in those may run.
+    """
     sections, gallery = sections_of(records, notes), Gallery(notes)
-    bodies = [_section(number, one, gallery, notes) for number, one in enumerate(sections, 1)]
+    bodies = [_section(n, one, gallery, notes, added) for n, one in enumerate(sections, 1)]
     groups = sum(len(section.groups) for section in sections)
     grouped = groups < len(records)
     extent = counted(len(records), "run") + (f" in {counted(groups, 'group')}" if grouped else "")
@@ -36,7 +41,7 @@ def render(records: Sequence[Record], notes: list[str]) -> bytes:
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
-        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
+        tag("meta", http_equiv="Content-Security-Policy", content=_policy(added.values())),
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
         tag("title", "Playout report: ", ", ".join(section.title for section in sections)),
         tag("link", rel="icon", href="data:,"),  # Or a browser asks the server for one.
@@ -54,6 +59,13 @@ def render(records: Sequence[Record], notes: list[str]) -> bytes:
     return f"<!doctype html>\n{text}\n".encode(errors="replace")  # A path may be no valid text.
 
 
+def _policy(added: Iterable[Element]) -> str:
+    scripts = {s.text or "" for one in added for s in one.iter("script") if not s.get("type")}
+    digests = (base64.b64encode(hashlib.sha256(text.encode()).digest()) for text in sorted(scripts))
+    allowed = "".join(f" 'sha256-{digest.decode()}'" for digest in digests)
+    return f"{_POLICY}; script-src{allowed}" if allowed else _POLICY
+
+
 def _notes(notes: list[str]) -> Element | None:
     if not notes:
         return None
@@ -63,7 +75,9 @@ def _notes(notes: list[str]) -> Element | None:
     return tag("details", summary, items, class_="notes", **shown)
 
 
-def _section(number: int, section: Section, gallery: Gallery, notes: list[str]) -> Element:
+def _section(
+    number: int, section: Section, gallery: Gallery, notes: list[str], added: Mapping[str, Element]
+) -> Element:
     lines, metrics = section.lines[:MAX_LINES], section.metrics[:MAX_METRICS]
     for limit, found, what in (
         (MAX_LINES, section.lines, "lines are drawn"),
@@ -76,6 +90,8 @@ def _section(number: int, section: Section, gallery: Gallery, notes: list[str]) 
     differing, shared = tables.settings(section)
     runs = [run for group in section.groups for run in group.runs]
     element = tag("section", tag("h2", section.title), id=f"section-{number}")
+    for run in (run for run in runs if run.name in added):
+        element.extend([tag("h3", run.name)] * (len(runs) > 1) + [added[run.name]])
     element.append(tables.summary(section))
     element.extend(panels[:1] or [tag("p", "There are no curves yet.", class_="aside")])
     if differing is not None:
