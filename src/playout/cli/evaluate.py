@@ -57,6 +57,7 @@ def main(arguments: Sequence[str]) -> tuple[Tree, str]:
         "--lbr-deals", type=number, metavar="N", help="of local best response (holdem: 500)"
     )
     parser.add_average()
+    parser.add_resolve()
     values = parser.parse(arguments)
 
     from playout.api.stored import evaluate

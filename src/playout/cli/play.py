@@ -22,6 +22,7 @@ def main(arguments: Sequence[str]) -> tuple[Tree, str]:
     )
     parser.add_argument("--seed", type=number, metavar="N", help="repeat the same random draws")
     parser.add_average()
+    parser.add_resolve()
     parser.add_argument("--env", help="module:Name, for a run on your own game")
     values = parser.parse(arguments)
     for name, low, high in (("games", 1, 10**9), ("seed", 0, MAX_SEED)):
@@ -32,7 +33,7 @@ def main(arguments: Sequence[str]) -> tuple[Tree, str]:
     from playout.solving.stored import StoredPolicy
     from playout.solving.terminal import Terminal
 
-    stored = StoredPolicy(run, values.get("env"), values.get("average"))
+    stored = StoredPolicy(run, values.get("env"), values.get("average"), "resolve" in values)
     if "seat" in values:
         values["seat"] = check_argument("seat", values["seat"], int, 0, stored.players - 1)
     terminal = Terminal(stored.rules, stored.player(), values.get("seed"), stored.players)

@@ -105,11 +105,14 @@ def evaluate(
     average: str | None = None,
     exact: bool | None = None,
     lbr_deals: int | None = None,
+    resolve: bool = False,
     quiet: bool = True,
 ) -> GameEvaluation:
     from playout.solving.stored import StoredPolicy
 
-    return StoredPolicy(run, env, average).evaluate(seeds, against, exact, lbr_deals, quiet)
+    return StoredPolicy(run, env, average, resolve).evaluate(
+        seeds, against, exact, lbr_deals, quiet
+    )
 
 
 def export(run: RunFolder, *, env: GameSource | None = None, average: str | None = None) -> bytes:

@@ -9,7 +9,6 @@ from playout.solving.players import Player
 from playout.solving.results import Match
 from playout.solving.rules import Rules, pick, seed_streams
 
-_BATCH = 4096
 _Z_95 = 1.959964
 
 
@@ -24,8 +23,8 @@ def duplicate(
 ) -> np.ndarray:
     """`player`'s mean return over the games of each deal. `opponent` has all the other seats."""
     returns = []
-    for start in range(0, deals, _BATCH):
-        count, seeds = min(_BATCH, deals - start), [seed, 6, start]
+    for start in range(0, deals, player.batch):
+        count, seeds = min(player.batch, deals - start), [seed, 6, start]
         total = np.zeros(count)
         for own in range(players):
             seats = [player if seat == own else opponent for seat in range(players)]

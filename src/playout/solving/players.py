@@ -64,6 +64,8 @@ def network_fn(weights: Weights, rule: NetworkFn) -> NetworkFn:
 class Player:
     """A policy for every seat."""
 
+    batch = 4096  # How many games it plays side by side in a match.
+
     def probabilities(self, seat: int, states: States, past: Past = ()) -> np.ndarray:
         """`[B, actions]`, in states in which `seat` is to move."""
         raise NotImplementedError

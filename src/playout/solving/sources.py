@@ -41,6 +41,8 @@ class BuiltInGame(NamedTuple):
     policy: "type[GamePolicy]"  # What `load` gives.
     baselines: Mapping[str, Callable[["Rules"], "Player"]]  # Opponents, besides random play.
     local_best_response: LocalBestResponse | None = None
+    # From a policy to one that solves as it plays, and a local best response that suits it.
+    resolving: Callable[["Player"], tuple["Player", LocalBestResponse]] | None = None
 
 
 def built_in(name: str) -> BuiltInGame | None:

@@ -29,13 +29,18 @@ from playout.solving.tree import GameTree, NoTree, flatten
 from playout.solving.tree_rules import TreeRules
 
 _LBR_DEALS = 500
+_RESOLVING_LBR_DEALS = 20
 
 
 class StoredPolicy:
     """A run's policy by one way of averaging. Its game is opened only when it is needed."""
 
     def __init__(
-        self, run: RunFolder, env: GameSource | None = None, average: str | None = None
+        self,
+        run: RunFolder,
+        env: GameSource | None = None,
+        average: str | None = None,
+        resolve: bool = False,
     ) -> None:
         if run.kind != "solve":
             raise PlayoutError(f"{run.path} is not a solved game. Give a run of `playout solve`.")
@@ -51,12 +56,19 @@ class StoredPolicy:
         self._class = game.policy if game else GamePolicy
         self._baselines = {"random": players.Uniform, **(game.baselines if game else {})}
         self._lbr = game.local_best_response if game else None
+        self._resolver: Player | None = None
+        if resolve:
+            if not (game and game.resolving):
+                raise PlayoutError(f"--resolve is for holdem, and not {self.name}. Leave it out.")
+            self._resolver, self._lbr = game.resolving(self.player())
 
     @functools.cached_property
     def rules(self) -> Rules:
         return same_game(self.run, self._env)
 
     def player(self, rules: Rules | None = None) -> Player:
+        if self._resolver is not None:
+            return self._resolver
         return players.from_stored(self.policy, rules or self.rules, lambda: key_rows(self.stored))
 
     def tree(self) -> GameTree:
@@ -156,6 +168,8 @@ class StoredPolicy:
         return str(other.run.path), other.player(rules)
 
     def _lbr_deals(self, asked: int | None) -> int:
+        if asked is None and self._resolver is not None:
+            return _RESOLVING_LBR_DEALS
         if asked is None:  # A mixture runs every iteration's network on every hand, which is slow.
             return 0 if "mixture" in self.policy else _LBR_DEALS
         if asked and not self._lbr:

@@ -12,7 +12,7 @@ from playout.problems.poker.small import Kuhn, Leduc
 from playout.solving.game import States
 from playout.solving.players import Past, Player
 from playout.solving.rules import Rules
-from playout.solving.sources import BuiltInGame
+from playout.solving.sources import BuiltInGame, LocalBestResponse
 
 
 class Baseline(Player):
@@ -40,6 +40,13 @@ def _poker(game: type[Kuhn | Leduc | Holdem]) -> BuiltInGame:
     return BuiltInGame(game, PokerPolicy, baselines)
 
 
+def _resolving(trained: Player) -> tuple[Player, LocalBestResponse]:
+    from playout.problems.poker.range_response import range_response
+    from playout.problems.poker.resolving import Resolver
+
+    return Resolver(trained), range_response
+
+
 KUHN = _poker(Kuhn)
 LEDUC = _poker(Leduc)
-HOLDEM = _poker(Holdem)._replace(local_best_response=local_best_response)
+HOLDEM = _poker(Holdem)._replace(local_best_response=local_best_response, resolving=_resolving)

@@ -128,6 +128,11 @@ class Holdem:
         return states
 
 
+def after(states: States, action: int) -> States:
+    """The states after the same action in each."""
+    return betting.step(states, np.full(len(states), action))
+
+
 def hole(state: np.ndarray, seat: int) -> list[int]:
     """The seat's two hole cards."""
     return state[HOLES + 2 * seat : HOLES + 2 * seat + 2].tolist()

@@ -11,7 +11,7 @@ import numpy as np
 from playout.problems.poker import betting, evaluator
 from playout.problems.poker.betting import BETS, BOARD, CALL, FOLD, HALF, LOSER, PLAYER, STREET
 from playout.problems.poker.hands import ALL_HANDS, runouts
-from playout.problems.poker.holdem import Holdem, board, hole
+from playout.problems.poker.holdem import Holdem, after, board, hole
 from playout.solving.game import OVER, States
 from playout.solving.players import Player
 from playout.solving.rules import pick
@@ -63,8 +63,8 @@ class _Responder:
                 action = self._bot_action()
             else:
                 action = self._best_action() if self._state[0, STREET] >= from_street else CALL
-            self._state = _after(self._state, action)
-            self._range_states = _after(self._range_states, action)
+            self._state = after(self._state, action)
+            self._range_states = after(self._range_states, action)
         stake = float(self._state[0, BETS : BETS + 2].min())
         if action == FOLD:
             return -stake if self._state[0, LOSER] == self._seat else stake
@@ -101,7 +101,7 @@ class _Responder:
             if action == FOLD:
                 values[action] = -mine
             elif action >= HALF:
-                facing = _after(self._range_states, action)
+                facing = after(self._range_states, action)
                 folds = self._bot.probabilities(1 - self._seat, facing, self._past)[:, FOLD]
                 stake = theirs + betting.raise_by(state, action)
                 values[action] = self._range @ (folds * theirs + (1 - folds) * stake * edge)
@@ -113,7 +113,3 @@ class _Responder:
         hand = np.array(self._own_hand)
         won, played = evaluator.showdowns(evaluator.table(), hand, boards, self._hands)
         return won / np.maximum(played, 1)
-
-
-def _after(states: States, action: int) -> States:
-    return betting.step(states, np.full(len(states), action))
