@@ -2,6 +2,7 @@
 
 short: up to 64 residues, 30 s each.   long: the 85- and 100-mers, 10 minutes each.
 swarm: the swarm on square chains up to 36 residues.   plain: as short, with no flag but the seed.
+tripled: S1-10 written three times over, for 2 minutes, against one less than three times its best.
 """
 
 from typing import Any
@@ -13,8 +14,13 @@ MODES = {  # Which cases, the algorithm, minutes and seeds.
     "short": (lambda case: len(case.sequence) <= 64, "remc", 0.5, [100, 101, 102]),
     "plain": (lambda case: len(case.sequence) <= 64, None, None, [100]),
     "long": (lambda case: len(case.sequence) > 64, "remc", 10, [100]),
+    "tripled": (lambda case: case.name == "S1-10", "remc", 2, [100]),
     "swarm": (lambda case: len(case.sequence) <= 36, "swarm", 0.5, [100, 101, 102]),
 }
+
+
+def tripled(case: Case) -> Case:
+    return Case(f"3 × {case.name}", case.lattice, 3 * case.sequence, 3 * case.best - 1)
 
 
 def row(case: Case, flags: list[Any], seeds: list[int]) -> list[Any]:
@@ -41,13 +47,14 @@ if __name__ == "__main__":
     wanted, algo, minutes, seeds = MODES[asked.mode]
     budget = ["--steps", asked.steps] if asked.steps else ["--minutes", minutes]
     folded(cases()[0], "--steps", 1)  # The first run on a machine compiles.
+    chosen = [tripled(c) if asked.mode == "tripled" else c for c in filter(wanted, cases())]
     rows = [
         row(
             case,
             ["--algo", algo, "--stop-at", case.best, *budget] if algo else [],
             asked.seeds or seeds,
         )
-        for case in filter(wanted, cases())
+        for case in chosen
         if case.name in (asked.names or [case.name])
         and case.lattice in (asked.lattices or [case.lattice])
     ]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from playout.problems.folding import moves
+from playout.problems.folding.beam import Regrowth
 from playout.problems.folding.chain import Chain, bonds_of, lay_out, new_chains
 from playout.problems.folding.config import FoldConfig
 from playout.problems.folding.protein import Protein
@@ -19,6 +20,7 @@ from playout.workers.pool import cores
 
 _SWEEP = 8000  # Moves of each replica in a round: enough that waking a thread costs little.
 _EXCHANGE_PASSES = 4
+_LONG_CHAIN = 128  # Residues.
 
 
 @dataclass
@@ -35,6 +37,9 @@ class ReplicaExchange:
     In each round the replicas move on their own, spread over threads, and then neighbours in
     temperature may swap places. A round's random numbers follow from the seed and the steps so
     far, so the threads never change the result, and there is no random state to save.
+
+    On a long chain a round also advances a beam search, which takes no steps. Its folds
+    take the coldest replica's place when they are lower.
     """
 
     def __init__(self, protein: Protein, config: FoldConfig, best: BestFold) -> None:
@@ -50,6 +55,7 @@ class ReplicaExchange:
         rng = np.random.default_rng([config.seed, 0])
         self._lay_out([protein.lattice.directed_walk(len(protein), rng) for _ in ladder])
         self._sweep(deque([(0, 0, 0)]))  # It compiles now, before a sequence's time is set.
+        self._regrowth = Regrowth(protein, config.seed) if len(protein) > _LONG_CHAIN else None
         self._extra_threads = min(config.workers or cores(), config.replicas) - 1
         self._threads = ThreadPoolExecutor(max(self._extra_threads, 1))
 
@@ -61,6 +67,8 @@ class ReplicaExchange:
         # They are taken from the hot end, where a sweep takes longest.
         jobs = deque((k, (total + count - 1 - k) // count, seeds[k]) for k in range(count))
         futures = [self._threads.submit(self._sweep, jobs) for _ in range(self._extra_threads)]
+        if self._regrowth:
+            self._regrowth.advance()
         self._sweep(jobs)
         for future in futures:
             if not future.cancel():
@@ -70,6 +78,8 @@ class ReplicaExchange:
         if leader.lowest < self._best.energy:
             self._best.offer(leader.lowest, bonds_of(leader.chain, leader.sites))
         self._exchange(rng)
+        if (beam := self._regrowth) and beam.collect() and beam.energy < replicas[0].energy:
+            self._place(replicas[0], beam.fold)
         return {"coldest_energy": replicas[0].energy, "hottest_energy": replicas[-1].energy}
 
     def close(self) -> None:
@@ -77,17 +87,23 @@ class ReplicaExchange:
 
     def save(self) -> tuple[Tree, Parts]:
         bonds = np.array([bonds_of(replica.chain) for replica in self._replicas])
-        return {"steps": self.steps, "bonds": bonds}, {}
+        beam = {"regrowth": self._regrowth.save()} if self._regrowth else {}
+        return {"steps": self.steps, "bonds": bonds} | beam, {}
 
     def restore(self, state: Tree, _load: Callable[[str], Tree]) -> None:
         self.steps = state["steps"]
         self._lay_out(list(state["bonds"]))
+        if self._regrowth and "regrowth" in state:
+            self._regrowth.restore(**state["regrowth"])
 
     def _lay_out(self, folds: list[np.ndarray]) -> None:
         for replica, bonds in zip(self._replicas, folds, strict=True):
-            lay_out(replica.chain, bonds)
-            replica.energy = self._protein.energy(self._protein.lattice.walk(bonds))
-            self._best.offer(replica.energy, bonds)
+            self._place(replica, bonds)
+
+    def _place(self, replica: _Replica, bonds: np.ndarray) -> None:
+        lay_out(replica.chain, bonds)
+        replica.energy = self._protein.energy(self._protein.lattice.walk(bonds))
+        self._best.offer(replica.energy, bonds)
 
     def _sweep(self, jobs: deque[tuple[int, int, int]]) -> None:
         """Move replicas until none is waiting. The compiled loop releases the GIL."""
