@@ -70,7 +70,7 @@ def test_flags_win_over_the_file(capsys):
         ("train CartPole-v1 --steps", "expected one argument"),
         ("train CartPole-v1 --steps -5", "steps must be a whole number (at least 0), not -5"),
         ("train CartPole-v1 --gamma lots", "gamma must be"),
-        ("train CartPole-v1 --algo ppo", "one of dqn, qrdqn"),
+        ("train CartPole-v1 --algo a2c", "one of dqn, qrdqn"),
         ("train CartPole-v1 --env-kwargs {", "JSON object"),
         ("train CartPole-v1 --env-kwargs '{\"wind\": 1}'", "wind"),
         ("train CartPole-v1 --config none.toml", "Cannot read the config file"),
