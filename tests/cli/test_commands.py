@@ -76,7 +76,7 @@ def test_flags_win_over_the_file(capsys):
         ("train CartPole-v1 --config none.toml", "Cannot read the config file"),
         ("train CartPole-v1 --config typo.toml", "Did you mean learning_rate?"),
         ("train CartPole-v1 --out .", "will not be overwritten"),
-        ("train Pendulum-v1 --algo dqn", "needs a Discrete action space"),
+        ("train Pendulum-v1 --algo dqn", "needs a Discrete or MultiDiscrete action space"),
         ("train CartPole-v1 --hidden 16384 16384 16384", "weights"),
         ("resume nowhere", "is not a run"),
         ("resume", "required: RUN"),
