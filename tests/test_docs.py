@@ -40,6 +40,12 @@ def test_the_extra_loss_example(capsys):
     assert mirrored < 0.7 * plain
 
 
+def test_the_heat_pump_example_beats_its_thermostat(capsys):
+    runpy.run_path(str(ROOT / "examples/heat_pump.py"), run_name="__main__")
+    thermostat, trained = (float(line.split()[-1]) for line in capsys.readouterr().out.splitlines())
+    assert -13.9 > trained > thermostat + 1  # The best possible is -13.98.
+
+
 def test_the_optuna_example(capsys):
     runpy.run_path(str(ROOT / "examples/tune_with_optuna.py"), run_name="__main__")
     pruned, *_, best = capsys.readouterr().out.split()

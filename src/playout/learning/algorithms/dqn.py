@@ -30,7 +30,13 @@ from playout.learning.algorithms.lazy import (
     pruning,
     scaling,
 )
-from playout.learning.algorithms.off_policy import DEMOS, IMAGES, OffPolicy, OffPolicyConfig
+from playout.learning.algorithms.off_policy import (
+    DEMOS,
+    FINE_TUNING,
+    IMAGES,
+    OffPolicy,
+    OffPolicyConfig,
+)
 from playout.learning.config import TDConfig
 from playout.runs.budget import ScheduleState
 from playout.runs.settings import Values, setting
@@ -97,7 +103,9 @@ class QRDQNTrainConfig(DQNTrainConfig):
 
 class DQNAlgorithm(OffPolicy[DQNTrainConfig]):
     settings, spaces = DQNTrainConfig, ("Discrete", "MultiDiscrete")
+    fine_tuning_defaults: ClassVar = {"updates": 8, "learning_rate": 7e-4, "n_step": 3}
     tables: ClassVar = {
+        "With --start-from, for dqn and qrdqn on vectors": FINE_TUNING | fine_tuning_defaults,
         "With images": IMAGES,
         "On Atari from pixels, also": ATARI | {"steps": ATARI_STEPS},
         "With --demos": DEMOS,

@@ -34,6 +34,7 @@ IMAGES: Values = {
 }
 DEMOS: Values = {"warmup": 0, "epsilon_start": 0.1}
 FINE_TUNING: Values = {"epsilon_start": 0.05}
+_FINE_TUNING_WARMUP = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +73,7 @@ class OffPolicy(Algorithm[C]):
     """An `Agent` in the single loop, or in Ape-X."""
 
     her_defaults: ClassVar[Values] = {}
+    fine_tuning_defaults: ClassVar[Values] = {}
     data_defaults: ClassVar[Values] = DEMOS
 
     @abc.abstractmethod
@@ -88,7 +90,11 @@ class OffPolicy(Algorithm[C]):
         if given.get("her"):
             defaults |= self.her_defaults | (IMAGES if traits.images else {})
         defaults |= DEMOS if traits.demos else {}
-        defaults |= FINE_TUNING if given.get("start_from") else {}
+        if given.get("start_from"):
+            # Updates on a small replay would make the policy forget what it knows.
+            warmup = min(_FINE_TUNING_WARMUP, (given.get("steps") or traits.steps) // 10)
+            defaults |= FINE_TUNING | {"warmup": warmup}
+            defaults |= {} if traits.images else self.fine_tuning_defaults
         if actors := given.get("actors"):
             # The more episodes run at once, the more steps pass before any of them ends.
             defaults |= {"prioritized": not given.get("her"), "envs": max(2, 8 // actors)}
