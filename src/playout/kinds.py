@@ -27,6 +27,7 @@ KINDS = {
 # The kinds that add to a report. Each function takes the `RunFolder`, the report's `depth` and the
 # bytes that it may use, and gives an HTML element.
 PANELS = {"postflop": "playout.problems.poker.postflop.report:panel"}
+_UNITS = {"steps", "samples", "iterations"}  # A budget is in one of these.
 
 
 def kind_of(folder: RunFolder) -> Kind:
@@ -41,15 +42,19 @@ def kind_of(folder: RunFolder) -> Kind:
 def accepted(folder: RunFolder, action: str, options: Mapping[str, T | None]) -> dict[str, T]:
     """The options that were given, once the kind's function `action` is known to take them."""
     given = {name: value for name, value in options.items() if value is not None}
+    if given.get("last") is False:  # As `None` is for the others.
+        del given["last"]
     kind = kind_of(folder)
     for name in given.keys() - options_of(kind, action):
         kinds = [importlib.import_module(module).KIND for module in KINDS.values()]
         nouns = dict.fromkeys(other.noun for other in kinds if name in options_of(other, action))
         if not nouns:
             raise TypeError(f"{action}() got an unexpected keyword argument {name!r}")
+        units = _UNITS.intersection(kind.adjustable) if name in _UNITS else ()
+        remedy = "".join(f"Give --{unit} in its place." for unit in units) or "Leave it out."
         raise PlayoutError(
             f"--{name.replace('_', '-')} is for {' or '.join(nouns)}, and {folder.path} is "
-            f"{kind.noun}. Leave it out."
+            f"{kind.noun}. {remedy}"
         )
     return given
 

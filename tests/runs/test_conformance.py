@@ -57,6 +57,8 @@ def test_a_run_survives_every_ending(kind):
         assert answer == case.answer(playout.load(unbroken))
     assert answer
 
+    with pytest.raises(playout.PlayoutError, match=f"Give --{unit} in its place"):
+        resume(**{"samples" if unit == "steps" else "steps": 9})
     before = files_of("run")
     for refused in (
         {unit: 1},
