@@ -61,6 +61,11 @@ def test_the_stable_baselines_pages_python(capsys):
     assert float(python_of("docs/stable-baselines3.md", capsys)[-1]) > -300  # Chance: -1,200.
 
 
+@pytest.mark.parametrize("page", ["docs/ppo.md", "docs/batched.md"])
+def test_the_ppo_pages_python(page, capsys):
+    assert float(python_of(page, capsys)[-1]) > 60  # Chance: 22.
+
+
 def test_the_coaching_pages_python(capsys):
     corrections, score = map(float, python_of("docs/coaching.md", capsys))
     assert 0 < corrections <= 3000 and score > 80  # Only the flag pays, and it pays 100.

@@ -49,7 +49,7 @@ def reference(act, episodes: int) -> float:
 
 def main() -> None:
     flags = parser(__doc__)
-    flags.add_argument("--algos", nargs="+", default=["dqn", "ppo"])
+    flags.add_argument("--algos", nargs="+", default=["dqn"])
     flags.add_argument("--seeds", type=int, nargs="+", default=[100, 101, 102])
     args = flags.parse_args()
     rng = np.random.default_rng(0)

@@ -73,7 +73,7 @@ def hopper(steps: int) -> None:
 def main() -> None:
     flags = parser(__doc__)
     flags.add_argument("--peers", help="the Python of a venv with sb3-contrib and sbx-rl")
-    flags.add_argument("--rejax", help="the Python of a venv with Rejax")
+    flags.add_argument("--rejax", help="the Python of a venv with Rejax and gymnax<1")
     flags.add_argument("--gymnax", default=sys.executable, help="one with Playout and gymnax")
     flags.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     flags.add_argument("--steps", type=int, help="a multiple of 2048, in place of 100,352")

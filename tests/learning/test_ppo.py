@@ -1,6 +1,7 @@
 """PPO: its arithmetic against naive twins, and whole runs on tasks with known answers."""
 
 import pickle
+from pathlib import Path
 
 import equinox as eqx
 import gymnasium as gym
@@ -224,6 +225,12 @@ def test_a_recurrent_policy_remembers_until_it_is_reset_and_resumes_exactly():
         playout.train(interrupting(Cue, 2000), out="broken", **settings)
     playout.resume("broken", env=Cue, quiet=True)
     assert_same_weights("whole", "broken")
+
+
+def test_seeds_and_their_report():
+    result = playout.train("CartPole-v1", steps=1024, seeds=2, workers=1, **QUICK)
+    assert [run.updates for run in result.runs] == [40, 40]
+    assert "explained" in Path(playout.report(result, "page.html")).read_text("utf-8")
 
 
 class Spot(gym.Env):

@@ -11,7 +11,15 @@ from pathlib import Path
 
 import local_ray
 import pytest
-from helpers import SMALL_FLAGS, assert_all_end, command, metrics, start, wait_for_step
+from helpers import (
+    SMALL_FLAGS,
+    assert_all_end,
+    assert_same_weights,
+    command,
+    metrics,
+    start,
+    wait_for_step,
+)
 from toy_games import DEEP, NFSP, flags
 
 from playout import PlayoutError
@@ -66,6 +74,14 @@ def test_no_actor_outlives_the_run(number):
     out, _ = process.communicate(timeout=60)
     assert number == signal.SIGKILL or json.loads(out)["stop_reason"] == "interrupted"
     assert_all_end(workers())
+
+
+def test_ppo_learns_the_same_on_ray_as_in_local_processes(address):
+    flags = ["CartPole-v1", "--algo", "ppo", "--actors", 1, "--steps", 2048, "--no-eval"]
+    for out, where in (("ray", ["--ray", address]), ("local", [])):
+        done = command("train", *flags, *where, "--out", f"on-{out}")
+        assert done.returncode == 0, done.stderr
+    assert_same_weights("on-ray", "on-local")
 
 
 def test_a_cluster_that_is_too_small_is_refused(address):

@@ -138,7 +138,7 @@ def _fields() -> Iterator[Field]:
     for name, declared in all_settings().items():
         field = next(iter(declared.values()))
         if name == "algo":
-            field = field._replace(help=f"{', '.join(ALGORITHMS)} (default: by the action space)")
+            field = field._replace(help=f"{', '.join(ALGORITHMS)} (default: by the actions)")
         if len(declared) < len(ALGORITHMS):
             field = field._replace(group=f"{field.group} ({', '.join(declared)})")
         if name != "env":

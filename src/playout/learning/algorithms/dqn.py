@@ -63,6 +63,8 @@ ATARI: Values = {
     "epsilon_end": 0.01,
     "epsilon_fraction": 0.1,
 }
+# With many dimensions exploring, few returns of several steps are those of the greedy policy.
+BRANCHES: Values = {"n_step": 1}
 DATA: Values = DEMOS | {
     "pretrain_updates": 20_000,
     "imitation": 0.1,
@@ -108,6 +110,7 @@ class DQNAlgorithm(OffPolicy[DQNTrainConfig]):
         "With --start-from, for dqn and qrdqn on vectors": FINE_TUNING | fine_tuning_defaults,
         "With images": IMAGES,
         "On Atari from pixels, also": ATARI | {"steps": ATARI_STEPS},
+        "For the DQN with several discrete dimensions": BRANCHES,
         "With --demos": DEMOS,
         "With --data": DATA,
         "With --her": HER,
@@ -118,6 +121,7 @@ class DQNAlgorithm(OffPolicy[DQNTrainConfig]):
         hidden = (512,) if given.get("encoder") == "nature" else (128,)
         defaults = IMAGES | {"hidden": hidden} if traits.images else {}
         defaults |= ATARI if traits.atari else {}
+        defaults |= BRANCHES if traits.actions == "MultiDiscrete" else {}
         return defaults | ({"hidden": ()} if traits.own_network else {})
 
     def describe_network(self, config: DQNTrainConfig) -> Spec:
