@@ -227,3 +227,86 @@ def test_stable_baselines_names_are_answered_with_ours(capsys):
             playout.train("CartPole-v1", **{theirs: 1})
     assert main(["train", "CartPole-v1", "--learning-starts", "5"]) == 2
     assert "use --warmup." in capsys.readouterr().err
+
+
+def test_a_flag_that_is_set_only_on_success_counts_as_false_elsewhere():
+    class Terse(Side):
+        def step(self, action):
+            *outcome, info = super().step(action)
+            return *outcome, {"won": True, "prize": 4.0} if info["is_success"] else {}
+
+    result = playout.evaluate(lambda _: 1, env=Terse)
+    assert 0.3 < result.info["won"] == result.mean_return < 0.7 and result.info["prize"] == 4
+
+
+def test_days_that_repeat_are_noticed_behind_noise_and_in_a_batch(run):
+    class Noisy(Side):
+        day = -1
+
+        def step(self, action):
+            self.day += 1
+            return super().step(action)[0], float(self.day), True, False, {}
+
+    with pytest.warns(PlayoutWarning, match="played in turn"):
+        assert playout.evaluate(run, env=Noisy).mean_return == 49.5
+    with pytest.warns(PlayoutWarning, match="batched simulator repeat"):
+        playout.evaluate(run, env=lambda: gym.vector.SyncVectorEnv([Noisy] * 8))
+
+
+def test_clipping_further_out_goes_with_its_normaliser():
+    def normalized():
+        env = gym.wrappers.NormalizeReward(gym.wrappers.NormalizeObservation(Side(prize=50.0)))
+        env = gym.wrappers.TransformObservation(env, lambda x: x.clip(-1, 0), env.observation_space)
+        return gym.wrappers.ClipReward(env, -10, 10)
+
+    with pytest.warns(PlayoutWarning):
+        assert playout.evaluate(lambda x: int(x[0] > 0), env=normalized).mean_return == 50
+
+
+def test_one_simulator_cannot_also_be_the_evaluation_environment():
+    env = Side()
+    with pytest.raises(PlayoutError, match="same environment twice"):
+        playout.train(lambda: env, eval_env=lambda: env, envs=1, **QUICK)
+
+
+def test_evaluation_arguments_on_resume():
+    settings = QUICK | {"steps": 8, "eval_env_kwargs": {"prize": 2.0}}
+    other = playout.train(Side, eval_env=Side, **settings)
+    again = playout.resume(other, env=Side, eval_env=lambda: Side(prize=2.0), quiet=True)
+    assert again.best_return == other.best_return
+    with pytest.raises(PlayoutError, match="is evaluated with"):
+        playout.resume(playout.train(Side, **settings), env=lambda: Side())
+
+
+def test_a_heuristic_takes_an_episode_cap():
+    assert playout.evaluate(lambda _: 0, 2, env="CartPole-v1", max_episode_steps=3).returns == [
+        3,
+        3,
+    ]
+
+
+def _log(observations, actions):
+    ends = np.ones(len(actions), bool)
+    steps = {"observations": observations, "next_observations": observations, "actions": actions}
+    return steps | {"rewards": 1.0 * ends, "terminations": ends, "truncations": ~ends}
+
+
+def test_data_counts_in_the_statistics_of_a_run_that_is_fine_tuned(run):
+    seen = np.column_stack([np.ones(100), np.arange(100.0)])
+    data = _log(seen, np.arange(100) % 2)
+    tuned = playout.train(Side, start_from=run, data=data, steps=0, pretrain_updates=16, eval=False)
+    assert playout.load(tuned).weights["scaling/clip"][1] > 0
+
+
+def test_spaces_that_were_inferred_too_narrow_are_named():
+    data = _log(np.arange(100) % 16, np.arange(100) % 2)
+    narrow = playout.train(data=data, pretrain_updates=16, quiet=True)
+    with pytest.warns(
+        PlayoutWarning, match=r"Discrete\(2\), though the environment has Discrete\(4\)"
+    ):
+        playout.evaluate(narrow, 1, env="FrozenLake-v1")
+    with (
+        pytest.warns(PlayoutWarning),
+        pytest.raises(PlayoutError, match=r"Discrete\(64\).*Discrete\(16\)"),
+    ):
+        playout.evaluate(narrow, 1, env="FrozenLake8x8-v1")

@@ -80,6 +80,7 @@ class EvaluateOptions(LoadOptions, total=False):
     video: RunPath | None
     epsilon: float | None
     envs: int | None
+    max_episode_steps: int | None
     against: RunPath | Sequence[RunPath] | None
     exact: bool | None
     lbr_deals: int | None

@@ -36,6 +36,7 @@ def main(arguments: Sequence[str]) -> tuple[Tree, str]:
     parser.add_argument(
         "--envs", type=number, metavar="N", help="copies to play on (default: as in training)"
     )
+    parser.add_argument("--max-episode-steps", type=number, metavar="N", help="as in train")
     parser.add_argument("--last", action="store_true", help="the final policy, and not the best")
     parser.add_network()
     parser.add_argument("--video", metavar="FILE", help="film the first episode, as .mp4 or .gif")

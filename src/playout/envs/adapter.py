@@ -111,7 +111,7 @@ class GymBatch:
         """
         returns, lengths = np.zeros(len(seeds)), np.zeros(len(seeds), np.int64)
         infos: list[Measures] = [{}] * len(seeds)
-        traces: dict[Episode, list[int]] = {}  # A hash of each episode that a copy has played.
+        traces: dict[Episode, list[object]] = {}  # The return and length of each copy's episodes.
         waiting = enumerate(seeds)
         playing: dict[Episode, int] = {}
 
@@ -138,16 +138,15 @@ class GymBatch:
                 for episode, action in zip(episodes, self._with_raw(act(view)), strict=False):
                     _, terminated, truncated = episode.step(*action)
                     if terminated or truncated:
-                        index, row = playing[episode], episodes.index(episode)
+                        index = playing[episode]
                         returns[index], lengths[index] = episode.score, len(episode.actions)
                         infos[index] = episode.measures()
-                        trace = episode.score, lengths[index], view["observation"][row].tobytes()
-                        traces.setdefault(episode, []).append(hash(trace))
+                        traces.setdefault(episode, []).append((episode.score, lengths[index]))
                         start(episode)
         except BadEnvValue as fault:
             where = f"near step {len(episode.actions) + 1} of an evaluation episode"
             raise bad_value_error(where, fault) from None
-        return Played(returns, lengths, infos, _repeat_each_other(list(traces.values())))
+        return Played(returns, lengths, infos, repeat_each_other(list(traces.values())))
 
     def set_progress(self, fraction: float) -> None:
         """Gymnasium environments have no curriculum."""
@@ -189,7 +188,7 @@ class GymBatch:
         while len(self.episodes) < self.size:
             with second_copy():
                 env = self.make()
-            _check_distinct(env, self.first)
+            check_distinct(env, self.first)
             self.episodes.append(Episode(env, self.episode_cap))
         return self.episodes
 
@@ -197,7 +196,7 @@ class GymBatch:
         """Other copies of the same environment, for evaluation."""
         with second_copy():
             other = self.factory(size)()
-        _check_distinct(other.first, self.first)
+        check_distinct(other.first, self.first)
         return other
 
     def _replay(self, episode: Episode, saved: State) -> bool:
@@ -251,7 +250,7 @@ def second_copy() -> Iterator[None]:
         raise
 
 
-def _repeat_each_other(traces: list[list[int]]) -> bool:
+def repeat_each_other(traces: list[list[object]]) -> bool:
     """Whether all copies played the same episodes in turn, though these differ from one another.
 
     With one episode each, that cannot be told from an environment that has no chance in it.
@@ -266,7 +265,7 @@ def _default_cap(env: Env) -> int:
     return _ATARI_FRAMES if is_atari(env) else DEFAULT_EPISODE_CAP
 
 
-def _check_distinct(env: Env, other: Env) -> None:
+def check_distinct(env: Env, other: Env) -> None:
     if env.unwrapped is other.unwrapped:
         raise PlayoutError(
             "The env function returned the same environment twice. Training and evaluation step "

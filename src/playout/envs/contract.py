@@ -60,11 +60,15 @@ class Played(NamedTuple):
 
 
 def mean_measures(infos: Iterable[Measures], prefix: str = "") -> Measures:
-    """The mean of each, over the episodes that have it."""
+    """The mean of each. A missing bool counts as false, and a missing number is left out."""
     values: dict[str, list[float]] = {}
+    infos = list(infos)
     for info in infos:
         for name, value in info.items():
             values.setdefault(prefix + name, []).append(value)
+    for found in values.values():
+        if all(isinstance(value, bool) for value in found):
+            found += [False] * (len(infos) - len(found))
     return {name: statistics.fmean(values[name]) for name in sorted(values)}
 
 

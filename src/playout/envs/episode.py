@@ -80,7 +80,7 @@ class Episode:
             )
             for name, value in self.info.items()
         )
-        found = ((k, float(v)) for k, v in values if isinstance(v, int | float) and abs(v) < 1e150)
+        found = ((k, v) for k, v in values if isinstance(v, int | float) and abs(v) < 1e150)
         return dict(itertools.islice(found, MAX_MEASURES))
 
     def stack(self, row: np.ndarray, frames: int) -> np.ndarray:

@@ -8,12 +8,12 @@ import numpy as np
 from gymnasium import wrappers
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
-from playout.envs.adapter import GymBatch, bad_value_error
+from playout.envs.adapter import DEFAULT_EPISODE_CAP, GymBatch, bad_value_error, repeat_each_other
 from playout.envs.contract import Measures, Played, State, Step, View
 from playout.envs.episode import MAX_MEASURES, BadEnvValue
 from playout.envs.make import Env, Info
 from playout.envs.spaces import MASK_KEY, Observation, mask_columns
-from playout.errors import PlayoutError
+from playout.errors import PlayoutError, warn
 
 
 class ArrayBatch(GymBatch):
@@ -67,7 +67,14 @@ class ArrayBatch(GymBatch):
                     infos[first + row] = self.measures[np.count_nonzero(ended[:row])]
                 if not len(going := going[~ended[going]]):
                     break
-        return Played(returns, lengths, infos)
+            if len(going) and self.episode_cap == DEFAULT_EPISODE_CAP:
+                warn(
+                    f"Evaluation cut episodes off at {DEFAULT_EPISODE_CAP:,} steps. To score "
+                    "longer ones, give --max-episode-steps."
+                )
+        outcomes: list[object] = list(zip(returns, lengths, strict=True))
+        traces = [outcomes[row :: self.size] for row in range(min(self.size, len(seeds)))]
+        return Played(returns, lengths, infos, repeat_each_other(traces))
 
     def _begin(self, seeds: list[int]) -> View:
         raise NotImplementedError
@@ -269,7 +276,7 @@ def measures_of(info: Info, ended: np.ndarray) -> list[Measures]:
             given = np.asarray(info.get(f"_{name}", ended))[ended] & (str(name)[:1] != "_")
             for measures, value, has in zip(found, values[ended].tolist(), given, strict=True):
                 if has and abs(value) < 1e150 and len(measures) < MAX_MEASURES:
-                    measures[str(name)] = float(value)
+                    measures[str(name)] = value
     return found
 
 

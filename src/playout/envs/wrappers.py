@@ -53,18 +53,22 @@ def with_mask_in_info(env: Env) -> Env:
 def without_normalizers(env: Env) -> Env:
     """The environment without wrappers that keep running statistics, which a run cannot store.
 
-    A wrapper that directly transforms the output of one goes too, since it expects those units.
+    A wrapper that transforms the output of one goes too, since it expects those units.
     """
     layers = [env]
     while isinstance(layers[-1], gym.Wrapper):
         layers.append(layers[-1].env)
     dropped: list[Env] = []
     for normalizer, clip in _NORMALIZERS.items():
-        for outer, layer in zip([None, *layers], layers, strict=False):
+        for depth, layer in enumerate(layers):
             if isinstance(layer, normalizer):
-                dropped.append(layer)
-                if outer and isinstance(outer, clip) and _shape(outer) == _shape(layer):
-                    dropped.append(outer)
+                clips = [outer for outer in layers[:depth] if isinstance(outer, clip)]
+                same = [
+                    c
+                    for c in clips
+                    if clip is wrappers.TransformReward or _shape(c) == _shape(layer)
+                ]
+                dropped += [layer, *same]
     if not dropped:
         return env
     kept = [layer for layer in layers if layer not in dropped]

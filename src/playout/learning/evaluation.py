@@ -63,7 +63,12 @@ def evaluate_policy(
     if played[0].repeated:
         with open_envs(1) as envs:
             together, played = played[0], [completed(envs.playing(greedy, seeds))]
-        if not np.allclose(together.returns, played[0].returns, rtol=1e-3):
+        if played[0].repeated and np.ptp(played[0].returns):  # A batch has a size of its own.
+            warn(
+                "The copies of the batched simulator repeat each other's episodes, whatever their "
+                "seeds, so the mean is over few of them. Choose each episode by its seed."
+            )
+        elif not np.allclose(together.returns, played[0].returns, rtol=1e-3):
             warn(
                 "The copies of the environment repeat each other's episodes, whatever their seeds. "
                 "So these were played in turn on one copy, as with --envs 1."

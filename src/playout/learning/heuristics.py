@@ -37,9 +37,9 @@ def evaluate_heuristic(heuristic: Heuristic, seeds: range, options: Values) -> E
         raise PlayoutError(
             "Give a run, or a function from an observation to an action together with --env."
         )
-    for name in given.keys() - {"env", "env_kwargs", "envs"}:
+    for name in given.keys() - {"env", "env_kwargs", "envs", "max_episode_steps"}:
         raise PlayoutError(f"--{name.replace('_', '-')} is for a run, and not for a heuristic.")
-    config = TrainConfig(env=source_name(given["env"]), env_kwargs=given.get("env_kwargs", {}))
+    config = TrainConfig.build(given | {"env": source_name(given["env"]), "envs": 1})
     with environments(given["env"], config, 1, shrink=False) as envs:
         takes_mask = False
         with contextlib.suppress(ValueError):  # Compiled code has no signature.

@@ -55,6 +55,7 @@ class Learner:
         self.pretrained = 0  # Updates on demonstrations alone, which `updates` leaves out.
         self._layout, self._frames = layout, frames
         self._demos: Demonstrations | None = None
+        self._blocks: list[Block] = []  # Of the demonstrations, until `start_from` has seen them.
         self._view = view
         self._extra_loss: ExtraLoss | None = None
         self.hindsight: Hindsight | None = None  # Set it before any step is taken in.
@@ -63,10 +64,13 @@ class Learner:
         """Take a policy's weights, for the target too, and go on from its statistics."""
         self.state = with_weights(self.state, weights)
         self._statistics.start_from(weights)
+        while self._blocks:  # The demonstrations count on top of those statistics.
+            self._observe(self._blocks.pop(0))
 
     def demonstrate(self, config: DemoConfig, blocks: list[Block]) -> None:
         """Take in demonstrations. Call it before anything else, on every resume too."""
         self._demos = Demonstrations(config, self._layout, blocks, self._frames, self.hindsight)
+        self._blocks = list(blocks) if getattr(config, "start_from", None) else []
         for block in blocks:
             self._observe(block)
 

@@ -9,7 +9,7 @@ from playout.cli.parser import Parser
 from playout.cli.qec.flags import add_recording_flags, decoder_config
 from playout.decoding.models import read_model
 from playout.decoding.shots import encode, open_shots, share_read
-from playout.errors import PlayoutError
+from playout.errors import PlayoutError, warn
 from playout.problems.qec.config import DecoderConfig
 from playout.problems.qec.decoder import Decoder, fitted_model
 from playout.problems.qec.mechanisms import Mechanisms
@@ -28,6 +28,8 @@ def main(arguments: Sequence[str]) -> tuple[Values, str]:
         file, to = stack.enter_context(open_shots(source)), stack.enter_context(whole_file(out))
         scores = "confidence" in values and stack.enter_context(whole_file(values["confidence"]))
         decoder = stack.enter_context(contextlib.closing(_decoder(values)))
+        if scores and decoder.config.ensemble == 1:
+            warn("A confidence compares several members, so with --ensemble 1 it says little.")
         given = {
             k: values[k]
             for k in values.keys() & {"in_format", "appended_observables", "observables"}

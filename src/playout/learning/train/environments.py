@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from gymnasium.vector import VectorEnv
 
-from playout.envs.adapter import GymBatch
+from playout.envs.adapter import GymBatch, check_distinct
 from playout.envs.make import Env, EnvSource, JaxEnv, env_factory, is_registered, stored_kwargs
 from playout.envs.snapshots import has_standard_wrappers, is_atari
 from playout.envs.spaces import Spec, name_of, same_shapes
@@ -89,15 +89,26 @@ def evaluation_environments(
     spec: Spec,
     like: GymBatch,
     size: int,
+    stored: bool,
 ) -> Iterator[GymBatch]:
-    """Copies of the evaluation environment, which by default is the one that `like` has."""
+    """Copies of the evaluation environment, which by default is the one that `like` has.
+
+    `stored` is as for `same_environments`.
+    """
     if config.eval_env is None and config.eval_env_kwargs is None:
         with contextlib.closing(like.copies(size)) as envs:
             yield envs
         return
     source = eval_env or config.eval_env or env or config.env
-    settings = config.replace({"env_kwargs": config.evaluation_kwargs})
+    kwargs = stored_kwargs(source, config.evaluation_kwargs) if stored else config.evaluation_kwargs
+    if config.eval_env is None and config.eval_env_kwargs and not kwargs:
+        raise PlayoutError(
+            f"The run is evaluated with {config.eval_env_kwargs}, which the given environment does "
+            "not take. Give one that does."
+        )
+    settings = config.replace({"env_kwargs": kwargs})
     with environments(source, settings, size, like.shrink, "adapted" in spec, True, spec) as envs:
+        check_distinct(envs.first, like.first)
         if difference := space_difference(envs.spaces, spec):
             raise PlayoutError(
                 "The evaluation environment's {} space is {}, and the training environment's is "

@@ -205,7 +205,9 @@ def prepared(
     with contextlib.ExitStack() as stack:
         others = None
         if config.eval:
-            opened = evaluation_environments(inputs.env, inputs.eval_env, config, spec, envs, width)
+            opened = evaluation_environments(
+                inputs.env, inputs.eval_env, config, spec, envs, width, not fresh
+            )
             others = stack.enter_context(opened)
         factory = others.factory(width) if others else None
         setup = Setup(spec, traits, envs, factory, own, episodes, inputs.ray, say)
@@ -319,6 +321,7 @@ def evaluate(
     epsilon: float = 0.0,
     envs: int | None = None,
     last: bool = False,
+    max_episode_steps: int | None = None,
 ) -> Evaluation:
     config = config_of(folder)
     chosen_on = folder.load_policy().get("scored_on")
@@ -327,7 +330,8 @@ def evaluate(
     if env_kwargs is None:
         named = env is not None and config.env != source_name(env) == config.eval_env
         env_kwargs = stored_kwargs(env, config.evaluation_kwargs if named else config.env_kwargs)
-    config = config.replace({"env_kwargs": env_kwargs})
+    cap = config.max_episode_steps if max_episode_steps is None else max_episode_steps
+    config = config.replace({"env_kwargs": env_kwargs, "max_episode_steps": cap})
     if video is not None and (env or is_registered(config.env)):
         drawing = with_render_mode(env or config.env, config.env_kwargs)
         config = config.replace({"env_kwargs": drawing})

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from playout.envs.actions import Action, ActionCodec, describe_actions
 from playout.envs.make import Env, EnvSource, Info
 from playout.envs.spaces import Observation, Spec, describe_observations, name_of
-from playout.errors import PlayoutError
+from playout.errors import PlayoutError, warn
 from playout.learning.train.logs import MASKS, Log
 from playout.runs.budget import Changes
 from playout.runs.folder import RunFolder
@@ -110,17 +110,29 @@ class Narrowed(gym.Wrapper[Observation, Action, Observation, Action]):
 
     def __init__(self, env: Env, spec: Spec) -> None:
         super().__init__(env)
-        if _shapes(describe_observations(env.observation_space)[0]) == _shapes(spec["observation"]):
+        seen = describe_observations(env.observation_space)[0]
+        if _shapes(seen) == _shapes(spec["observation"]) and not _more_values(
+            seen, spec["observation"]
+        ):
             self.observation_space = space_of(spec["observation"])
         ours, theirs = spec["action"], describe_actions(env.action_space)
+        narrower = False
         if ours["type"] == theirs["type"] == "Discrete":
             first = ours["start"] - theirs["start"]
             if 0 <= first <= theirs["n"] - ours["n"]:
                 self.action_space, self._kept = space_of(ours), slice(first, first + ours["n"])
+                narrower = ours["n"] < theirs["n"]
         elif ours["type"] == theirs["type"] == "Box" and len(ours["low"]) == len(theirs["low"]):
             low, high = (np.float32(theirs[end]) for end in ("low", "high"))
             if (low <= np.float32(ours["low"])).all() and (np.float32(ours["high"]) <= high).all():
                 self.action_space = space_of(ours)
+                narrower = bool((np.subtract(ours["high"], ours["low"]) < 0.9 * (high - low)).any())
+        if narrower:
+            warn(
+                f"The policy keeps to the actions of its data, {name_of(ours)}, though the "
+                f"environment has {name_of(theirs)}. To use them all, train on the data again, and "
+                "name the environment."
+            )
 
     def reset(
         self, *, seed: int | None = None, options: Info | None = None
@@ -139,6 +151,15 @@ class Narrowed(gym.Wrapper[Observation, Action, Observation, Action]):
         if mask is None or self._kept is None:
             return info
         return info | {"action_mask": np.ravel(mask)[self._kept]}
+
+
+def _more_values(found: Spec, known: Spec) -> bool:
+    """Whether a Discrete part of a space has values that the one of the same shape lacks."""
+    if "items" in found:
+        parts = {str(key): item for key, item in known["items"]}
+        return any(_more_values(item, parts[str(key)]) for key, item in found["items"])
+    both = found["type"] == known["type"] == "Discrete"
+    return both and found["start"] + found["n"] > known["start"] + known["n"]
 
 
 def _shapes(spec: Spec) -> object:
@@ -196,6 +217,11 @@ def _action_space(log: Log) -> spaces.Space[Action]:
                 f"{_MAX_ACTIONS:,}. Number them from 0."
             )
         if len(ranges) > 1:
+            if not key and MASKS[0] in log.arrays and log.arrays[MASKS[0]][0].size != sum(counts):
+                raise PlayoutError(
+                    f"In {log.name}, the masks have options that no action takes, so the action "
+                    "space cannot be inferred. Name the environment, with --steps 0."
+                )
             tree[key] = spaces.MultiDiscrete(counts, start=starts)
         elif not key and MASKS[0] in log.arrays:  # A mask also shows actions that were not taken.
             tree[key] = spaces.Discrete(log.arrays[MASKS[0]][0].size, start=starts[0])
