@@ -123,7 +123,7 @@ def _more(result: TrainResult | SeedsResult, flags: Values, steps: int) -> str:
 def _eval_command(run: str, flags: Values) -> str:
     """It names the environment that the run was evaluated on."""
     stored = RunFolder(run).settings(first=True)
-    if not stored["env"]:  # It has only data.
+    if stored.get("env") == "":  # It has only data.
         flags = {"env": "ENV"} | flags
     other, changes = stored.get("eval_env"), stored.get("eval_env_kwargs")
     words = quoted_run(run, flags | {"eval_env": None, "env": other or flags.get("env")})
