@@ -116,7 +116,7 @@ def _seeds(result: SeedsResult, flags: Values) -> list[str]:
 
 def _more(result: TrainResult | SeedsResult, flags: Values, steps: int) -> str:
     """A run that has only data needs an environment to go further."""
-    needs_env = not RunFolder(result.run).settings(first=True)["env"] and "env" not in flags
+    needs_env = RunFolder(result.run).settings(first=True).get("env") == "" and "env" not in flags
     return resume_hint(result, flags, "Train more", f"--steps {steps}{' --env ENV' * needs_env}")
 
 
