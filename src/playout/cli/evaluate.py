@@ -68,9 +68,9 @@ def main(arguments: Sequence[str]) -> tuple[Tree, str]:
         all(word.isidentifier() for word in (*module.split("."), name))
         and not Path(values["run"]).exists()
     ):
-        from playout.envs.make import import_user_module
+        from playout.envs.make import user_object
 
-        values["run"] = getattr(import_user_module(module), name, values["run"])
+        values["run"] = user_object(values["run"]) or values["run"]
     result = evaluate(**values, quiet=False)
     if isinstance(result, GameEvaluation):
         return dataclasses.asdict(result), _game_summary(result)

@@ -273,6 +273,12 @@ def import_user_module(name: str) -> ModuleType:
         ) from error
 
 
+def user_object(source: str) -> Any:
+    """Whatever `module:name` stands for, or None."""
+    module, _, name = source.rpartition(":")
+    return getattr(import_user_module(module), name, None) if module else None
+
+
 def _summary(error: Exception) -> str:
     text = str(error).partition(" was raised from the environment creator")[0]
     return f"{type(error).__name__}: {text}".rstrip(".")

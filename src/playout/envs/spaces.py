@@ -97,6 +97,14 @@ def same_shapes(first: Spec, second: Spec) -> bool:
     return _shapes(first) == _shapes(second)
 
 
+def space_difference(found: Spec, wanted: Spec) -> tuple[str, str, str] | None:
+    """Which space differs, if one does, and its two descriptions."""
+    for name in ("observation", "action"):
+        if not same_shapes(found[name], wanted[name]):
+            return name, name_of(found[name]), name_of(wanted[name])
+    return None
+
+
 def _shapes(space: Spec) -> Spec:
     """A spec without the width of its floats, which makes no difference to a network."""
     if "items" in space:

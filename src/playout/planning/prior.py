@@ -6,7 +6,7 @@ import numpy as np
 
 from playout.envs.actions import ActionCodec, describe_actions
 from playout.envs.contract import View
-from playout.envs.spaces import Spec, codec_of, name_of, same_shapes
+from playout.envs.spaces import Spec, codec_of, space_difference
 from playout.errors import PlayoutError
 from playout.kinds import kind_of
 from playout.planning.actions import Actions
@@ -28,12 +28,13 @@ def policy_prior(run: RunPath, simulator: Simulator, epsilon: float) -> Prior:
         raise PlayoutError("--prior takes a run of `playout train`, and a Gymnasium environment.")
     policy = cast(_Policy, kind_of(folder).load(folder))
     spec, action = policy.spec, describe_actions(simulator.action_space)
-    for what, space in {"observation": simulator.observation_spec, "action": action}.items():
-        if not same_shapes(space, spec[what]):
-            raise PlayoutError(
-                f"The planner's {what} space is {name_of(space)}, but {folder.path} was trained "
-                f"with {name_of(spec[what])}. Train the prior on the same (on Atari, the RAM)."
-            )
+    spaces = {"observation": simulator.observation_spec, "action": action}
+    if difference := space_difference(spaces, spec):
+        what, found, wanted = difference
+        raise PlayoutError(
+            f"The planner's {what} space is {found}, but {folder.path} was trained "
+            f"with {wanted}. Train the prior on the same (on Atari, the RAM)."
+        )
     if spec.get("frames", 1) > 1 or any(leaf.shrinks for leaf in codec_of(spec).leaves):
         raise PlayoutError(
             f"A walker has one plain observation, and {folder.path} was trained on stacked frames "

@@ -9,7 +9,7 @@ from gymnasium.vector import VectorEnv
 from playout.envs.adapter import GymBatch, check_distinct
 from playout.envs.make import Env, EnvSource, JaxEnv, env_factory, is_registered, stored_kwargs
 from playout.envs.snapshots import has_standard_wrappers, is_atari
-from playout.envs.spaces import Spec, name_of, same_shapes
+from playout.envs.spaces import Spec, space_difference
 from playout.envs.vector import VectorBatch
 from playout.envs.wrappers import with_mask_in_info, without_normalizers
 from playout.errors import PlayoutError, warn
@@ -115,14 +115,6 @@ def evaluation_environments(
                 "{}. Give an --eval-env with the same spaces.".format(*difference)
             )
         yield envs
-
-
-def space_difference(found: Spec, wanted: Spec) -> tuple[str, str, str] | None:
-    """Which space differs, if one does, and its two descriptions."""
-    for name in ("observation", "action"):
-        if not same_shapes(found[name], wanted[name]):
-            return name, name_of(found[name]), name_of(wanted[name])
-    return None
 
 
 def with_own_size(envs: GymBatch, given: Values) -> Values:

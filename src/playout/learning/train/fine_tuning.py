@@ -1,8 +1,7 @@
 """`--start-from`: what a new run takes over from an earlier one."""
 
-from playout.envs.spaces import Spec
+from playout.envs.spaces import Spec, space_difference
 from playout.errors import PlayoutError
-from playout.learning.train.environments import space_difference
 from playout.learning.train.seed_folders import best_seed
 from playout.runs.folder import RunFolder
 from playout.runs.settings import Values

@@ -1,35 +1,29 @@
-"""Runs of kind `train`: starting one, and what `resume`, `load` and `evaluate` do with it."""
+"""Runs of kind `train`: starting one, and resuming one."""
 
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from playout.envs.adapter import GymBatch
 from playout.envs.images import has_low_range_image
 from playout.envs.make import (
     EnvSource,
     check_no_import,
-    import_user_module,
-    is_registered,
     source_name,
-    stored_kwargs,
-    with_render_mode,
 )
 from playout.envs.spaces import Spec, name_of
-from playout.errors import PlayoutError, warn
+from playout.errors import PlayoutError
 from playout.learning.algorithms import algorithm_named
-from playout.learning.algorithms.base import Setup, TrainConfig, Traits
+from playout.learning.algorithms.base import Setup, TrainConfig
 from playout.learning.algorithms.off_policy import OffPolicyConfig
 from playout.learning.config import ADJUSTABLE
-from playout.learning.evaluation import evaluate_policy
-from playout.learning.source import Score, Source, streams
+from playout.learning.source import Score, Source
 from playout.learning.train import demos, logs, no_simulator
-from playout.learning.train.defaults import checked_early, own_settings, resolved
+from playout.learning.train.defaults import checked_early, resolved
 from playout.learning.train.environments import (
     environments,
     evaluation_environments,
@@ -39,11 +33,25 @@ from playout.learning.train.environments import (
     with_own_size,
 )
 from playout.learning.train.fine_tuning import earlier_run, inherited
+from playout.learning.train.own_code import (
+    check_eval_env,
+    check_extra_loss,
+    imported_loss,
+    imported_network,
+    same_network,
+)
+from playout.learning.train.stored import (
+    MAX_EVALUATION_ENVS,
+    config_of,
+    evaluate,
+    export,
+    load,
+    stored_weights,
+)
 from playout.runs.budget import Changes
 from playout.runs.config import merge_config
 from playout.runs.files import Tree
 from playout.runs.folder import RunFolder, RunPath, check_unused
-from playout.runs.results import Evaluation
 from playout.runs.settings import Values
 from playout.runs.task import Kind, Say
 from playout.workers.pool import check_ray
@@ -51,11 +59,7 @@ from playout.workers.pool import check_ray
 if TYPE_CHECKING:
     from playout.learning.extra_loss import OwnLoss
     from playout.learning.networks import OwnNetwork
-    from playout.learning.policy import Policy
     from playout.learning.trainer import Trainer
-    from playout.nets.weights import Weights
-
-_MAX_EVALUATION_ENVS = 32
 
 
 class Inputs(NamedTuple):
@@ -195,7 +199,7 @@ def prepared(
     fresh: bool,
 ) -> Iterator[Training]:
     """`fresh` says that there is no checkpoint to restore."""
-    width, own = min(config.envs, _MAX_EVALUATION_ENVS), _imported(inputs.network)
+    width, own = min(config.envs, MAX_EVALUATION_ENVS), imported_network(inputs.network)
     traits = traits_of(envs, bool(episodes), own is not None)._replace(data="data" in spec)
     with_own_size(envs, {"envs": config.envs})
     if episodes and type(envs) is not GymBatch:
@@ -211,10 +215,10 @@ def prepared(
             others = stack.enter_context(opened)
         factory = others.factory(width) if others else None
         setup = Setup(spec, traits, envs, factory, own, episodes, inputs.ray, say)
-        setup = setup._replace(data=inputs.data, extra_loss=_imported_loss(inputs.extra_loss))
+        setup = setup._replace(data=inputs.data, extra_loss=imported_loss(inputs.extra_loss))
         source = stack.enter_context(algorithm_named(str(config.algo)).source(config, setup))
         if fresh and config.start_from is not None:
-            source.start_from(_weights(earlier_run(config.start_from), last=False))
+            source.start_from(stored_weights(earlier_run(config.start_from), last=False))
         score = None
         if others is not None:
             score = source.score or (lambda w, seeds: others.playing(source.player(w), seeds))
@@ -247,157 +251,6 @@ def resume(
         prepared(inputs, config, folder.spec, envs, episodes, say, checkpoint is None) as training,
     ):
         yield training.task(folder, checkpoint, say, source_name(given) if given else None)
-
-
-def check_eval_env(folder: RunFolder, config: TrainConfig, eval_env: EnvSource | None) -> None:
-    if eval_env is None and config.eval_env and not is_registered(config.eval_env):
-        raise PlayoutError(
-            f"{folder.path} is evaluated on {config.eval_env}, and opening a run never imports the "
-            "code that it names. Give it again: --eval-env module:Id, or eval_env= in Python."
-        )
-    if eval_env is not None and config.eval_env is None:
-        raise PlayoutError(
-            f"{folder.path} has no evaluation environment of its own. Leave out --eval-env, or "
-            "train a new run with --start-from."
-        )
-
-
-def check_extra_loss(folder: RunFolder, extra_loss: OwnLoss | str | None) -> None:
-    if extra_loss is None and "extra_loss" in folder.spec:
-        raise PlayoutError(
-            f"{folder.path} was trained with an extra loss, and a run stores no code. Give it "
-            "again: --extra-loss module:function, or extra_loss= in Python."
-        )
-    if extra_loss is not None and "extra_loss" not in folder.spec:
-        raise PlayoutError(
-            f"{folder.path} was trained with no extra loss. Leave it out, or train a new run with "
-            "--start-from."
-        )
-
-
-def load(
-    folder: RunFolder,
-    *,
-    env: EnvSource | None = None,
-    network: OwnNetwork | str | None = None,
-    last: bool = False,
-) -> Policy:
-    weights, own = _weights(folder, last), same_network(folder, network)
-    if env is not None:
-        with same_environments(folder, config_of(folder), env, 1):
-            pass
-    from playout.learning.policy import Policy
-
-    # A user's network may draw arrays that are no weights, and so are not stored, from its key.
-    algo, seed = (folder.settings(first=True)[name] for name in ("algo", "seed"))
-    spec = folder.spec
-    return Policy(
-        spec, weights, lambda: algorithm_named(algo).function(spec, streams(seed, 0), own)
-    )
-
-
-def _weights(folder: RunFolder, last: bool) -> Weights:
-    from playout.learning.scaling import ignoring_constants
-
-    policy = folder.load_policy()
-    if "scored_on" in policy:  # Release 0.1.0 wrote no such key.
-        return folder.load_last() if last else policy["weights"]
-    if last:
-        if (checkpoint := folder.load_checkpoint()) is None:
-            raise PlayoutError(f"{folder.path} has no checkpoint, and so no last policy.")
-        state = checkpoint["source"]["learner"]["agent"]
-        policy["weights"] = {name: state[f"weights/{name}"] for name in policy["weights"]}
-    return ignoring_constants(policy["weights"])
-
-
-def evaluate(
-    folder: RunFolder,
-    seeds: range,
-    *,
-    env: EnvSource | None = None,
-    env_kwargs: Values | str | None = None,
-    network: OwnNetwork | str | None = None,
-    video: Path | None = None,
-    epsilon: float = 0.0,
-    envs: int | None = None,
-    last: bool = False,
-    max_episode_steps: int | None = None,
-) -> Evaluation:
-    config = config_of(folder)
-    chosen_on = folder.load_policy().get("scored_on")
-    if env is None and config.env and chosen_on not in (None, config.env, config.eval_env):
-        warn(f"The run went on in {chosen_on}, and this is {config.env}. Give --env for the other.")
-    if env_kwargs is None:
-        named = env is not None and config.env != source_name(env) == config.eval_env
-        env_kwargs = stored_kwargs(env, config.evaluation_kwargs if named else config.env_kwargs)
-    cap = config.max_episode_steps if max_episode_steps is None else max_episode_steps
-    config = config.replace({"env_kwargs": env_kwargs, "max_episode_steps": cap})
-    if video is not None and (env or is_registered(config.env)):
-        drawing = with_render_mode(env or config.env, config.env_kwargs)
-        config = config.replace({"env_kwargs": drawing})
-    opened = functools.partial(same_environments, folder, config, env, stored=False)
-    policy = functools.partial(load, folder, network=network, last=last)
-    size = envs or min(config.envs, _MAX_EVALUATION_ENVS)
-    return evaluate_policy(folder, policy, opened, size, seeds, video, epsilon)
-
-
-def export(
-    folder: RunFolder,
-    *,
-    env: EnvSource | None = None,
-    network: OwnNetwork | str | None = None,
-    last: bool = False,
-) -> bytes:
-    return load(folder, env=env, network=network, last=last).to_onnx()
-
-
-def config_of(folder: RunFolder) -> TrainConfig:
-    settings = algorithm_named(folder.settings(first=True)["algo"]).settings
-    config = folder.config(settings, ADJUSTABLE, own_settings)
-    return config.with_budget(Traits(atari=folder.spec.get("atari", False)).steps)
-
-
-def same_network(folder: RunFolder, network: OwnNetwork | str | None) -> OwnNetwork | None:
-    """The user's network, which has to be given if and only if the run was trained with one."""
-    needed = folder.spec["network"].get("encoder") == "own"
-    if needed and network is None:
-        raise PlayoutError(
-            f"{folder.path} was trained with a network of your own, and opening a run never "
-            "imports code. Give it again: --network module:function, or network= in Python."
-        )
-    if network is not None and not needed:
-        raise PlayoutError(
-            f"{folder.path} was trained with a built-in network. Leave out --network."
-        )
-    return _imported(network)
-
-
-def _imported(network: OwnNetwork | str | None) -> OwnNetwork | None:
-    """The user's network, or the function that makes it, which `module:name` may stand for."""
-    if not isinstance(network, str):
-        return network
-    if (found := _named(network)) is None:
-        raise PlayoutError(
-            f"There is no network named {network!r}. Give --network module:function, where the "
-            "function takes (shape, key) and makes an Equinox module. For images, see --encoder."
-        )
-    return found
-
-
-def _imported_loss(loss: OwnLoss | str | None) -> OwnLoss | None:
-    found = _named(loss) if isinstance(loss, str) else loss
-    if loss is not None and not callable(found):
-        raise PlayoutError(
-            "extra_loss must be a function of (network, batch), or name one as module:function, "
-            f"and {loss!r} does not."
-        )
-    return found
-
-
-def _named(source: str) -> Any:
-    """Whatever `module:name` stands for, or None."""
-    module, _, name = source.rpartition(":")
-    return getattr(import_user_module(module), name, None) if module else None
 
 
 def _local_size(config: TrainConfig) -> int:

@@ -20,7 +20,7 @@ from playout.envs.make import EnvSource, Registry
 from playout.errors import PlayoutError, WorkerError
 from playout.learning.algorithms.base import TrainConfig
 from playout.learning.results import SeedsResult, TrainResult
-from playout.learning.train import demos, kind, logs, no_simulator
+from playout.learning.train import demos, kind, logs, no_simulator, own_code, stored
 from playout.learning.train.environments import same_environments
 from playout.learning.train.seed_folders import best_seed, seed_folder
 from playout.runs.budget import Budget, Changes
@@ -77,7 +77,7 @@ class Seeds(Task[SeedsResult]):
     def __init__(
         self, folder: RunFolder, idle: list[Worker], owed: dict[str, Changes], say: Say
     ) -> None:
-        config, self._seeds = kind.config_of(folder), folder.spec["seeds"]
+        config, self._seeds = stored.config_of(folder), folder.spec["seeds"]
         title = f"Training {len(self._seeds)} seeds of {config.algo} on {config.env}"
         super().__init__(folder, config, None, title)
         self._idle, self._owed, self._say = idle, owed, say
@@ -210,7 +210,7 @@ class _SeedWorker:
                 own = {k: v for k, v in self._inputs._asdict().items() if k != "data"}
                 opening = kind.resume(folder, changes, silent.say, **own)
             else:
-                values = kind.config_of(parent).extended(None, changes).values() | {"seed": seed}
+                values = stored.config_of(parent).extended(None, changes).values() | {"seed": seed}
                 plans = [demo.path for demo in demos.kept_demos(parent)] or None
                 opening = kind.start(self._inputs, values, out, plans, silent.say)
             task = stack.enter_context(opening)
@@ -263,18 +263,18 @@ def resume(
     extra_loss: OwnLoss | str | None = None,
     workers: int | None = None,
 ) -> Iterator[Seeds]:
-    kind.check_extra_loss(folder, extra_loss)
+    own_code.check_extra_loss(folder, extra_loss)
     inputs = kind.Inputs(env, network, ray, eval_env, extra_loss, logs.kept_log(folder))
     env, changes = no_simulator.resumed(folder, env, changes, inputs.data)
-    kind.same_network(folder, network)
-    kind.check_eval_env(folder, kind.config_of(folder), eval_env)
-    with same_environments(folder, kind.config_of(folder), env, 1):
+    own_code.same_network(folder, network)
+    own_code.check_eval_env(folder, stored.config_of(folder), eval_env)
+    with same_environments(folder, stored.config_of(folder), env, 1):
         pass
     earlier, owed = (folder.load_checkpoint() or {"owed": {}})["owed"], {}
     for seed in folder.spec["seeds"]:
         path = seed_folder(folder, seed)
         run = RunFolder(path) if (path / "run.json").exists() else None
-        config, done = kind.config_of(run or folder), run.peek_checkpoint() if run else None
+        config, done = stored.config_of(run or folder), run.peek_checkpoint() if run else None
         config.extended(done, changes)
         owed[str(seed)] = changes
         # A seed that was waiting when an earlier resume stopped is still owed that one's limits.
@@ -317,7 +317,7 @@ def _on_best_seed(function: Callable[Concatenate[RunFolder, P], T]) -> Callable[
 KIND = kind.KIND._replace(
     noun="a run of `train --seeds`",
     resume=resume,
-    load=_on_best_seed(kind.load),
-    evaluate=_on_best_seed(kind.evaluate),
-    export=_on_best_seed(kind.export),
+    load=_on_best_seed(stored.load),
+    evaluate=_on_best_seed(stored.evaluate),
+    export=_on_best_seed(stored.export),
 )
