@@ -30,12 +30,19 @@ class Actor:
 
     def step(self, weights: Weights, exploration: Exploration) -> list[Ended]:
         """Step every environment once. Gives the episodes that ended."""
+        actions = self.act(weights, exploration)
+        return self.observe(actions, self.envs.step(actions))
+
+    def act(self, weights: Weights, exploration: Exploration) -> np.ndarray:
+        """The half of `step` that comes before the environments move."""
         if self._noise is not None:
             # Single random actions would cancel out, so ε is the share of random episodes.
             random = (self._noise.lots < exploration.epsilon).astype(float)
             exploration = exploration._replace(epsilon=random, noise=self._noise.draw())
-        actions = self._agent.act(weights, self.view, exploration, self._rng)
-        step = self.envs.step(actions)
+        return self._agent.act(weights, self.view, exploration, self._rng)
+
+    def observe(self, actions: np.ndarray, step: Step) -> list[Ended]:
+        """The half that comes after."""
         self.recorder.record(actions, *as_learned(step, self._config))
         before, self.view = self.view, step.view
         self._clock += 1

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from playout.envs.contract import BatchedEnv, View, real_steps
+from playout.envs.contract import BatchedEnv, Step, View, real_steps
 from playout.learning.actor import Actor
 from playout.learning.agent import Agent
 from playout.learning.config import DemoConfig, LoopConfig
@@ -54,7 +54,10 @@ class ReplaySource(Source):
 
 
 class Loop(ReplaySource):
-    """One actor and one learner, taking turns. Periods count steps over all environments."""
+    """One actor and one learner, taking turns. Periods count steps over all environments.
+
+    It is `Stepwise`.
+    """
 
     def __init__(
         self,
@@ -65,32 +68,47 @@ class Loop(ReplaySource):
     ) -> None:
         self._actor = Actor(agent, envs, config, streams(config.seed, 1))
         super().__init__(agent, self._actor.view, config, continuous)
+        self._epsilon = 1.0
+        self._unstored = 0  # Rows that have been recorded since the last block.
 
     def events(self, now: Callable[[], ScheduleState]) -> Iterator[Report]:
-        agent, actor, learner, config = self._agent, self._actor, self.learner, self._config
+        envs = self._actor.envs
         while True:
             moment = now()
-            actor.envs.set_progress(moment.furthest)
-            exploration = agent.exploration(moment)
-            if self.steps < config.random_steps:
-                exploration = exploration._replace(epsilon=1.0)
-            taken = real_steps(actor.view)
-            episodes = actor.step(learner.state.weights, exploration)
-            before, self.steps = self.steps, self.steps + taken
-            metrics = None
-            if periods := self.steps // config.learn_every - before // config.learn_every:
-                learner.add(actor.recorder.take())
-                owed = learner.bursts_due(self.steps) - learner.updates // config.updates
-                for _ in range(min(owed, 2 * periods)):  # A backlog is made up by and by.
-                    metrics = learner.learn(moment) | {"epsilon": float(exploration.epsilon)}
-            yield Report(episodes, metrics)
+            envs.set_progress(moment.furthest)
+            actions = self.act(moment)
+            yield self.observe(actions, envs.step(actions), moment)
+
+    def act(self, moment: ScheduleState) -> np.ndarray:
+        exploration = self._agent.exploration(moment)
+        if self.steps < self._config.random_steps:
+            exploration = exploration._replace(epsilon=1.0)
+        self._epsilon = float(exploration.epsilon)
+        return self._actor.act(self.learner.state.weights, exploration)
+
+    def observe(self, actions: np.ndarray, step: Step, moment: ScheduleState) -> Report:
+        actor, learner, config = self._actor, self.learner, self._config
+        before, self.steps = self.steps, self.steps + real_steps(actor.view)
+        episodes, metrics = actor.observe(actions, step), None
+        self._unstored += len(actions)
+        periods = self.steps // config.learn_every - before // config.learn_every
+        # Idle rows are no steps, but a block has to stay small however many there are.
+        if periods or self._unstored > 4 * config.learn_every:
+            learner.add(actor.recorder.take())
+            self._unstored = 0
+        if periods:
+            owed = learner.bursts_due(self.steps) - learner.updates // config.updates
+            for _ in range(min(owed, 2 * periods)):  # A backlog is made up by and by.
+                metrics = learner.learn(moment) | {"epsilon": self._epsilon}
+        return Report(episodes, metrics)
 
     def save(self) -> tuple[Tree, Parts]:
         learner, parts = self.learner.save(self.steps)
-        return {"steps": self.steps, "learner": learner, "actor": self._actor.save()}, parts
+        state = {"steps": self.steps, "learner": learner, "actor": self._actor.save()}
+        return state | {"unstored": self._unstored}, parts
 
     def restore(self, state: Tree, load: Callable[[str], Tree]) -> bool:
-        self.steps = state["steps"]
+        self.steps, self._unstored = state["steps"], state.get("unstored", 0)
         self.learner.restore(state["learner"], load)
         if "actor" not in state:  # It was saved by Ape-X.
             return False

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from playout.envs.contract import BatchedEnv, View, network_input, real_steps
+from playout.envs.contract import BatchedEnv, Step, View, network_input, real_steps
 from playout.envs.jax_env import JaxBatch
 from playout.learning.policy_function import PolicyFunction
 from playout.learning.source import Ended, ended_episodes, streams
@@ -112,6 +112,11 @@ class StepCollector:
         self._restart()
 
     def advance(self, weights: Weights, hold: float) -> tuple[int, list[Ended]]:
+        actions = self.act(weights, hold)
+        return self.observe(actions, self._envs.step(actions))
+
+    def act(self, weights: Weights, hold: float) -> np.ndarray:
+        """The half of `advance` that comes before the environments move."""
         at, view, columns, size = self._filled, self._view, self._columns, self._envs.size
         if at == 0:
             self._noise = rollout_noise(self._function, self._rng, (self._length, size), hold)
@@ -119,18 +124,24 @@ class StepCollector:
         actions, self._carry = self._function.act(
             weights, network_input(view), mask, self._noise[at], carry
         )
-        step = self._envs.step(actions)
         columns["observation"][at], columns["action"][at] = network_input(view), actions
-        columns["reward"][at] = step.reward
         if mask is not None:
             columns["mask"][at] = mask
         if carry is not None:
             columns["carry"][at] = carry
+        return actions
+
+    def observe(self, actions: np.ndarray, step: Step) -> tuple[int, list[Ended]]:
+        """The half that comes after."""
+        at, view, columns = self._filled, self._view, self._columns
+        columns["reward"][at] = step.reward
+        if "idle" in view:
+            columns["real"][at] = ~view["idle"]
         self._view, self._filled = step.view, at + 1
         self._clock += 1
         self._returns += step.reward
         if step.last is None:
-            return size, []
+            return real_steps(view), []
         columns["terminated"][at], columns["truncated"][at] = step.terminated, step.truncated
         ended = np.flatnonzero(step.terminated | step.truncated)
         columns["next_observation"][at, ended] = network_input(step.last)
@@ -139,8 +150,6 @@ class StepCollector:
             self._carry[ended] = 0
         returns, lengths = self._returns[ended], self._clock - self._began[ended]
         self._returns[ended], self._began[ended] = 0.0, self._clock
-        if "idle" in view:
-            columns["real"][at] = ~view["idle"]
         return real_steps(view), ended_episodes(self._envs, view, ended, returns, lengths)
 
     def take(self) -> Rollout | None:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import abc
 import itertools
 from collections.abc import Callable, Generator, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
-from playout.envs.contract import BatchedEnv, Measures, Played, View
+from playout.envs.contract import BatchedEnv, Measures, Played, Step, View
 from playout.errors import PlayoutError
 from playout.runs.budget import ScheduleState
 from playout.runs.files import Tree
@@ -96,6 +96,17 @@ class Source(abc.ABC):
     def chosen_settings(self) -> Values:
         """Settings that were left open, and that it has chosen. The run stores them."""
         return {}
+
+
+@runtime_checkable
+class Stepwise(Protocol):
+    """A source that lets its caller step the environments, so that several can share them."""
+
+    def act(self, moment: ScheduleState) -> np.ndarray:
+        """An encoded action for each row of the latest view."""
+
+    def observe(self, actions: np.ndarray, step: Step, moment: ScheduleState) -> Report:
+        """Take in what those actions led to, and learn if that is due."""
 
 
 def streams(seed: int, *purpose: int) -> np.random.Generator:

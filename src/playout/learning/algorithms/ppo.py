@@ -11,11 +11,11 @@ import functools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, cast
 
 import numpy as np
 
-from playout.envs.contract import View
+from playout.envs.contract import Step, View
 from playout.envs.spaces import codec_of
 from playout.errors import PlayoutError
 from playout.learning import schedules
@@ -23,7 +23,7 @@ from playout.learning.agent import Batch, State
 from playout.learning.algorithms.base import ATARI_STEPS, Algorithm, Setup, TrainConfig, Traits
 from playout.learning.algorithms.lazy import jax, jnp, networks, optax, optimizers, scaling, states
 from playout.learning.config import OptimizerConfig
-from playout.learning.source import Report, Source, streams
+from playout.learning.source import Ended, Report, Source, streams
 from playout.nets.threads import fit_threads
 from playout.runs.budget import ScheduleState
 from playout.runs.files import Tree
@@ -33,7 +33,7 @@ from playout.runs.settings import Values, setting
 if TYPE_CHECKING:
     from playout.envs.spaces import Spec
     from playout.learning.policy_function import PolicyFunction
-    from playout.learning.rollouts import Collector, Rollout
+    from playout.learning.rollouts import Collector, Rollout, StepCollector
     from playout.nets.weights import Weights
 
     _Learned = tuple[Weights, optax.OptState]
@@ -331,7 +331,10 @@ def _rescaled(weights: Weights, mean: jax.Array, variance: jax.Array, first: jax
 
 
 class PPOSource(Source):
-    """Takes rollouts from a collector, and updates on each."""
+    """Takes rollouts from a collector, and updates on each.
+
+    With a `StepCollector` it is `Stepwise`.
+    """
 
     def __init__(self, rule: PPO, collector: Collector, spec: Spec) -> None:
         self._rule, self._config, self._collector = rule, rule.config, collector
@@ -351,10 +354,14 @@ class PPOSource(Source):
 
     def events(self, now: Callable[[], ScheduleState]) -> Iterator[Report]:
         while True:
-            steps, episodes = self._collector.advance(self.weights, self._hold)
-            self.steps += steps
-            rollout = self._collector.take()
-            yield Report(episodes, None if rollout is None else self._learn(rollout, now()))
+            yield self._report(*self._collector.advance(self.weights, self._hold), now)
+
+    def act(self, moment: ScheduleState) -> np.ndarray:
+        return cast("StepCollector", self._collector).act(self.weights, self._hold)
+
+    def observe(self, actions: np.ndarray, step: Step, moment: ScheduleState) -> Report:
+        played = cast("StepCollector", self._collector).observe(actions, step)
+        return self._report(*played, lambda: moment)
 
     def player(self, weights: Weights) -> Callable[[View], np.ndarray]:
         return self._rule.function.player(weights)
@@ -384,6 +391,15 @@ class PPOSource(Source):
             learner["hold"],
         )
         return self._collector.restore(state["collector"])
+
+    def _report(
+        self, steps: int, episodes: list[Ended], now: Callable[[], ScheduleState]
+    ) -> Report:
+        self.steps += steps
+        rollout = self._collector.take()
+        if rollout is None or not rollout["real"].any():
+            return Report(episodes, None)
+        return Report(episodes, self._learn(rollout, now()))
 
     def _learn(self, rollout: Rollout, moment: ScheduleState) -> dict[str, float]:
         config, first = self._config, self._updates == 0 and not self._config.start_from
