@@ -3,12 +3,12 @@
 import functools
 
 import gymnasium as gym
-import numba
 import numpy as np
 
 from playout.envs.images import GREY, area_matrix
 from playout.envs.make import Env, Info
 from playout.envs.snapshots import atari_core
+from playout.kernels import kernel
 
 SIDE = 84
 _DEFAULT_SKIP = 4
@@ -80,7 +80,7 @@ def _taps(source: int) -> tuple[np.ndarray, np.ndarray]:
     return index.astype(np.uint32), np.take_along_axis(matrix, index, axis=1)
 
 
-@numba.njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _shrink(
     screens: np.ndarray,
     rows: np.ndarray,

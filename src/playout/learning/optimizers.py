@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 
 from playout.learning.config import OptimizerConfig
@@ -30,6 +31,12 @@ def clipped(optimizer: optax.GradientTransformation, limit: float) -> optax.Grad
         return jax.tree.map(lambda gradient: gradient * factor, gradients)
 
     return optax.chain(optax.stateless(clip), optimizer) if limit else optimizer
+
+
+def first_moments(optimizer: optax.GradientTransformation, weights: Weights) -> optax.OptState:
+    """`optimizer.init`, for one whose state starts at 0. It compiles nothing."""
+    shapes = jax.eval_shape(optimizer.init, weights)
+    return jax.tree.map(lambda like: np.zeros(like.shape, like.dtype), shapes)
 
 
 def descend(

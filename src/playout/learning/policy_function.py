@@ -31,7 +31,7 @@ class PolicyFunction:
         cache_compilations()
         self.skeleton, self.actions = Skeleton(network), actions
         self.memory = 0 if network.memory is None else len(np.asarray(network.memory.of_carry))
-        self._logits, self._options = sum(actions.options), np.array(actions.options)
+        self._logits, self._options = sum(actions.options), actions.options
         self._step = jax.jit(self.step)
         self._direct = None
         if network.encoder is None and network.memory is None:

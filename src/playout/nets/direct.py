@@ -4,13 +4,15 @@ A call into JAX costs tens of microseconds before any arithmetic, which is sever
 small network needs. Learning does not use it, and tests check that the two passes agree.
 """
 
+import itertools
+import math
 from collections.abc import Callable
 from typing import Self
 
-import numba
 import numpy as np
 from jax.typing import ArrayLike
 
+from playout.kernels import kernel
 from playout.nets.actor_critic import ActorCriticNetwork
 from playout.nets.heads import QNetwork
 from playout.nets.layers import Linear, NoisyLinear
@@ -20,6 +22,7 @@ from playout.nets.weights import Weights
 MAX_MULTIPLICATIONS = 1_500_000
 """Beyond this many in a call, JAX's matrix products are faster."""
 
+_LOWEST = np.finfo(np.float32).min
 
 Scaling = Callable[[Weights], tuple[ArrayLike, ...]]
 """From weights to the inputs' mean, deviation and clip."""
@@ -42,8 +45,7 @@ class NumbaForward:
         widths = np.array([shapes[0][0], *(shape[1] for shape in shapes)])
         self._shape = torso.categories, widths, bool(torso.norms)
         self._scaling, self._dueling, self._quantiles = scaling, dueling, quantiles
-        self._single = options is None
-        self._options = np.array(options or [widths[-1] // quantiles - dueling])
+        self._options, self._widest, self._outputs = options, int(widths.max()), int(widths[-1])
         self._multiplications = int(len(torso.categories) * widths[1])
         self._multiplications += sum(rows * columns for rows, columns in shapes[1:])
         self._names = []
@@ -73,110 +75,107 @@ class NumbaForward:
 
     def outputs(self, weights: Weights, rows: np.ndarray) -> np.ndarray:
         """Those of the last layer. New weights must come in a new dict."""
-        return _forward(self._pack(weights), rows.astype(np.float32, copy=False), *self._shape)
+        outputs = np.empty((len(rows), self._outputs), np.float32)
+        x, y = np.empty(self._widest, np.float32), np.empty(self._widest, np.float32)
+        rows = np.array(rows, np.float32, order="C")  # One type of array, so one compilation.
+        _forward(self._pack(weights), rows, *self._shape, x, y, outputs)
+        return outputs
 
     def greedy(self, weights: Weights, rows: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
         """The legal action of highest expected value."""
-        values, mask = self.outputs(weights, rows), _NO_MASK if mask is None else mask
-        best = _best(values, mask, self._options, self._dueling, self._quantiles)
-        return best.ravel() if self._single else best
+        values = self.outputs(weights, rows)
+        if self._quantiles > 1:
+            values = values.reshape(len(rows), -1, self._quantiles).sum(axis=2, dtype=np.float64)
+        if self._dueling:  # It adds the same to every action, so the advantages alone decide.
+            values = values[:, 1:]
+        if self._options:
+            return best_options(values, mask, self._options)
+        return _legal(values, mask).argmax(axis=1).astype(np.int32)
 
     def _pack(self, weights: Weights) -> np.ndarray:
         """One array of the inputs' mean, deviation and clip, and then the weights in order."""
         known, packed = self._packed
         if known is not weights:
             width = len(self._shape[0])
-            columns = [np.broadcast_to(np.asarray(part), width) for part in self._scaling(weights)]
+            columns = [np.full(width, part) for part in self._scaling(weights)]
             arrays = [np.asarray(weights[f"network/{name}"]).ravel() for name in self._names]
             packed = np.concatenate(columns + arrays, dtype=np.float32)
             self._packed = weights, packed
         return packed
 
 
-_NO_MASK = np.zeros((0, 0), bool)
-
-
-def best_options(values: np.ndarray, mask: np.ndarray | None, options: ArrayLike) -> np.ndarray:
+def best_options(
+    values: np.ndarray, mask: np.ndarray | None, options: tuple[int, ...]
+) -> np.ndarray:
     """The legal option `[B, K]` of highest value in each dimension of an action."""
-    return _best(values, _NO_MASK if mask is None else mask, np.asarray(options), False, 1)
+    values, pieces, start = _legal(values, mask), [], 0
+    for n, run in itertools.groupby(options):
+        count = len(list(run))
+        pieces.append(values[:, start : start + n * count].reshape(-1, count, n).argmax(axis=2))
+        start += n * count
+    return np.concatenate(pieces, axis=1, dtype=np.int32)
 
 
-@numba.njit(cache=True, fastmath={"contract", "reassoc"}, error_model="numpy")
+def _legal(values: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
+    """The values, with every illegal option's below every legal one's."""
+    if mask is None:
+        return values
+    return np.where(mask, np.maximum(values[:, : mask.shape[1]], _LOWEST), -np.inf)
+
+
+# Every first run compiles this. It allocates nothing and calls nothing, which makes that quick.
+@kernel(fastmath={"contract", "reassoc"}, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
 def _forward(
     packed: np.ndarray,
     rows: np.ndarray,
     categories: np.ndarray,
     widths: np.ndarray,
     layer_norm: bool,
-) -> np.ndarray:
+    x: np.ndarray,
+    y: np.ndarray,
+    outputs: np.ndarray,
+) -> None:
+    """Fills `outputs`. `x` and `y` are room for one row's values before and after a layer."""
     count, columns = rows.shape
-    x = np.zeros((count, widths[0]), np.float32)
+    zero, last = np.float32(0), widths.size - 1
     for row in range(count):
         i = 0
         for c in range(columns):
             if categories[c]:
-                x[row, i + int(rows[row, c])] = 1
+                for j in range(categories[c]):
+                    x[i + j] = j == rows[row, c]
+                i += categories[c]
             else:
-                value, clip = (
-                    (rows[row, c] - packed[c]) / packed[columns + c],
-                    packed[2 * columns + c],
-                )
-                x[row, i] = min(max(value, -clip), clip)
-            i += max(categories[c], 1)
-
-    at = 3 * columns
-    for depth in range(1, len(widths)):
-        inputs, outputs = widths[depth - 1], widths[depth]
-        weight = packed[at : at + inputs * outputs].reshape(inputs, outputs)
-        bias = packed[at + inputs * outputs :]
-        at += (inputs + 1) * outputs
-        y = np.empty((count, outputs), np.float32)
-        for row in range(count):
-            for j in range(outputs):
-                y[row, j] = bias[j]
+                value = (rows[row, c] - packed[c]) / packed[columns + c]
+                clip = packed[2 * columns + c]
+                x[i] = clip if value > clip else -clip if value < -clip else value
+                i += 1
+        at = 3 * columns
+        for depth in range(1, last + 1):
+            inputs, width = widths[depth - 1], widths[depth]
+            bias = packed[at + inputs * width :]
+            for j in range(width):
+                y[j] = bias[j]
             for i in range(inputs):
-                amount = x[row, i]
+                amount = x[i]
                 if amount != 0:  # As are about half after a ReLU, and most of a one-hot input.
-                    for j in range(outputs):
-                        y[row, j] += amount * weight[i, j]
-        x = y
-        if depth == len(widths) - 1:
-            break
-        if layer_norm:
-            gain, shift = packed[at:], packed[at + outputs :]
-            at += 2 * outputs
-            for row in range(count):
-                mean = variance = np.float32(0)
-                for j in range(outputs):
-                    mean += x[row, j]
-                mean /= np.float32(outputs)
-                for j in range(outputs):
-                    variance += (x[row, j] - mean) * (x[row, j] - mean)
-                scale = np.float32(1 / np.sqrt(variance / outputs + 1e-5))
-                for j in range(outputs):
-                    x[row, j] = (x[row, j] - mean) * scale * gain[j] + shift[j]
-        for row in range(count):
-            for j in range(outputs):
-                x[row, j] = max(x[row, j], np.float32(0))
-    return x
-
-
-@numba.njit(cache=True, fastmath={"contract", "reassoc"}, error_model="numpy")
-def _best(
-    x: np.ndarray, mask: np.ndarray, options: np.ndarray, dueling: bool, quantiles: int
-) -> np.ndarray:
-    """A dueling head adds the same to every action, so its advantages alone decide."""
-    best = np.zeros((len(x), len(options)), np.int32)
-    for row in range(len(x)):
-        first = 0
-        for dimension in range(len(options)):
-            top, found = 0.0, False
-            for option in range(options[dimension]):
-                if len(mask) == 0 or mask[row, first + option]:
-                    value = 0.0
-                    for k in range(quantiles):
-                        value += x[row, (first + option + dueling) * quantiles + k]
-                    if value > top or not found:
-                        best[row, dimension], top, found = option, value, True
-            first += options[dimension]
-    return best
+                    weight = packed[at + i * width :]
+                    for j in range(width):
+                        y[j] += amount * weight[j]
+            at += (inputs + 1) * width
+            if layer_norm and depth < last:
+                gain, shift = packed[at:], packed[at + width :]
+                at += 2 * width
+                mean = variance = zero
+                for j in range(width):
+                    mean += y[j]
+                mean /= np.float32(width)
+                for j in range(width):
+                    variance += (y[j] - mean) * (y[j] - mean)
+                scale = np.float32(1 / math.sqrt(variance / width + 1e-5))
+                for j in range(width):
+                    y[j] = (y[j] - mean) * scale * gain[j] + shift[j]
+            for j in range(width):
+                x[j] = zero if y[j] < 0 else y[j]
+        for j in range(widths[last]):
+            outputs[row, j] = y[j]

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from playout.runs.files import Tree
@@ -75,7 +74,7 @@ def block_of(
     """The block of whole episodes, from the views before and after each of their steps."""
     outcome = reward[:, None], terminated[:, None], ended[:, None]
     source, opens, bounds, overlap, _, row, next_row, n_step_return, discount = _lay_out(
-        tuple(np.ascontiguousarray(column) for column in outcome), 0, len(action), -1, n_step, gamma
+        outcome, 0, len(action), -1, n_step, gamma
     )
     views = {
         name: np.concatenate([column, column[-1:], after[name][ended]]).take(source, axis=0)
@@ -119,7 +118,7 @@ class Recorder:
             return None
         action, *outcomes = map(np.concatenate, zip(*self._steps, strict=True))
         reward, terminated, truncated = (column.reshape(count, -1) for column in outcomes)
-        outcome = reward.astype(np.float64, copy=False), terminated, terminated | truncated
+        outcome = reward, terminated, terminated | truncated
         source, opens, bounds, overlap, step, row, next_row, n_step_return, discount = _lay_out(
             outcome, self._given, ready, self._shared, self._n_step, self._gamma
         )
@@ -163,7 +162,6 @@ def _without_history(view: Columns) -> Columns:
     return {k: v for k, v in view.items() if k != "history"} if "history" in view else view
 
 
-@numba.njit(cache=True)
 def _lay_out(
     outcome: tuple[np.ndarray, ...], first: int, stop: int, shared: int, n_step: int, gamma: float
 ) -> tuple[np.ndarray, ...]:
@@ -171,46 +169,41 @@ def _lay_out(
 
     `source` indexes the T + 1 views followed by the last views, and `step` the flattened steps.
     """
+    ended = outcome[2]
+    steps, envs = ended.shape
+    views = np.arange((steps + 1) * envs).reshape(steps + 1, envs).T
+    taken = np.ones((envs, steps + 1), np.int64)  # The last view of an episode takes a row too.
+    taken[:, :steps] += ended.T
+    place = taken.cumsum().reshape(taken.shape) - taken  # The row of each view.
+    t, e = ended.nonzero()
+    source, opens = np.empty(views.size + len(t), np.int64), np.zeros(views.size + len(t), bool)
+    source[place] = views
+    source[place[e, t] + 1] = np.arange(views.size, len(source))
+    opens[place[:, 0]] = opens[place[e, t + 1]] = True
+    bounds = np.concatenate([place[:, 0], [len(source)]])
+    overlap = place[:, shared] + 1 - place[:, 0] if shared >= 0 else np.zeros(envs, np.int64)
+    step, row = views[:, first:stop].ravel(), place[:, first:stop].ravel()
+    span, total, discount = (x.T.ravel() for x in _returns(outcome, first, stop, n_step, gamma))
+    return source, opens, bounds, overlap, step, row, row + span, total, discount
+
+
+def _returns(
+    outcome: tuple[np.ndarray, ...], first: int, stop: int, n_step: int, gamma: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For steps `first` to `stop`: how many steps each return spans, its sum and its discount."""
     reward, terminated, ended = outcome
-    steps, envs = reward.shape
-    last_source = np.empty((steps, envs), np.int64)
-    rows = (steps + 1) * envs
-    for t in range(steps):
-        for e in range(envs):
-            if ended[t, e]:
-                last_source[t, e] = rows
-                rows += 1
-    source = np.empty(rows, np.int64)
-    opens = np.zeros(rows, np.bool_)
-    bounds = np.zeros(envs + 1, np.int64)
-    overlap = np.zeros(envs, np.int64)
-    count = (stop - first) * envs
-    step = np.empty(count, np.int64)
-    row = np.empty(count, np.int64)
-    next_row = np.empty(count, np.int64)
-    n_step_return = np.empty(count, np.float32)
-    discount = np.empty(count, np.float32)
-    r = i = 0
-    for e in range(envs):
-        for t in range(steps + 1):
-            source[r] = t * envs + e
-            opens[r] = t == 0 or ended[t - 1, e]
-            if t == shared:
-                overlap[e] = r + 1 - bounds[e]
-            if first <= t < stop:
-                total, weight, span = 0.0, 1.0, 0
-                for k in range(t, min(t + n_step, steps)):
-                    total += weight * reward[k, e]
-                    weight = 0.0 if terminated[k, e] else weight * gamma
-                    span += 1
-                    if ended[k, e]:
-                        break
-                step[i], row[i], next_row[i] = t * envs + e, r, r + span
-                n_step_return[i], discount[i] = total, weight
-                i += 1
-            r += 1
-            if t < steps and ended[t, e]:
-                source[r] = last_source[t, e]
-                r += 1
-        bounds[e + 1] = r
-    return source, opens, bounds, overlap, step, row, next_row, n_step_return, discount
+    total = reward[first:stop].astype(np.float64)
+    span, weight = np.ones(total.shape, np.int64), gamma
+    discount = np.where(terminated[first:stop], 0.0, gamma)
+    live = ~ended
+    going = live[first:stop]
+    for later in range(first + 1, min(first + n_step, len(reward))):
+        rows = slice(later, later + stop - first)
+        count = len(reward[rows])
+        going = going[:count]
+        total[:count] += going * weight * reward[rows]
+        span[:count] += going
+        weight *= gamma
+        np.copyto(discount[:count], ~terminated[rows] * weight, where=going)
+        going = going & live[rows]
+    return span, total.astype(np.float32), discount.astype(np.float32)

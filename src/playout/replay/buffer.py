@@ -2,7 +2,6 @@
 
 import math
 
-import numba
 import numpy as np
 
 from playout.replay.blocks import FOR_ACTING, NEXT, Block, Columns
@@ -59,9 +58,7 @@ class Replay:
         """
         if 2 * len(block.opens) > self.capacity:
             raise ValueError(f"A block of {len(block.opens)} rows is over half of the buffer.")
-        rows = block.bounds, block.overlap, block.opens
-        previous = tuple(self._previous.get(source, [np.empty(0, np.int64)] * 2))
-        ids, new, behind = _assign_ids(rows, previous, self.written, self.capacity)
+        ids, new = self._assign_ids(block, self._previous.get(source))
         self._previous[source] = [ids, block.bounds]
         self.written += len(new)
         columns, slots = self.columns, ids % self.capacity
@@ -70,7 +67,7 @@ class Replay:
         for name, values in block.views.items():
             columns[name][fresh] = values[new]
         if self._frames > 1:
-            columns["behind"][fresh] = behind
+            columns["behind"][fresh] = np.where(block.opens[new], 0, ids[new] - ids[new - 1])
         columns["ahead"][fresh] = 0
         columns["ahead"][starts] = ids[block.next_row] - ids[block.row]
         columns["action"][starts] = block.action
@@ -134,6 +131,24 @@ class Replay:
         if self.tree is not None:
             self.tree.set(np.arange(len(state["weights"])), state["weights"])
 
+    def _assign_ids(
+        self, block: Block, previous: list[np.ndarray] | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The id of each of a block's rows, and the rows that are not stored yet."""
+        ids = np.full(len(block.opens), -1)
+        if previous is not None and block.overlap.any():
+            previous_ids, previous_bounds = previous
+            first = previous_bounds[1:] - block.overlap
+            # Rows may have been overwritten since this source's last block.
+            kept = previous_ids.take(first, mode="clip") >= self.written + len(ids) - self.capacity
+            env, offset = (
+                np.arange(block.overlap.max()) < (block.overlap * kept)[:, None]
+            ).nonzero()
+            ids[block.bounds[env] + offset] = previous_ids[first[env] + offset]
+        new = (ids < 0).nonzero()[0]
+        ids[new] = np.arange(self.written, self.written + len(new))
+        return ids, new
+
     def _mark(self, slots: np.ndarray) -> None:
         self._version += 1
         self._store.mark(slots, self._version)
@@ -191,30 +206,3 @@ class Replay:
         if self._frames > 1 and name == "observation":
             slots = self._history(slots) % self.capacity
         return self.columns[name].take(slots, axis=0)
-
-
-@numba.njit(cache=True)
-def _assign_ids(
-    rows: tuple[np.ndarray, ...], previous: tuple[np.ndarray, ...], written: int, capacity: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Give each row of a block its id. Also gives the rows that are new, and their `behind`."""
-    bounds, overlap, opens = rows
-    previous_ids, previous_bounds = previous
-    ids = np.empty(len(opens), np.int64)
-    new = np.empty(len(opens), np.int64)
-    behind = np.empty(len(opens), np.int32)
-    count = 0
-    for e in range(len(overlap)):
-        known = overlap[e] if len(previous_ids) else 0
-        first = previous_bounds[e + 1] - known if known else 0
-        if known and previous_ids[first] < written + len(opens) - capacity:
-            known = 0  # Those rows have been overwritten since this source's last block.
-        for row in range(bounds[e], bounds[e + 1]):
-            if row - bounds[e] < known:
-                ids[row] = previous_ids[first + row - bounds[e]]
-            else:
-                ids[row] = written + count
-                new[count] = row
-                behind[count] = 0 if opens[row] else ids[row] - ids[row - 1]
-                count += 1
-    return ids, new[:count], behind[:count]

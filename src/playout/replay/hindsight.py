@@ -6,9 +6,9 @@ links, to draw a goal and to sum the n-step return for it. Nothing more is store
 
 from typing import NamedTuple, Protocol
 
-import numba
 import numpy as np
 
+from playout.kernels import kernel
 from playout.replay.blocks import Columns
 from playout.replay.buffer import Replay
 
@@ -82,7 +82,7 @@ class Hindsight(NamedTuple):
         return np.concatenate([rows, again])
 
 
-@numba.njit(cache=True)
+@kernel()
 def _follow(
     ahead: np.ndarray, slots: np.ndarray, n_step: int, draws: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -5,8 +5,9 @@ at a time so that its cache misses overlap. A parent is always summed anew from 
 never adjusted by a difference, so rounding errors cannot build up.
 """
 
-import numba
 import numpy as np
+
+from playout.kernels import kernel
 
 _FAN = 8
 
@@ -33,7 +34,7 @@ class PriorityTree:
         return _find(self._nodes, self._starts, fractions)
 
 
-@numba.njit(cache=True)
+@kernel()
 def _set(nodes: np.ndarray, starts: np.ndarray, slots: np.ndarray, weights: np.ndarray) -> None:
     for i in range(len(slots)):
         nodes[slots[i]] = weights[i]
@@ -48,7 +49,7 @@ def _set(nodes: np.ndarray, starts: np.ndarray, slots: np.ndarray, weights: np.n
                 previous = parent
 
 
-@numba.njit(cache=True)
+@kernel()
 def _find(nodes: np.ndarray, starts: np.ndarray, fractions: np.ndarray) -> np.ndarray:
     remaining = fractions * nodes[starts[-1]]
     found = np.zeros(len(fractions), np.int64)

@@ -184,7 +184,7 @@ class DQN:
 
     def init(self, statistics: Weights) -> State:
         network = pruning.unpruned(self.q.skeleton.initial, self._sparse)
-        optimizer = jax.jit(self._optimizer.init)(network)
+        optimizer = optimizers.first_moments(self._optimizer, network)
         return jax.device_put(State(network | statistics, dict(network), optimizer, np.int32(0)))
 
     def exploration(self, moment: ScheduleState) -> Exploration:
@@ -208,7 +208,7 @@ class DQN:
         if options := self.q.options:  # Each dimension explores by itself.
             explores = rng.random((len(options), size)) < exploration.epsilon
             drawn = direct.best_options(
-                rng.random((size, self._actions), np.float32), mask, np.array(options)
+                rng.random((size, self._actions), np.float32), mask, options
             )
             best = self.q.greedy(weights, observations, mask, self._keys(rng))
             return np.where(explores.T, drawn, best)

@@ -34,7 +34,9 @@ else:
             self._name = name
 
         def __getattr__(self, name: str) -> object:
-            return getattr(importlib.import_module(self._name), name)
+            value = getattr(importlib.import_module(self._name), name)
+            setattr(self, name, value)  # So that the next use does not come here.
+            return value
 
     jax, jnp, optax, direct = map(_Module, ["jax", "jax.numpy", "optax", "playout.nets.direct"])
     losses, networks, optimizers, pruning, scaling, states = (

@@ -178,8 +178,7 @@ class PPO:
     def init(self, statistics: Weights) -> State:
         network = self.function.skeleton.initial
         scale = dict(zip(_VALUE_SCALE, np.array([0, 1], np.float32), strict=True))
-        shapes = jax.eval_shape(self._optimizer.init, network)
-        moments = jax.tree.map(lambda like: np.zeros(like.shape, like.dtype), shapes)
+        moments = optimizers.first_moments(self._optimizer, network)
         return jax.device_put(State(network | statistics | scale, {}, moments, np.int32(0)))
 
     def update(
