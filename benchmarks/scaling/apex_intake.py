@@ -12,6 +12,7 @@ from playout.envs.contract import Step, View
 from playout.learning.algorithms.dqn import DQNAlgorithm, DQNTrainConfig
 from playout.learning.apex import open_source
 from playout.learning.apex_actor import Recipe
+from playout.learning.source import actors_pool
 from playout.nets.threads import allow_process_settings, fit_threads
 from playout.replay.blocks import Recorder
 from playout.runs.budget import ScheduleState
@@ -64,7 +65,10 @@ def measure(width: int, block: int, ray: str | None, seconds: float) -> list[Any
         functools.partial(algorithm.agent, config, spec, None), functools.partial(Noise, width)
     )
     scaled = np.ones(width, bool)
-    with open_source(recipe.agent(), recipe.envs(), recipe, config, ray, print, scaled) as source:
+    with (
+        actors_pool(ray, config.actors) as pool,
+        open_source(recipe.agent(), recipe.envs(), recipe, config, pool, print, scaled) as source,
+    ):
         events = source.events(lambda: ScheduleState(source.steps, 0.0, 0.0))
         while source.steps < 50 * block:
             next(events)

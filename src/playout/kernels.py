@@ -21,7 +21,7 @@ def kernel(**options: object) -> Callable[[F], F]:
     """`numba.njit(cache=True, **options)`."""
 
     def compiled(function: F) -> F:
-        dispatcher = numba.njit(**options)(function)
+        dispatcher = numba.njit(**options)(function)  # type: ignore[call-overload]
         with contextlib.suppress(RuntimeError):  # No folder can be written.
             dispatcher._cache = _Cache(function)
         return cast(F, dispatcher)

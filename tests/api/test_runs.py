@@ -69,7 +69,11 @@ def test_the_saved_config_is_whole_and_repeats_the_run(run):
 
 @pytest.mark.parametrize(
     ("name", "settings"),
-    [("CartPole-v1", EVERYTHING), ("Acrobot-v1", {"envs": 3}), ("MountainCar-v0", {"envs": 1})],
+    [
+        ("CartPole-v1", EVERYTHING),
+        ("Acrobot-v1", {"envs": 3, "overlap": True, "prioritized": True}),
+        ("MountainCar-v0", {"envs": 1}),
+    ],
 )
 def test_a_run_that_is_stopped_again_and_again_ends_as_an_unbroken_one(name, settings):
     settings = SMALL | {"steps": 2400, "max_episode_steps": 150} | settings

@@ -44,6 +44,7 @@ class TrainSettings(RunSettings, total=False):
     warmup: int
     learn_every: int
     updates: int
+    overlap: bool
     batch_size: int
     n_step: int
     buffer: int | None

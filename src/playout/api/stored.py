@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, overload
 from playout.errors import PlayoutError
 from playout.kinds import accepted, kind_of, options_of
 from playout.learning.config import MAX_EPISODES
-from playout.nets.runtime import compilation_scope
+from playout.nets.runtime import compilation_scope, no_preallocation
 from playout.runs import runner
 from playout.runs.config import MAX_SEED
 from playout.runs.folder import RunFolder, RunPath
@@ -106,7 +106,8 @@ def load(run: RunPath, **options: object) -> object:
     of training, and `average` is for Deep CFR.
     """
     folder = RunFolder(run)
-    return kind_of(folder).load(folder, **accepted(folder, "load", options))
+    with no_preallocation():
+        return kind_of(folder).load(folder, **accepted(folder, "load", options))
 
 
 @overload
@@ -204,6 +205,6 @@ def export(run: RunPath, out: RunPath, **options: Unpack[ExportOptions]) -> str:
         )
     if path.name == "run.json" and (path.parent / "config.toml").exists():
         raise PlayoutError(f"{path} belongs to a run. Choose another --out.")
-    with whole_file(str(path)) as file:
+    with whole_file(str(path)) as file, no_preallocation():
         file.write(kind.export(folder, **accepted(folder, "export", options)))
     return str(path)

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import functools
+import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 
 import numpy as np
@@ -29,6 +30,7 @@ class GymBatch:
     """
 
     own_size: int | None = None  # The number of copies, if the simulator decides it.
+    seconds = 0.0  # That `step` has spent in the environments' own steps.
 
     def __init__(
         self,
@@ -81,12 +83,14 @@ class GymBatch:
         outcomes, ended = [], []
         pairs = zip(actions.tolist(), exactly, strict=True) if exactly else self._with_raw(actions)
         self._steps += 1
+        began = time.perf_counter()
         try:
             for episode, action in zip(self.episodes, pairs, strict=True):
                 outcome = episode.step(*action)
                 outcomes.append(outcome)
                 if outcome[1] or outcome[2]:
                     ended.append(episode)
+            self.seconds += time.perf_counter() - began
             rewards, terminated, truncated = map(np.array, zip(*outcomes, strict=True))
             last = None
             if ended:

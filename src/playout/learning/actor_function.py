@@ -6,7 +6,9 @@ import numpy as np
 
 from playout.learning.scaling import observation_scaling, reward_unit, scale_observations
 from playout.nets.actor_critic import ActorCriticNetwork, squashed_gaussian
+from playout.nets.devices import Acting
 from playout.nets.direct import NumbaForward
+from playout.nets.encoders import multiplications
 from playout.nets.runtime import cache_compilations
 from playout.nets.weights import Skeleton, Weights
 
@@ -17,13 +19,16 @@ class ActorFunction:
     def __init__(self, network: ActorCriticNetwork) -> None:
         cache_compilations()
         self.skeleton = Skeleton(network)
-        self._greedy = jax.jit(self.best)
+        self._greedy = Acting(self.best, multiplications(network))
         self._direct, self._dimensions = (
             NumbaForward.of(network, observation_scaling),
             network.dimensions,
         )
-        self._random, self._sample = network.log_temperature is not None, jax.jit(self._drawn)
-        self._values = jax.jit(self._in_rewards)
+        self._random, self._sample = (
+            network.log_temperature is not None,
+            Acting(self._drawn, multiplications(network)),
+        )
+        self._values = Acting(self._in_rewards, multiplications(network))
 
     def __call__(
         self, weights: Weights, observations: jax.Array

@@ -22,7 +22,6 @@ from playout.runs.folder import Parts
 from playout.runs.task import Say
 from playout.workers.contract import Pool, ValueRef
 from playout.workers.host import pack
-from playout.workers.pool import open_pool
 from playout.workers.supervised import SupervisedPool, succeeded
 
 _QUEUE = 2  # Blocks ordered from each actor, so that it has work while one waits to be taken.
@@ -35,19 +34,21 @@ def open_source(
     envs: BatchedEnv,
     recipe: Recipe,
     config: LoopConfig,
-    ray: str | None,
+    pool: Pool | None,
     say: Say,
     continuous: np.ndarray | None = None,
 ) -> Iterator[ReplaySource]:
-    """Train `agent` in `envs`, or with actors that make their own from `recipe`.
+    """Train `agent` in `envs`, or with actors in `pool` that make their own from `recipe`.
 
     With actors, `envs` are only reset, to see what their views hold.
     """
-    if not config.actors:
-        yield Loop(agent, envs, config, continuous)
+    if pool is None:
+        loop = Loop(agent, envs, config, continuous)
+        with contextlib.closing(loop.learner):
+            yield loop
         return
     source = ApeX(agent, envs.reset(config.seed), config, continuous)
-    with open_pool(ray, config.actors) as pool, source.start_actors(pool, recipe, say):
+    with contextlib.closing(source.learner), source.start_actors(pool, recipe, say):
         yield source
 
 
@@ -100,6 +101,7 @@ class ApeX(ReplaySource):
             elif done < due:
                 yield Report([], learner.learn(moment))
             else:
+                self._compile_ahead(moment)
                 self._actors.wait(WAIT_SECONDS)
                 yield Report([], None)
 
@@ -166,7 +168,7 @@ class ApeX(ReplaySource):
         if self._published is None or (
             self._published[0] != version and began >= self._next_publication
         ):
-            reference = self._pool.publish((version, on_host(self.learner.state.weights)))
+            reference = self._pool.publish((version, on_host(self.learner.weights)))
             self._published = (version, reference)
             self._next_publication = began + (time.monotonic() - began) / _PUBLISH_SHARE
         return self._published[1]

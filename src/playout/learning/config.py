@@ -129,6 +129,9 @@ class LoopConfig(TrainerConfig, ApeXConfig):
         64, "steps between bursts of updates, counted over all environments", low=1
     )
     updates: int = setting(16, "updates in each burst", low=1, high=65_536)
+    overlap: bool = setting(
+        False, "make each burst on a second core or a GPU, while the next steps are collected"
+    )
     batch_size: int = setting(64, "transitions in each update", low=1, high=65_536)
     n_step: int = setting(5, "rewards summed before bootstrapping", low=1, high=1000)
     buffer: int | None = setting(

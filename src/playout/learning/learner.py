@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -10,6 +11,7 @@ from playout.envs.contract import View, network_input
 from playout.errors import PlayoutError
 from playout.learning import pruning, schedules
 from playout.learning.agent import Agent, Batch, Penalized
+from playout.learning.compiling import Precompiler
 from playout.learning.config import DEFAULT_BUFFER, DemoConfig, LoopConfig, PruningConfig
 from playout.learning.demonstrations import Demonstrations
 from playout.learning.extra_loss import ExtraLoss
@@ -25,6 +27,15 @@ from playout.runs.files import Tree
 from playout.runs.folder import Parts
 
 _DEFAULT_BUFFER_BYTES = 2 * 10**9
+
+
+class Drawn(NamedTuple):
+    """The batches of one burst."""
+
+    batches: Batch
+    ids: np.ndarray  # Of the rows that come from replay.
+    shown: int  # How many demonstrations come before those in each batch.
+    metrics: dict[str, float]
 
 
 class Learner:
@@ -57,6 +68,7 @@ class Learner:
         self._demos: Demonstrations | None = None
         self._blocks: list[Block] = []  # Of the demonstrations, until `start_from` has seen them.
         self._view = view
+        self._precompiler = Precompiler()
         self._extra_loss: ExtraLoss | None = None
         self.hindsight: Hindsight | None = None  # Set it before any step is taken in.
 
@@ -110,18 +122,37 @@ class Learner:
         every = self._config.learn_every
         return steps // every - self._config.warmup // every if self.replay.transitions else 0
 
+    def compile_ahead(self, moment: ScheduleState) -> None:
+        """Start to compile the update, if replay has a transition and that is still needed."""
+        if self._precompiler.needed and self.replay.transitions:
+            rng = np.random.default_rng(0)
+            batches = self._draw(moment, rng).batches
+            self._precompiler.start(
+                lambda state: self._agent.update(state, batches, moment, rng),
+                self.state._replace(weights=self.state.weights | self._statistics.weights()),
+            )
+
     def learn(self, moment: ScheduleState) -> dict[str, float]:
         """One burst of updates, and its metrics."""
-        config = self._config
-        beta = schedules.linear(config.beta, config.beta_end, moment.fraction)
-        batches, ids = self.replay.sample(self._rng, (config.updates, config.batch_size), beta)
-        if self.hindsight is not None:
-            batches = self.hindsight.relabel(self.replay, batches, ids, self._rng)
-        shown = 0 if self._demos is None else self._demos.mix(batches, self._rng, moment.furthest)
-        errors, metrics = self._update(batches, moment, moment.furthest)
-        self.updates += config.updates
-        self.replay.update_priorities(ids[:, shown:], errors[:, shown:])
-        return metrics | ({"beta": beta} if config.prioritized else {})
+        drawn = self._draw(moment, self._rng)
+        errors, metrics = self._update(drawn.batches, moment, moment.furthest)
+        self.updates += self._config.updates
+        self.replay.update_priorities(drawn.ids, errors[:, drawn.shown :])
+        return metrics | drawn.metrics
+
+    @property
+    def weights(self) -> Weights:
+        """The latest."""
+        return self.state.weights
+
+    @property
+    def acting(self) -> Weights:
+        """The weights that collect steps."""
+        return self.state.weights
+
+    def close(self) -> None:
+        """Wait for other threads."""
+        self._precompiler.wait()
 
     def save(self, steps: int) -> tuple[Tree, Parts]:
         arrays = saved_state(self.state, steps)
@@ -151,13 +182,33 @@ class Learner:
             rows = self.hindsight.with_achieved_goals(rows)  # The real goal may never vary.
         self._statistics.observe(rows, block.reward)
 
+    def _draw(self, moment: ScheduleState, rng: np.random.Generator) -> Drawn:
+        config = self._config
+        beta = schedules.linear(config.beta, config.beta_end, moment.fraction)
+        batches, ids = self.replay.sample(rng, (config.updates, config.batch_size), beta)
+        if self.hindsight is not None:
+            batches = self.hindsight.relabel(self.replay, batches, ids, rng)
+        shown = 0 if self._demos is None else self._demos.mix(batches, rng, moment.furthest)
+        return Drawn(batches, ids[:, shown:], shown, {"beta": beta} if config.prioritized else {})
+
     def _update(
         self, batches: Batch, moment: ScheduleState, progress: float
     ) -> tuple[np.ndarray, dict[str, float]]:
-        """`progress` is how far pruning's schedule has come."""
-        state = self.state._replace(weights=self.state.weights | self._statistics.weights())
+        self._precompiler.wait()
+        return self._apply(batches, self._statistics.weights(), moment, progress, self._rng)
+
+    def _apply(
+        self,
+        batches: Batch,
+        statistics: Weights,
+        moment: ScheduleState,
+        progress: float,
+        rng: np.random.Generator,
+    ) -> tuple[np.ndarray, dict[str, float]]:
+        """Replace `state` by an updated one. `progress` is how far pruning's schedule has come."""
+        state = self.state._replace(weights=self.state.weights | statistics)
         before = state.weights
-        state, errors, metrics = self._agent.update(state, batches, moment, self._rng)
+        state, errors, metrics = self._agent.update(state, batches, moment, rng)
         if self._extra_loss is not None:
             metrics["extra_loss"] = self._extra_loss.measure(before, batches)
             if not math.isfinite(metrics["extra_loss"] + metrics["loss"]):

@@ -9,6 +9,7 @@ from playout.learning.actor import Actor
 from playout.learning.agent import Agent
 from playout.learning.config import DemoConfig, LoopConfig
 from playout.learning.learner import Learner
+from playout.learning.overlap import OverlappingLearner
 from playout.learning.source import Report, Source, streams
 from playout.nets.weights import Weights
 from playout.replay.blocks import Block
@@ -25,12 +26,13 @@ class ReplaySource(Source):
         self, agent: Agent, view: View, config: LoopConfig, continuous: np.ndarray | None
     ) -> None:
         self._agent, self._config = agent, config
-        self.learner = Learner(agent, view, config, streams(config.seed, 2), continuous)
+        learner = OverlappingLearner if config.overlap and not config.actors else Learner
+        self.learner = learner(agent, view, config, streams(config.seed, 2), continuous)
         self.memory_bytes = self.learner.replay.bytes
 
     @property
     def weights(self) -> Weights:
-        return self.learner.state.weights
+        return self.learner.weights
 
     @property
     def updates(self) -> int:
@@ -51,6 +53,11 @@ class ReplaySource(Source):
 
     def chosen_settings(self) -> Values:
         return {"buffer": self.learner.replay.capacity}
+
+    def _compile_ahead(self, moment: ScheduleState) -> None:
+        """A run that ends within its warm-up needs no update."""
+        if self._config.steps is None or self._config.steps > self._config.warmup:
+            self.learner.compile_ahead(moment)
 
 
 class Loop(ReplaySource):
@@ -84,7 +91,7 @@ class Loop(ReplaySource):
         if self.steps < self._config.random_steps:
             exploration = exploration._replace(epsilon=1.0)
         self._epsilon = float(exploration.epsilon)
-        return self._actor.act(self.learner.state.weights, exploration)
+        return self._actor.act(self.learner.acting, exploration)
 
     def observe(self, actions: np.ndarray, step: Step, moment: ScheduleState) -> Report:
         actor, learner, config = self._actor, self.learner, self._config
@@ -100,6 +107,7 @@ class Loop(ReplaySource):
             owed = learner.bursts_due(self.steps) - learner.updates // config.updates
             for _ in range(min(owed, 2 * periods)):  # A backlog is made up by and by.
                 metrics = learner.learn(moment) | {"epsilon": self._epsilon}
+            self._compile_ahead(moment)
         return Report(episodes, metrics)
 
     def save(self) -> tuple[Tree, Parts]:

@@ -20,6 +20,7 @@ from playout.learning.scaling import OWN_DEVIATION
 from playout.nets.actor_critic import ActorCriticNetwork
 from playout.nets.actor_critic import squashed_gaussian as squashed_gaussian
 from playout.nets.encoders import ConvEncoder, CustomEncoder, EncodedMLP, Encoder, convolutions
+from playout.nets.encoders import multiplications as multiplications
 from playout.nets.heads import QHead, QNetwork
 from playout.nets.mlp import MLP
 from playout.nets.policy_value import PolicyValueNetwork
@@ -74,14 +75,6 @@ def build_policy(spec: Spec, rng: np.random.Generator, own: OwnNetwork | None) -
 
 def function_of(network: Network) -> QFunction | ActorFunction:
     return ActorFunction(network) if isinstance(network, ActorCriticNetwork) else QFunction(network)
-
-
-def multiplications(network: Network | PolicyValueNetwork) -> int:
-    """About how many one observation takes on its way through."""
-    parts = jax.tree.leaves(network, is_leaf=lambda part: isinstance(part, ConvEncoder))
-    return sum(
-        p.multiplications if isinstance(p, ConvEncoder) else getattr(p, "size", 0) for p in parts
-    )
 
 
 def scaling_groups(spec: Spec) -> np.ndarray:

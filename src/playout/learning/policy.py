@@ -15,6 +15,7 @@ from playout.envs.contract import View, network_input
 from playout.envs.spaces import Observation, Spec, codec_of, mask_columns
 from playout.errors import PlayoutError, require
 from playout.learning.policy_function import PolicyFunction
+from playout.nets.runtime import no_preallocation
 from playout.nets.weights import Skeleton, Weights, check_shapes
 
 _SCREEN_WIDTH = 160
@@ -56,7 +57,8 @@ class Policy:
         self._rng = np.random.default_rng()
         network = {name: w for name, w in weights.items() if name.startswith("network/")}
         check_shapes(network, self.function.skeleton.initial)
-        self.weights = jax.device_put(weights)
+        with no_preallocation():
+            self.weights = jax.device_put(weights)
         function = self.function
         self._recurrent = (
             function if isinstance(function, PolicyFunction) and function.memory else None

@@ -16,7 +16,9 @@ from playout.envs.actions import ActionCodec
 from playout.envs.contract import View, network_input
 from playout.learning.losses import best_action, log_chances, select
 from playout.learning.scaling import observation_scaling, scale_observations
+from playout.nets.devices import Acting
 from playout.nets.direct import NumbaForward, best_options
+from playout.nets.encoders import multiplications
 from playout.nets.policy_value import PolicyValueNetwork
 from playout.nets.runtime import cache_compilations
 from playout.nets.weights import Skeleton, Weights
@@ -32,7 +34,7 @@ class PolicyFunction:
         self.skeleton, self.actions = Skeleton(network), actions
         self.memory = 0 if network.memory is None else len(np.asarray(network.memory.of_carry))
         self._logits, self._options = sum(actions.options), actions.options
-        self._step = jax.jit(self.step)
+        self._step = Acting(self.step, multiplications(network))
         self._direct = None
         if network.encoder is None and network.memory is None:
             actor = network.actor

@@ -6,7 +6,9 @@ import numpy as np
 
 from playout.learning.losses import Options, best_action, expected, option_values
 from playout.learning.scaling import observation_scaling, reward_unit, scale_observations
+from playout.nets.devices import Acting
 from playout.nets.direct import NumbaForward
+from playout.nets.encoders import multiplications
 from playout.nets.runtime import cache_compilations
 from playout.nets.weights import Skeleton, Weights
 
@@ -21,8 +23,8 @@ class QFunction:
         cache_compilations()
         self.skeleton = Skeleton(network)
         self.options: Options = getattr(network, "options", None)
-        self._greedy = jax.jit(self.best)
-        self._values = jax.jit(self.best_and_values)
+        self._greedy = Acting(self.best, multiplications(network))
+        self._values = Acting(self.best_and_values, multiplications(network))
         self._direct = NumbaForward.of(network, observation_scaling)
 
     def __call__(

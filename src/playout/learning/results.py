@@ -20,6 +20,7 @@ class TrainResult(RunResult):
     episodes_restarted: bool  # A resume could not bring the environments back in mid-episode.
     sparsity: float | None = None  # With pruning, the share of zeros that the policy has.
     best_info: dict[str, float] = field(default_factory=dict)  # As `Evaluation.info`.
+    device: str = "CPU"  # That made the latest updates: "CPU", or the name of a GPU.
 
 
 @dataclass(frozen=True)

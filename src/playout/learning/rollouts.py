@@ -152,6 +152,10 @@ class StepCollector:
         self._returns[ended], self._began[ended] = 0.0, self._clock
         return real_steps(view), ended_episodes(self._envs, view, ended, returns, lengths)
 
+    def blank(self) -> Rollout:
+        """A rollout of zeros, to compile the update with."""
+        return {name: np.zeros(c.shape, c.dtype) for name, c in self._columns.items()}
+
     def take(self) -> Rollout | None:
         if self._filled < self._length:
             return None

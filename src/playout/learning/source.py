@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 import itertools
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar, runtime_checkable
@@ -15,6 +16,8 @@ from playout.runs.budget import ScheduleState
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
 from playout.runs.settings import Values
+from playout.workers.contract import Pool
+from playout.workers.pool import open_pool
 
 if TYPE_CHECKING:
     from playout.nets.weights import Weights
@@ -107,6 +110,16 @@ class Stepwise(Protocol):
 
     def observe(self, actions: np.ndarray, step: Step, moment: ScheduleState) -> Report:
         """Take in what those actions led to, and learn if that is due."""
+
+
+def actors_pool(ray: str | None, actors: int) -> contextlib.AbstractContextManager[Pool | None]:
+    """The pool for Ape-X's actors, if there are any.
+
+    Open it before JAX is imported, so that local actors import it at the same time.
+    """
+    if not actors:
+        return contextlib.nullcontext()
+    return open_pool(ray, actors, preload="playout.learning.apex_actor")
 
 
 def streams(seed: int, *purpose: int) -> np.random.Generator:

@@ -1,6 +1,6 @@
 """The task of training: takes a source's reports, evaluates, and keeps the best policy."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import cast
 
 from playout.envs.contract import mean_measures
@@ -12,6 +12,7 @@ from playout.learning.pruning import sparsity
 from playout.learning.results import TrainResult
 from playout.learning.selection import Candidate, Selection
 from playout.learning.source import Score, Source
+from playout.nets.devices import device_name
 from playout.runs.budget import Budget
 from playout.runs.files import Tree
 from playout.runs.folder import Parts, RunFolder
@@ -29,6 +30,7 @@ class Trainer(Task[TrainResult]):
     """
 
     config: TrainerConfig
+    advice: Callable[[Budget, int], str | None] | None = None  # From the steps. It is said once.
 
     def __init__(
         self,
@@ -42,7 +44,7 @@ class Trainer(Task[TrainResult]):
         scored_on: str | None = None,
     ) -> None:
         verb = "Training" if checkpoint is None else "Resuming"
-        super().__init__(folder, config, checkpoint, f"{verb} {subject}")
+        super().__init__(folder, config, checkpoint, f"{verb} {subject} with the {device_name()}")
         self._source, self._say = source, say
         self._selection, self._evaluates = Selection(config, cast(Score, score)), score is not None
         self._scored_on, self._stale = scored_on, False
@@ -91,6 +93,9 @@ class Trainer(Task[TrainResult]):
         reports = source.events(lambda: budget.schedule(source.steps))
         while not self._reached:
             steps = source.steps
+            if self.advice and (words := self.advice(budget, steps)):
+                self._say(words)
+                self.advice = None
             if steps // log_every > self._logged_at // log_every:
                 yield from self.finish()
             if reason := budget.spent(steps):
@@ -159,6 +164,7 @@ class Trainer(Task[TrainResult]):
             best_steps=best.steps,
             episodes_restarted=self._restarted,
             best_info={} if score is None else best.info,
+            device=device_name(),
             sparsity=sparsity(best.weights) if self._sparsity else None,
         )
 

@@ -1,4 +1,4 @@
-"""Convolutions, as matrix products over patches.
+"""Convolutions: `lax.conv` on an accelerator, and matrix products over patches on a CPU.
 
 On a CPU, the gradient of `lax.conv` is 15 times slower inside `lax.scan`, where updates run.
 """
@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
+from playout.nets import devices
 from playout.nets.layers import Linear
 
 _Residuals = tuple[jax.Array, jax.Array | None, jax.Array]  # The input, its patches, the weight.
@@ -35,6 +36,10 @@ class Conv(eqx.Module):
 
     def __call__(self, x: jax.Array) -> jax.Array:
         weight, stride = jnp.asarray(self.weight), self.stride
+        if devices.accelerated():
+            axes = "NHWC", "HWIO", "NHWC"
+            y = jax.lax.conv_general_dilated(x, weight, (stride, stride), "VALID", None, None, axes)
+            return y + self.bias
         kernel, outputs = len(weight), weight.shape[-1]
         height, width = ((side - kernel) // stride + 1 for side in x.shape[1:3])
         if stride > 1 and kernel % stride == 0:

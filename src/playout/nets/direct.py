@@ -14,6 +14,7 @@ from jax.typing import ArrayLike
 
 from playout.kernels import kernel
 from playout.nets.actor_critic import ActorCriticNetwork
+from playout.nets.devices import fetch
 from playout.nets.heads import QNetwork
 from playout.nets.layers import Linear, NoisyLinear
 from playout.nets.mlp import MLP
@@ -45,7 +46,8 @@ class NumbaForward:
         widths = np.array([shapes[0][0], *(shape[1] for shape in shapes)])
         self._shape = torso.categories, widths, bool(torso.norms)
         self._scaling, self._dueling, self._quantiles = scaling, dueling, quantiles
-        self._options, self._widest, self._outputs = options, int(widths.max()), int(widths[-1])
+        self._options, self._outputs = options, int(widths[-1])
+        self._x, self._y = np.empty((2, widths.max()), np.float32)  # The kernel holds the GIL.
         self._multiplications = int(len(torso.categories) * widths[1])
         self._multiplications += sum(rows * columns for rows, columns in shapes[1:])
         self._names = []
@@ -54,6 +56,7 @@ class NumbaForward:
             if torso.norms:
                 self._names += [f"{names[0]}.norms.{depth}.{part}" for part in ("gain", "bias")]
         self._names += [f"{names[1]}.weight", f"{names[1]}.bias"]
+        self._names = [f"network/{name}" for name in self._names]
         self._packed: tuple[Weights | None, np.ndarray] = (None, np.empty(0))
 
     @classmethod
@@ -76,9 +79,8 @@ class NumbaForward:
     def outputs(self, weights: Weights, rows: np.ndarray) -> np.ndarray:
         """Those of the last layer. New weights must come in a new dict."""
         outputs = np.empty((len(rows), self._outputs), np.float32)
-        x, y = np.empty(self._widest, np.float32), np.empty(self._widest, np.float32)
-        rows = np.array(rows, np.float32, order="C")  # One type of array, so one compilation.
-        _forward(self._pack(weights), rows, *self._shape, x, y, outputs)
+        rows = np.ascontiguousarray(rows, np.float32)
+        _forward(self._pack(weights), rows, *self._shape, self._x, self._y, outputs)
         return outputs
 
     def greedy(self, weights: Weights, rows: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
@@ -98,7 +100,7 @@ class NumbaForward:
         if known is not weights:
             width = len(self._shape[0])
             columns = [np.full(width, part) for part in self._scaling(weights)]
-            arrays = [np.asarray(weights[f"network/{name}"]).ravel() for name in self._names]
+            arrays = [array.ravel() for array in fetch([weights[name] for name in self._names])]
             packed = np.concatenate(columns + arrays, dtype=np.float32)
             self._packed = weights, packed
         return packed

@@ -142,3 +142,11 @@ class EncodedMLP(eqx.Module):
 
     def __call__(self, rows: jax.Array) -> jax.Array:
         return self.dense(self.encoder(rows))
+
+
+def multiplications(network: eqx.Module) -> int:
+    """About how many one observation takes on its way through."""
+    parts = jax.tree.leaves(network, is_leaf=lambda part: isinstance(part, ConvEncoder))
+    return sum(
+        p.multiplications if isinstance(p, ConvEncoder) else getattr(p, "size", 0) for p in parts
+    )

@@ -1,4 +1,7 @@
-"""JAX's compilation cache. Its settings are process-wide, so a user's program gets its own back."""
+"""JAX's compilation cache, and its use of a GPU's memory.
+
+These settings are process-wide, so a user's program gets its own back.
+"""
 
 import contextlib
 import functools
@@ -10,14 +13,28 @@ from pathlib import Path
 from playout.nets.threads import process_is_ours
 
 _MAX_BYTES = 2**29
+_PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
 
 _scopes: list[contextlib.ExitStack] = []
 
 
 @contextlib.contextmanager
+def no_preallocation() -> Iterator[None]:
+    """If JAX starts within this, it takes a GPU's memory as it needs it, and not 75% at once."""
+    if _PREALLOCATE in os.environ:
+        yield
+        return
+    os.environ[_PREALLOCATE] = "false"
+    try:
+        yield
+    finally:
+        os.environ.pop(_PREALLOCATE, None)
+
+
+@contextlib.contextmanager
 def compilation_scope() -> Iterator[None]:
     """Within this, `cache_compilations` acts in a user's process too. It is undone at the end."""
-    with contextlib.ExitStack() as scope:
+    with no_preallocation(), contextlib.ExitStack() as scope:
         _scopes.append(scope)
         scope.callback(_scopes.remove, scope)
         yield
@@ -40,6 +57,7 @@ def cache_compilations() -> None:
     _prune(folder)
     undo = contextlib.ExitStack() if process_is_ours() else _scopes[0]
     undo.callback(reset_cache)
+    _replace_damaged_entries(folder, undo)
     for name, value in (
         ("jax_compilation_cache_dir", str(folder)),
         ("jax_persistent_cache_min_compile_time_secs", 0.0),
@@ -49,6 +67,23 @@ def cache_compilations() -> None:
     reset_cache()  # If JAX has compiled already, it remembers that there was no cache.
     # An entry that a kill or a full disk cut short costs a compilation and nothing else.
     warnings.filterwarnings("ignore", message="Error (reading|writing) persistent compilation")
+
+
+def _replace_damaged_entries(folder: Path, undo: contextlib.ExitStack) -> None:
+    """Delete an entry that cannot be read. JAX would keep it, and compile again in every run."""
+    from jax._src import compilation_cache
+
+    read = compilation_cache.get_executable_and_time
+
+    def read_or_delete(key: str, *arguments: object) -> object:
+        try:
+            return read(key, *arguments)
+        except Exception:
+            (folder / f"{key}-cache").unlink(missing_ok=True)
+            raise
+
+    undo.callback(setattr, compilation_cache, read.__name__, read)
+    setattr(compilation_cache, read.__name__, read_or_delete)
 
 
 @functools.cache

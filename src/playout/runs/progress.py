@@ -1,7 +1,9 @@
 """Progress on standard error: a live bar on a terminal, and plain lines anywhere else."""
 
+import collections
 import contextlib
 import io
+import itertools
 import os
 import sys
 import time
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 
 _BAR_SECONDS = 0.2
 _LINE_SECONDS = 3.0
+_PAUSE_SHARE = 0.4
 
 
 def duration(seconds: float) -> str:
@@ -27,6 +30,27 @@ def duration(seconds: float) -> str:
     return f"{minutes // 60} h {minutes % 60:02d} min"
 
 
+class Pace:
+    """Estimates the time left from the later half of the time so far, which leaves start-up out."""
+
+    def __init__(self) -> None:
+        self._points: collections.deque[tuple[float, float]] = collections.deque()
+        self._began: float | None = None
+
+    def left(self, now: float, fraction: float) -> float | None:
+        """The seconds left, or None while one long pause, such as a compilation, would decide."""
+        points = self._points
+        self._began = now if self._began is None else self._began
+        points.append((now, fraction))
+        while points[0][0] < (self._began + now) / 2:
+            points.popleft()
+        seconds, done = now - points[0][0], fraction - points[0][1]
+        first = itertools.pairwise(itertools.islice(points, 100))
+        if done <= 0 or any(b[0] - a[0] > _PAUSE_SHARE * seconds for a, b in first):
+            return None
+        return seconds / done * (1 - fraction)
+
+
 class Progress:
     """Shows how far a run is. Ask `due` first, so that no text is made for nothing.
 
@@ -36,8 +60,8 @@ class Progress:
     def __init__(self, quiet: bool = False) -> None:
         self._quiet = quiet
         self._bar: Bar | None = None
-        self._next = 0.0
-        self._first: tuple[float, float] | None = None  # The time and fraction that set the pace.
+        self._next = self._next_line = 0.0
+        self._pace = Pace()
 
     def __enter__(self) -> Self:
         self._stack = contextlib.ExitStack()
@@ -59,7 +83,7 @@ class Progress:
                 )
                 self._task = self._bar.add_task("starting", total=1.0)
                 self._stack.enter_context(self._bar)
-        self._next = time.monotonic() + (0.0 if self._bar else 1.0)
+        self._next_line = time.monotonic() + 1.0
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -69,18 +93,16 @@ class Progress:
         return not self._quiet and time.monotonic() >= self._next
 
     def show(self, fraction: float, status: str) -> None:
-        """Show the status, with the time left once there is a pace that start-up has no part in."""
+        """Show the status, with the time left once that can be told."""
         now = time.monotonic()
-        self._next = now + (_BAR_SECONDS if self._bar else _LINE_SECONDS)
-        if self._first is None and fraction > 0:
-            self._first = now, fraction
-        if self._first is not None and fraction > self._first[1] + 0.002:
-            pace = (now - self._first[0]) / (fraction - self._first[1])
-            status += f"  {duration(pace * (1 - fraction))} left"
+        self._next = now + _BAR_SECONDS
+        if (left := self._pace.left(now, fraction)) is not None:
+            status += f"  {duration(left)} left"
         if self._bar:
             status = printable(status)
             self._bar.update(self._task, completed=fraction, description=status, refresh=True)
-        else:
+        elif now >= self._next_line:
+            self._next_line = now + _LINE_SECONDS
             self.say(f"{fraction:4.0%}  {status}")
 
     def say(self, text: str) -> None:

@@ -15,7 +15,6 @@ from playout.workers.contract import Call
 
 ENVIRONMENT = {
     "JAX_PLATFORMS": "cpu",
-    "CUDA_VISIBLE_DEVICES": "",
     "PJRT_NPROC": "1",
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
@@ -40,12 +39,17 @@ def pack(make: Callable[[], object]) -> bytes:
     return pickle.dumps(([str(Path(folder).absolute()) for folder in sys.path], function))
 
 
+def collect_seldom() -> None:
+    """Collecting garbage during JAX's import only slows it."""
+    gc.set_threshold(100_000, 20, 100)
+
+
 class Host:
     """The worker's side. The object is made at the first call, so that a failure is reported."""
 
     def __init__(self, payload: bytes) -> None:
         os.environ.update(ENVIRONMENT, PLAYOUT_WORKER=str(os.getpid()))
-        gc.set_threshold(100_000, 20, 100)  # Collecting during JAX's import only slows it.
+        collect_seldom()
         folders, self._function = pickle.loads(payload)
         sys.path += [folder for folder in folders if folder not in sys.path]
         self._object: object = None

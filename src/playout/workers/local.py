@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import os
 import pickle
 import signal
@@ -31,7 +32,7 @@ _WORKER_BYTES = 250 * 10**6
 class LocalPool:
     """See `Pool`. Its shared memory has no name, so the system frees it with its last user."""
 
-    def __init__(self, workers: int) -> None:
+    def __init__(self, workers: int, preload: str = "") -> None:
         if os.name != "posix":
             raise PlayoutError("Local workers need Linux or macOS. On Windows, use WSL.")
         if workers * _WORKER_BYTES > (memory := psutil.virtual_memory().total):
@@ -45,9 +46,13 @@ class LocalPool:
         else:
             self._memory, path = tempfile.mkstemp()
             os.unlink(path)  # noqa: PTH108
+        self._new = functools.partial(LocalWorker, self._memory, self._parent_pipe[0], preload)
+        self._waiting = [self._new() for _ in range(workers if preload else 0)]
 
     def start(self, payload: bytes) -> "LocalWorker":
-        return LocalWorker(payload, self._memory, self._parent_pipe[0])
+        worker = self._waiting.pop() if self._waiting else self._new()
+        worker.load(payload)
+        return worker
 
     def publish(self, value: T) -> "LocalValueRef[T]":
         data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
@@ -55,6 +60,8 @@ class LocalPool:
         return LocalValueRef(self._memory)
 
     def close(self) -> None:
+        for worker in self._waiting:
+            worker.kill()
         for descriptor in (self._memory, *self._parent_pipe):
             os.close(descriptor)
 
@@ -75,13 +82,13 @@ class LocalValueRef(NamedTuple, Generic[T]):
 class LocalWorker:
     """See `Worker`. Threads do the sending and receiving, so a hung process blocks no caller."""
 
-    def __init__(self, payload: bytes, memory: int, parent_pipe: int) -> None:
+    def __init__(self, memory: int, parent_pipe: int, preload: str) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
             # The same import path as here, for a Playout that is not installed.
             path = os.pathsep.join(str(folder) or "." for folder in sys.path)
             self._process = subprocess.Popen(
-                [*_SERVE, str(theirs.fileno()), str(parent_pipe)],
+                [*_SERVE, str(theirs.fileno()), str(parent_pipe), preload],
                 env=os.environ | ENVIRONMENT | {"PYTHONPATH": path},
                 stdin=subprocess.DEVNULL,
                 pass_fds=(theirs.fileno(), memory, parent_pipe),
@@ -92,9 +99,12 @@ class LocalWorker:
         self._lock = threading.Lock()
         self._exit_error: WorkerError | None = None
         self._sender = ThreadPoolExecutor(1)
-        self._sender.submit(self._connection.send_bytes, payload)
         self._receiver = threading.Thread(target=self._receive, daemon=True)
         self._receiver.start()
+
+    def load(self, payload: bytes) -> None:
+        """It comes once, before any call."""
+        self._sender.submit(self._connection.send_bytes, payload)
 
     def call(self, method: str, *arguments: object) -> Call:
         message = pickle.dumps((method, arguments), pickle.HIGHEST_PROTOCOL)

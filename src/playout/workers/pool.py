@@ -49,12 +49,15 @@ def check_ray(ray: str | None, workers: int, name: str = "actors") -> None:
             raise PlayoutError(f"--ray says where {name} run, and there are none. Add --{name} N.")
 
 
-def open_pool(ray: str | None, workers: int) -> contextlib.closing[Pool]:
-    """Local processes, or the Ray cluster at `ray`, which needs a free CPU for each worker."""
+def open_pool(ray: str | None, workers: int, preload: str = "") -> contextlib.closing[Pool]:
+    """Local processes, or the Ray cluster at `ray`, which needs a free CPU for each worker.
+
+    With a module to `preload`, local processes start at once, and import it while they wait.
+    """
     if ray is None:
         from playout.workers.local import LocalPool
 
-        return contextlib.closing(LocalPool(workers))
+        return contextlib.closing(LocalPool(workers, preload))
     address = parse_address(ray)
     from playout.workers.cluster import RayPool
 

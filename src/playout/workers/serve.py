@@ -1,12 +1,16 @@
-"""The main program of a local worker. Its arguments are its socket and a pipe from its parent."""
+"""The main program of a local worker.
+
+Its arguments are its socket, a pipe from its parent, and a module to import, which may be empty.
+"""
 
 import contextlib
+import importlib
 import os
 import subprocess
 import sys
 from multiprocessing.connection import Connection
 
-from playout.workers.host import Host
+from playout.workers.host import Host, collect_seldom
 
 
 def main() -> None:
@@ -20,6 +24,9 @@ def main() -> None:
         ["/bin/sh", "-c", "read _; kill -9 0"], stdin=parent_pipe, stdout=quiet, stderr=quiet
     )
     os.close(parent_pipe)
+    if sys.argv[3]:
+        collect_seldom()
+        importlib.import_module(sys.argv[3])
     with contextlib.suppress(EOFError, OSError):
         host = Host(connection.recv_bytes())
         while True:

@@ -20,6 +20,7 @@ from playout.learning import schedules
 from playout.learning.agent import Batch, Exploration, Penalty, State
 from playout.learning.algorithms.base import ATARI_STEPS, Traits
 from playout.learning.algorithms.lazy import (
+    compiling,
     direct,
     jax,
     jnp,
@@ -57,7 +58,7 @@ ATARI: Values = {
     "frames": 4,
     "clip_rewards": True,
     "warmup": 5000,
-    "updates": 8,
+    "overlap": True,
     "dueling": True,
     "double": False,
     "epsilon_end": 0.01,
@@ -179,7 +180,7 @@ class DQN:
         self._optimizer = optimizers.clipped(
             optimizer or optimizers.direction(config), config.grad_clip
         )
-        self._burst = jax.jit(self._scan)
+        self._burst = compiling.compiled_update(self._scan)
         self._errors = jax.jit(lambda weights, batch: self.loss(weights, weights, batch)[1][0])
 
     def init(self, statistics: Weights) -> State:

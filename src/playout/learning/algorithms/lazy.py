@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 __all__ = [
+    "compiling",
     "direct",
     "jax",
     "jnp",
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     import jax.numpy as jnp
     import optax
 
-    from playout.learning import losses, networks, optimizers, pruning, scaling
+    from playout.learning import compiling, losses, networks, optimizers, pruning, scaling
     from playout.learning import state as states
     from playout.nets import direct
 else:
@@ -39,7 +40,7 @@ else:
             return value
 
     jax, jnp, optax, direct = map(_Module, ["jax", "jax.numpy", "optax", "playout.nets.direct"])
-    losses, networks, optimizers, pruning, scaling, states = (
+    compiling, losses, networks, optimizers, pruning, scaling, states = (
         _Module(f"playout.learning.{name}")
-        for name in ["losses", "networks", "optimizers", "pruning", "scaling", "state"]
+        for name in ["compiling", "losses", "networks", "optimizers", "pruning", "scaling", "state"]
     )

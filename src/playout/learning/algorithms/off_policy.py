@@ -13,9 +13,9 @@ import numpy as np
 
 from playout.errors import PlayoutError
 from playout.learning.algorithms.base import Algorithm, Setup, TrainConfig, Traits
-from playout.learning.algorithms.lazy import networks
+from playout.learning.algorithms.lazy import direct, networks, scaling
 from playout.learning.config import DemoConfig, LoopConfig, PruningConfig, TDConfig
-from playout.learning.source import Source, streams
+from playout.learning.source import Source, actors_pool, streams
 from playout.nets.threads import fit_threads
 from playout.runs.settings import Settings, Values, setting
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from playout.envs.spaces import Spec
     from playout.learning.agent import Agent
     from playout.learning.networks import OwnNetwork
+    from playout.workers.contract import Pool
 
 IMAGES: Values = {
     "batch_size": 32,
@@ -110,6 +111,14 @@ class OffPolicy(Algorithm[C]):
 
     @contextlib.contextmanager
     def source(self, config: C, setup: Setup) -> Iterator[Source]:
+        with (
+            actors_pool(setup.ray, config.actors) as pool,
+            self._source(config, setup, pool) as loop,
+        ):
+            yield loop
+
+    @contextlib.contextmanager
+    def _source(self, config: C, setup: Setup, pool: Pool | None) -> Iterator[Source]:
         from playout.learning.apex import open_source
         from playout.learning.apex_actor import Recipe
         from playout.learning.extra_loss import ExtraLoss
@@ -124,7 +133,7 @@ class OffPolicy(Algorithm[C]):
         make = functools.partial(self.agent, config, setup.spec, setup.network)
         recipe = Recipe(make, setup.envs.factory(config.envs), setup.evaluation_envs)
         groups = networks.scaling_groups(setup.spec)
-        with open_source(make(), setup.envs, recipe, config, setup.ray, setup.say, groups) as loop:
+        with open_source(make(), setup.envs, recipe, config, pool, setup.say, groups) as loop:
             if goals is not None:
                 hindsight = Hindsight(goals, config.her_share, config.n_step, config.gamma)
                 loop.learner.hindsight = hindsight
@@ -142,7 +151,9 @@ class OffPolicy(Algorithm[C]):
     def network(self, config: C, spec: Spec, own: OwnNetwork | None) -> networks.Network:
         """A network with the first weights of this seed."""
         network = networks.build_network(spec, streams(config.seed, 0), own)
-        fit_threads(config.batch_size * networks.multiplications(network))
+        # A network that acts through JAX needs a second thread, or it waits for a running burst.
+        if not config.overlap or direct.NumbaForward.of(network, scaling.observation_scaling):
+            fit_threads(config.batch_size * networks.multiplications(network))
         return network
 
     def function(

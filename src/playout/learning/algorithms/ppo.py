@@ -21,7 +21,16 @@ from playout.errors import PlayoutError
 from playout.learning import schedules
 from playout.learning.agent import Batch, State
 from playout.learning.algorithms.base import ATARI_STEPS, Algorithm, Setup, TrainConfig, Traits
-from playout.learning.algorithms.lazy import jax, jnp, networks, optax, optimizers, scaling, states
+from playout.learning.algorithms.lazy import (
+    compiling,
+    jax,
+    jnp,
+    networks,
+    optax,
+    optimizers,
+    scaling,
+    states,
+)
 from playout.learning.config import OptimizerConfig
 from playout.learning.source import Ended, Report, Source, streams
 from playout.nets.threads import fit_threads
@@ -148,7 +157,8 @@ class PPOAlgorithm(Algorithm[PPOConfig]):
         with open_collector(function, make, setup, config) as collector:
             source = PPOSource(PPO(config, function), collector, setup.spec)
             source.memory_bytes, source.score = size, getattr(collector, "score", None)
-            yield source
+            with contextlib.closing(source):
+                yield source
 
 
 def advantages(
@@ -173,7 +183,7 @@ class PPO:
     def __init__(self, config: PPOConfig, function: PolicyFunction) -> None:
         self.config, self.function = config, function
         self._optimizer = optimizers.clipped(optimizers.direction(config), config.grad_clip)
-        self._update = jax.jit(self._scan)
+        self._update = compiling.compiled_update(self._scan)
 
     def init(self, statistics: Weights) -> State:
         network = self.function.skeleton.initial
@@ -342,6 +352,7 @@ class PPOSource(Source):
         self._state = rule.init(self._statistics.weights())
         self._rng = streams(self._config.seed, 2)
         self._updates, self._pace, self._hold = 0, 1.0, 0.0
+        self._precompiler = compiling.Precompiler()
 
     @property
     def weights(self) -> Weights:
@@ -352,6 +363,10 @@ class PPOSource(Source):
         return self._updates
 
     def events(self, now: Callable[[], ScheduleState]) -> Iterator[Report]:
+        config, blank = self._config, getattr(self._collector, "blank", None)
+        if blank and (config.steps is None or config.steps >= config.rollout):
+            rollout, rng = blank(), np.random.default_rng(0)
+            self._precompiler.start(lambda s: self._rule.update(s, rollout, 0, 1, rng), self._state)
         while True:
             yield self._report(*self._collector.advance(self.weights, self._hold), now)
 
@@ -361,6 +376,9 @@ class PPOSource(Source):
     def observe(self, actions: np.ndarray, step: Step, moment: ScheduleState) -> Report:
         played = cast("StepCollector", self._collector).observe(actions, step)
         return self._report(*played, lambda: moment)
+
+    def close(self) -> None:
+        self._precompiler.wait()
 
     def player(self, weights: Weights) -> Callable[[View], np.ndarray]:
         return self._rule.function.player(weights)
@@ -407,6 +425,7 @@ class PPOSource(Source):
         if first:  # The first policy ignores its input, so the statistics do not change it.
             self._observe(rollout)
         rate = schedules.learning_rate(config, moment.fraction)
+        self._precompiler.wait()
         self._state, metrics = self._rule.update(self._state, rollout, rate, self._pace, self._rng)
         if not math.isfinite(metrics["loss"]):
             raise states.diverged(self.steps)

@@ -23,6 +23,7 @@ from playout.learning.algorithms.off_policy import OffPolicyConfig
 from playout.learning.config import ADJUSTABLE
 from playout.learning.source import Score, Source
 from playout.learning.train import demos, logs, no_simulator
+from playout.learning.train.advice import SlowSimulator
 from playout.learning.train.defaults import checked_early, resolved
 from playout.learning.train.environments import (
     environments,
@@ -80,6 +81,7 @@ class Training(NamedTuple):
     spec: Spec
     source: Source
     score: Score | None
+    advice: SlowSimulator | None = None
 
     def task(
         self, folder: RunFolder, checkpoint: Tree | None, say: Say, scored_on: str | None = None
@@ -87,9 +89,11 @@ class Training(NamedTuple):
         from playout.learning.trainer import Trainer
 
         subject = f"{self.config.algo} on {self.config.env or self.spec['data']['name']}"
-        return Trainer(
+        trainer = Trainer(
             folder, self.config, checkpoint, subject, self.source, self.score, say, scored_on
         )
+        trainer.advice = self.advice
+        return trainer
 
 
 def requested(
@@ -222,7 +226,8 @@ def prepared(
         score = None
         if others is not None:
             score = source.score or (lambda w, seeds: others.playing(source.player(w), seeds))
-        yield Training(config.replace(source.chosen_settings()), spec, source, score)
+        advice = SlowSimulator(envs) if type(envs) is GymBatch and not config.actors else None
+        yield Training(config.replace(source.chosen_settings()), spec, source, score, advice)
 
 
 @contextlib.contextmanager

@@ -9,7 +9,8 @@ from playout.envs.contract import View
 from playout.learning import schedules
 from playout.learning.agent import Agent, Batch, Exploration, State
 from playout.learning.algorithms.dqn import DQN
-from playout.learning.optimizers import clipped, descend, direction
+from playout.learning.compiling import compiled_update
+from playout.learning.optimizers import clipped, descend, direction, first_moments
 from playout.nets.runtime import cache_compilations
 from playout.nets.weights import Skeleton, Weights
 from playout.problems.toric.config import ToricConfig
@@ -60,12 +61,12 @@ class Hindsight:
         cache_compilations()
         optimizer = clipped(optimizer, config.grad_clip)
         self._config, self._optimizer, self._skeleton = config, optimizer, Skeleton(network)
-        self._burst = jax.jit(self._scan)
+        self._burst = compiled_update(self._scan)
         self._errors = jax.jit(self._losses)
 
     def init(self, scaling: Weights) -> State:
         network = self._skeleton.initial
-        optimizer = jax.jit(self._optimizer.init)(network)
+        optimizer = first_moments(self._optimizer, network)
         return jax.device_put(State(network | scaling, {}, optimizer, np.int32(0)))
 
     def exploration(self, moment: ScheduleState) -> Exploration:
@@ -93,8 +94,8 @@ class Hindsight:
         rate = schedules.learning_rate(self._config, moment.fraction)
         used = {name: batches[name] for name in batches.keys() & {"observation", "label", "weight"}}
         state, losses = self._burst(state, used, np.float32(rate))
-        losses = np.asarray(losses)
-        return state, losses, {"loss": float(losses.mean()), "learning_rate": rate}
+        errors = np.asarray(losses)
+        return state, errors, {"loss": float(errors.mean()), "learning_rate": rate}
 
     def _losses(self, weights: Weights, batch: Batch) -> jax.Array:
         _, logits = self._skeleton.fill(weights)(batch["observation"])

@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from playout.nets.runtime import cache_compilations
+from playout.nets import devices
+from playout.nets.runtime import cache_compilations, no_preallocation
 from playout.nets.weights import Skeleton, Weights, check_shapes
 from playout.problems.toric.config import default_step_cap
 from playout.problems.toric.lattice import Lattice, join, lattice_of, split
@@ -20,6 +21,7 @@ from playout.problems.toric.syndromes import as_shots, checked_bits
 from playout.runs.folder import RunPath
 
 _SITES_PER_PASS = 3072  # A pass this small stays in the processor's cache.
+_ACCELERATOR_FACTORS = 1, 8, 64  # An accelerator takes the first of these that holds the shots.
 _QUBITS_PER_CHUNK = 2**19
 _CONFIDENT = 0.9
 
@@ -51,7 +53,8 @@ class Decoder:
         self._model = model
         self._lattice = lattice_of(self.distance)
         check_shapes(model.weights, _skeleton(model.architecture).initial)
-        self._weights = jax.device_put(model.weights)
+        with no_preallocation():
+            self._weights = jax.device_put(model.weights)
 
     @classmethod
     def pretrained(cls, distance: int) -> Self:
@@ -157,11 +160,15 @@ class Decoder:
         return moves
 
     def _predict(self, syndromes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Action values and log-probabilities, in passes of one size so that nothing recompiles."""
+        """Action values and log-probabilities, in passes of a few sizes, as each is compiled."""
         size = max(1, _SITES_PER_PASS // self.distance**2 // 8 * 8)
+        if devices.accelerated():
+            sizes = [size * factor for factor in _ACCELERATOR_FACTORS]
+            size = next((size for size in sizes if size >= len(syndromes)), sizes[-1])
         padded = np.pad(syndromes, ((0, -len(syndromes) % size), (0, 0)))
         network = self._model.architecture, self.algo == "dqn", self._weights
-        passes = [_forward(*network, padded[i : i + size]) for i in range(0, len(padded), size)]
+        with devices.full_precision():
+            passes = [_forward(*network, padded[i : i + size]) for i in range(0, len(padded), size)]
         values, logp = map(np.concatenate, zip(*passes, strict=True))
         return values[: len(syndromes)], logp[: len(syndromes)]
 

@@ -10,7 +10,7 @@ from playout.envs.contract import Played
 from playout.errors import PlayoutError
 from playout.learning.apex import open_source
 from playout.learning.apex_actor import Recipe
-from playout.learning.source import Source, streams
+from playout.learning.source import Source, actors_pool, streams
 from playout.learning.trainer import Trainer
 from playout.nets.weights import Skeleton, Weights
 from playout.problems.toric import stored
@@ -69,7 +69,10 @@ class Training:
             functools.partial(make_agent, config, self._network),
             functools.partial(ToricEnv, config, config.envs),
         )
-        with open_source(recipe.agent(), recipe.envs(), recipe, config, ray, say) as source:
+        with (
+            actors_pool(ray, config.actors) as pool,
+            open_source(recipe.agent(), recipe.envs(), recipe, config, pool, say) as source,
+        ):
             self.config = config.replace(source.chosen_settings())
             if unused := config.unused_exploration({}):
                 say(unused)
