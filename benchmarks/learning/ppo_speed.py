@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.common import ROOT, note, parser, table, timed
+from playout.workers.host import collect_seldom
 
 HERE = Path(__file__).resolve().parent
 ZOO = ["--config", HERE / "zoo_ppo_cartpole.toml"]
@@ -38,6 +39,8 @@ def ours(python: str, arguments: list[Any], steps: int) -> float:
 
 def hopper(steps: int) -> None:
     """The shares of a process that go to the simulator, the network and the updates."""
+    collect_seldom()  # As the command does.
+
     from gymnasium.envs.mujoco.hopper_v5 import HopperEnv
 
     from playout.cli.main import main
@@ -49,23 +52,27 @@ def hopper(steps: int) -> None:
 
     def watch(owner: type, method: str) -> None:
         original = getattr(owner, method)
+        # JAX updates in a thread of its own.
+        clock = time.process_time if method == "update" else time.thread_time
 
-        def watched(*arguments: Any) -> Any:
-            began = time.process_time()
-            result = original(*arguments)
+        def watched(*arguments: Any, **options: Any) -> Any:
+            began = clock()
+            result = original(*arguments, **options)
             # The first call compiles.
-            inside[method] = inside[method] + time.process_time() - began if method in inside else 0
+            inside[method] = inside[method] + clock() - began if method in inside else 0
             return result
 
         setattr(owner, method, watched)
 
     for owner, method in [(HopperEnv, "step"), (NumbaForward, "outputs"), (PPO, "update")]:
         watch(owner, method)
+    watch(HopperEnv, "reset")
     allow_process_settings()
     with tempfile.TemporaryDirectory() as folder:
         flags = ["--config", HERE / "zoo_ppo_hopper.toml", "--steps", steps, "--out", folder]
         assert main(["train", *map(str, flags), "--quiet"]) == 0
     total = time.process_time()
+    inside["step"] += inside["reset"]
     shares = [f"{inside[name] / total:.0%}" for name in ("step", "outputs", "update")]
     table(["CPU s", "Simulator", "Acting", "Updates"], [[f"{total:.1f}", *shares]])
 

@@ -24,6 +24,7 @@ Action = Any
 """A member of an environment's own action space."""
 
 MAX_DIMENSIONS = 10_000
+_FEW = 12  # Up to this many numbers, Python's arithmetic is quicker than NumPy's.
 
 
 def describe_actions(space: object) -> Spec:
@@ -127,6 +128,9 @@ class ActionCodec:
         self.kind: str = spec["type"] if spec["type"] in ("Discrete", "Box") else composite
         self.continuous = self.kind == "Box"
         self._firsts = np.cumsum([0, *self.options])[:-1]  # Of each dimension, in a mask.
+        self._few: list[list[float]] = []  # Each dimension's scale and bounds, for a vector.
+        if self.continuous and (box := self.parts[0]).dtype.kind == "f" and len(box.shape) == 1:
+            self._few = np.array([box.middle, box.reach, box.low, box.high]).T[:_FEW].tolist()
 
     def blank(self, count: int) -> np.ndarray:
         """`count` encoded actions of zeros."""
@@ -138,6 +142,8 @@ class ActionCodec:
         if self.kind == "Discrete":
             start = self._spec["start"]
             return (actions + start if start else actions).tolist()
+        if self._few and actions.size <= _FEW:
+            return [self._decode_few(row) for row in actions.tolist()]
         members: dict[Path, list[Action]] = {}
         for part in self.parts:
             values = part.decode(actions)
@@ -198,6 +204,11 @@ class ActionCodec:
         chosen = [rng.choice(np.flatnonzero(legal[first : first + n]), 1) for first, n in spans]
         row, blank = np.concatenate([*chosen, rng.uniform(-1, 1, self.dimensions)]), self.blank(1)
         return row.astype(blank.dtype).reshape(blank.shape)
+
+    def _decode_few(self, row: list[float]) -> np.ndarray:
+        pairs = zip(row, self._few, strict=True)
+        values = [min(max(mid + reach * x, low), high) for x, (mid, reach, low, high) in pairs]
+        return np.array(values, self.parts[0].dtype)
 
 
 def _nested(spec: Spec, values: Mapping[Path, object], path: Path = ()) -> Action:

@@ -199,7 +199,11 @@ class ObservationCodec:
         return self._finite(rows)
 
     def _finite(self, rows: np.ndarray) -> np.ndarray:
-        if self.dtype.kind == "f" and np.count_nonzero(np.isfinite(rows)) < rows.size:
+        if rows.size <= 48:  # Python is quicker for so few, and their sum cannot overflow.
+            finite = math.isfinite(sum(rows.ravel().tolist()))
+        else:
+            finite = self.dtype.kind != "f" or np.count_nonzero(np.isfinite(rows)) == rows.size
+        if not finite:
             raise ValueError("holds NaN or infinity, or is too large for float32")
         return rows
 

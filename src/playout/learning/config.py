@@ -141,7 +141,7 @@ class LoopConfig(TrainerConfig, ApeXConfig):
         high=2**31 - 1,
     )
     prioritized: bool = setting(
-        False, "replay transitions in proportion to their error; on with --actors"
+        False, "replay transitions in proportion to their error; on if --actors may run ahead"
     )
     alpha: float = setting(0.6, "priority exponent", low=0, high=1)
     beta: float = setting(0.4, "importance-weight exponent at the start", low=0, high=1)

@@ -98,7 +98,11 @@ class OffPolicy(Algorithm[C]):
             defaults |= {} if traits.images else self.fine_tuning_defaults
         if actors := given.get("actors"):
             # The more episodes run at once, the more steps pass before any of them ends.
-            defaults |= {"prioritized": not given.get("her"), "envs": max(2, 8 // actors)}
+            defaults |= {"envs": max(2, 8 // actors)}
+            # Priorities pay when steps outrun the updates. Otherwise they only unsettle learning.
+            outrun = given.get("min_update_share", 1) < 1
+            asked = bool(given.keys() & {"alpha", "beta", "beta_end"})
+            defaults |= {"prioritized": (outrun or asked) and not given.get("her")}
         values = defaults | given
         start, end = values.get("epsilon_start", 1), values.get("epsilon_end", 0.03)
         if start < end:  # One end of the schedule takes the other's default along with it.
