@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
+FIRST_SEED = 100  # Tuning uses only the seeds below it.
 PEERS = {"sb3": "Stable-Baselines3", "sbx": "SBX"}
 
 
@@ -22,6 +23,12 @@ def parser(description: str | None, peers: bool = False) -> argparse.ArgumentPar
     if peers:
         result.add_argument("--peers", required=True, help="the Python of the peers' venv")
     return result
+
+
+def add_clock(flags: argparse.ArgumentParser) -> None:
+    """`--clock`, which names a key of what `timed` gives."""
+    advice = "on a busy machine, cpu gives the CPU seconds of all threads and workers"
+    flags.add_argument("--clock", choices=["wall", "cpu"], default="wall", help=advice)
 
 
 def timed(

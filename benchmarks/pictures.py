@@ -1,4 +1,4 @@
-"""Draw pictures of the manual from real runs. `pong` needs a run of `learning/pong.py --out`."""
+"""Draw pictures of the manual from real runs. `pong` needs a run of `learning/atari.py --out`."""
 
 import json
 import tempfile
@@ -8,7 +8,7 @@ import gymnasium as gym
 from matplotlib.figure import Figure
 
 from benchmarks.common import parser, playout
-from benchmarks.learning.pong import curve
+from benchmarks.learning.atari import curve
 
 DOCS = Path(__file__).parents[1] / "docs"
 

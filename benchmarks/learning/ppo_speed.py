@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.common import ROOT, note, parser, table, timed
+from benchmarks.scaling.apex_solve import collection_rate
 from playout.workers.host import collect_seldom
 
 HERE = Path(__file__).resolve().parent
@@ -77,6 +78,12 @@ def hopper(steps: int) -> None:
     table(["CPU s", "Simulator", "Acting", "Updates"], [[f"{total:.1f}", *shares]])
 
 
+def actors() -> None:
+    """Steps a second on a simulator that waits 2 ms in each, after the first rollouts."""
+    rates = {count: collection_rate(count, more=["--algo", "ppo"]) for count in (1, 8)}
+    table(["Actors", "Steps a second"], [[count, f"{rate:,.0f}"] for count, rate in rates.items()])
+
+
 def main() -> None:
     flags = parser(__doc__)
     flags.add_argument("--peers", help="the Python of a venv with sb3-contrib and sbx-rl")
@@ -85,7 +92,10 @@ def main() -> None:
     flags.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     flags.add_argument("--steps", type=int, help="a multiple of 2048, in place of 100,352")
     flags.add_argument("--hopper", action="store_true", help="only profile Hopper")
+    flags.add_argument("--actors", action="store_true", help="only the gain from actors")
     args = flags.parse_args()
+    if args.actors:
+        return actors()
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     if args.hopper:
         return hopper(args.steps or 1_000_000)

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from benchmarks.common import PEERS, note, parser, table, timed
+from benchmarks.common import FIRST_SEED, PEERS, add_clock, note, parser, table, timed
 
 HERE = Path(__file__).resolve().parent
 # Playout's settings, the peers' script, and enough steps to compile everything.
@@ -30,6 +30,7 @@ def main() -> None:
     flags.add_argument("--widths", type=int, nargs="+", default=[256, 64])
     flags.add_argument("--algo", choices=TASKS, default="dqn")
     flags.add_argument("--steps", type=int, help="in place of RL Zoo's budget")
+    add_clock(flags)
     args = flags.parse_args()
     config, script, few = TASKS[args.algo]
     budget = ["--steps", args.steps] if args.steps else []
@@ -44,18 +45,18 @@ def main() -> None:
             ours(config, width, 0, "--steps", few)
             timed([*peer, "sbx", "--steps", few], warm)
             runs: dict[str, list[dict[str, Any]]] = {}
-            for seed in range(args.seeds):
+            for seed in range(FIRST_SEED, FIRST_SEED + args.seeds):
                 latest = {"playout": ours(config, width, seed, *budget)}
                 latest |= {
                     name: timed([*peer, name, "--seed", seed, *budget], warm) for name in PEERS
                 }
                 assert len({(r["steps"], r["updates"]) for r in latest.values()}) == 1, latest
                 for name, result in latest.items():
-                    note(width, name, seed, f"{result['wall']:.1f} s")
+                    note(width, name, seed, f"{result[args.clock]:.1f} s")
                     runs.setdefault(name, []).append(result)
-            wall = {name: statistics.median(r["wall"] for r in runs[name]) for name in runs}
+            wall = {name: statistics.median(r[args.clock] for r in runs[name]) for name in runs}
             shares = [
-                statistics.median(run["inside"][part] / run["wall"] for run in runs["playout"])
+                statistics.median(run["inside"][part] / run[args.clock] for run in runs["playout"])
                 for part in ("updates", "acting")
             ]
             rows.append(

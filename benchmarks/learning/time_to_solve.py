@@ -5,7 +5,17 @@ import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks.common import PEERS, judge, note, parser, playout, table, timed
+from benchmarks.common import (
+    FIRST_SEED,
+    PEERS,
+    add_clock,
+    judge,
+    note,
+    parser,
+    playout,
+    table,
+    timed,
+)
 
 HERE = Path(__file__).resolve().parent
 
@@ -38,6 +48,7 @@ def main() -> None:
     flags = parser(__doc__, peers=True)
     flags.add_argument("--seeds", type=int, default=5)
     flags.add_argument("--algo", choices=TASKS, default="dqn")
+    add_clock(flags)
     args = flags.parse_args()
     task = TASKS[args.algo]
     results: dict[str, list[dict[str, Any]]] = {}
@@ -55,24 +66,28 @@ def main() -> None:
         ours(task, 0, cold=False)
         for library in PEERS:
             peer(library, "--steps", task.warming_steps, "--eval-every", task.warming_steps)
-        for seed in range(args.seeds):
+        for seed in range(FIRST_SEED, FIRST_SEED + args.seeds):
             latest = {
                 "Playout": ours(task, seed, False),
                 "Playout, cold caches": ours(task, seed, True),
             }
             latest |= {name: peer(library, "--seed", seed) for library, name in PEERS.items()}
             for name, result in latest.items():
-                note(name, seed, f"{result['wall']:.1f} s", result["steps"], result["confirmed"])
+                note(
+                    name, seed, f"{result[args.clock]:.1f} s", result["steps"], result["confirmed"]
+                )
                 results.setdefault(name, []).append(result)
 
-    median = {name: statistics.median(r["wall"] for r in runs) for name, runs in results.items()}
+    median = {
+        name: statistics.median(r[args.clock] for r in runs) for name, runs in results.items()
+    }
     table(
         ["Library", "Median s", "Each seed", "Median steps", "Confirmed", "Over warm", "Over cold"],
         [
             [
                 name,
                 f"{median[name]:.1f}",
-                ", ".join(f"{run['wall']:.1f}" for run in runs),
+                ", ".join(f"{run[args.clock]:.1f}" for run in runs),
                 f"{statistics.median(run['steps'] for run in runs):,.0f}",
                 f"{sum(run['confirmed'] is not None for run in runs)} of {len(runs)}",
                 f"{median[name] / median['Playout']:.1f}×",

@@ -1,10 +1,9 @@
-"""Pong from pixels on the defaults, with no sticky actions, alone and with a plan to start from.
+"""Atari games from pixels, on the defaults of Playout and of ALE, sticky actions included.
 
 The judge is Gymnasium's own Atari preprocessing, which needs OpenCV.
 """
 
 import json
-import resource
 import statistics
 import tempfile
 from pathlib import Path
@@ -14,11 +13,12 @@ import gymnasium as gym
 from benchmarks.common import parser, playout, table
 from playout import load
 
-ENV, UNSTICKY = "ALE/Pong-v5", {"repeat_action_probability": 0.0}
+# The score to reach, and the minutes that it may take.
+TARGETS = {"Pong": (15, 10), "Boxing": (80, 20), "Breakout": (150, 45)}
 
 
-def judge(run: Path, games: int) -> list[float]:
-    plain = gym.make(f"ale_py:{ENV}", frameskip=1, **UNSTICKY)
+def judge(run: Path, name: str, games: int) -> list[float]:
+    plain = gym.make(f"ale_py:{name}", frameskip=1)
     env = gym.wrappers.FrameStackObservation(gym.wrappers.AtariPreprocessing(plain), 4)
     policy, scores = load(run), []
     for game in range(games):
@@ -37,27 +37,29 @@ def curve(run: Path) -> list[dict[str, float]]:
 
 def main() -> None:
     flags = parser(__doc__)
+    flags.add_argument("game", choices=TARGETS)
     flags.add_argument("--seed", type=int, default=100, help="tuning used seeds below 100")
     flags.add_argument("--demos", action="store_true", help="plan one game, and start from it")
     flags.add_argument("--games", type=int, default=10)
     flags.add_argument("--out", type=Path, help="keep the run here")
     args, more = flags.parse_known_args()
+    name, (target, minutes) = f"ALE/{args.game}-v5", TARGETS[args.game]
     with tempfile.TemporaryDirectory() as scratch:
         run = args.out or Path(scratch, "run")
         if args.demos:
-            plan = playout("plan", ENV, "--seed", args.seed, "--out", Path(scratch, "plan"))
+            plan = playout("plan", name, "--seed", args.seed, "--out", Path(scratch, "plan"))
             print(f"The plan scores {plan['score']:g}, and took {plan['samples']:,} frames.")
             more += ["--demos", plan["run"]]
-        settings = ["--env-kwargs", json.dumps(UNSTICKY), "--stop-at", 16, "--seed", args.seed]
-        result = playout("train", ENV, *settings, *more, "--out", run)
-        used = resource.getrusage(resource.RUSAGE_CHILDREN)
+        budget = [] if args.game == "Pong" else ["--minutes", minutes]  # Pong needs no more steps.
+        settings = [*budget, "--stop-at", target, "--seed", args.seed]
+        result = playout("train", name, *settings, *more, "--out", run)
         rows = [[f"{r['steps']:,}", f"{r['seconds']:.0f}", r["eval_return"]] for r in curve(run)]
         table(["Steps", "Seconds", "Evaluation"], rows)
-        scores = judge(run, args.games)
+        scores = judge(run, name, args.games)
     print(
-        f"{result['steps']:,} steps in {result['wall']:.0f} s, with "
-        f"{used.ru_utime + used.ru_stime:.0f} CPU seconds in all. "
-        f"The judge's games: {scores}, {statistics.fmean(scores):.1f} on average."
+        f"{result['steps']:,} steps in {result['wall']:.0f} s, with {result['cpu']:.0f} CPU s. "
+        f"The judge's games: {scores}, {statistics.fmean(scores):.1f} on average. "
+        f"The target is {target} within {minutes} minutes."
     )
 
 
