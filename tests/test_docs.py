@@ -66,6 +66,11 @@ def test_the_ppo_pages_python(page, capsys):
     assert float(python_of(page, capsys)[-1]) > 60  # Chance: 22.
 
 
+def test_the_agents_pages_python(capsys):
+    speaker, listener = python_of("docs/agents.md", capsys)[1::2]
+    assert float(speaker[:-1]) == float(listener[:-1]) < 0  # They share one cost.
+
+
 def test_the_coaching_pages_python(capsys):
     corrections, score = map(float, python_of("docs/coaching.md", capsys))
     assert 0 < corrections <= 3000 and score > 80  # Only the flag pays, and it pays 100.

@@ -16,8 +16,9 @@ if TYPE_CHECKING:
     from playout.api.stored import evaluate, export, load, resume
     from playout.api.training import train
     from playout.learning.coach.results import CoachResult
+    from playout.learning.multi_agent.policy import MultiAgentPolicy
     from playout.learning.policy import Policy
-    from playout.learning.results import SeedsResult, TrainResult
+    from playout.learning.results import MultiAgentEvaluation, SeedsResult, TrainResult
     from playout.planning.contract import Outcome, Simulator
     from playout.planning.function import BatchSimulator
     from playout.planning.results import Plan, PlanResult
@@ -44,6 +45,8 @@ __all__ = [
     "GameEvaluation",
     "GamePolicy",
     "Interrupted",
+    "MultiAgentEvaluation",
+    "MultiAgentPolicy",
     "Outcome",
     "Plan",
     "PlanResult",
@@ -83,8 +86,9 @@ _MODULES = {
     "api.stored": ["evaluate", "export", "load", "resume"],
     "api.training": ["train"],
     "learning.coach.results": ["CoachResult"],
+    "learning.multi_agent.policy": ["MultiAgentPolicy"],
     "learning.policy": ["Policy"],
-    "learning.results": ["SeedsResult", "TrainResult"],
+    "learning.results": ["MultiAgentEvaluation", "SeedsResult", "TrainResult"],
     "planning.contract": ["Outcome", "Simulator"],
     "planning.function": ["BatchSimulator"],
     "planning.results": ["Plan", "PlanResult"],

@@ -11,11 +11,11 @@ from playout.learning.algorithms.mean_field import (
     NOBODY,
     Cooling,
     MeanFieldDQN,
-    boltzmann,
     mean_action,
     mean_field_target,
     mixture,
 )
+from playout.learning.boltzmann import boltzmann
 from playout.learning.config import LoopConfig
 from playout.learning.loop import Loop
 from playout.nets.heads import QHead, QNetwork

@@ -37,6 +37,12 @@ class TrainSettings(RunSettings, total=False):
     hidden: Sequence[int] | int
     encoder: Literal["small", "nature", "flat"]
     layer_norm: bool
+    share: Literal["spaces", "teams", "none"]
+    groups: Mapping[str, object] | str | None
+    teams: Mapping[str, object] | str | None
+    agent_ids: bool | None
+    compete: bool | None
+    eval_against: Literal["random"] | None
     block_steps: int
     actor_epsilons: Sequence[float] | float
     decay_to_ladder: bool
@@ -99,9 +105,14 @@ class TrainSettings(RunSettings, total=False):
     target_kl: float
     deviation: float
     hold_noise: float
+    central_critic: bool
     recurrent: bool
     memory: int
     sequence_steps: int
+    mean_action: bool
+    temperature_start: float
+    temperature_end: float
+    temperature_fraction: float
 
 
 class CoachSettings(RunSettings, total=False):

@@ -10,7 +10,7 @@ import contextlib
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, cast, overload
 
 from playout.errors import PlayoutError
 from playout.kinds import accepted, kind_of, options_of
@@ -54,6 +54,7 @@ class LoadOptions(_OwnCode, total=False):
 
 class ExportOptions(LoadOptions, total=False):
     depth: int | None
+    group: str | None
 
 
 class ResumeOptions(_OwnCode, total=False):
@@ -81,7 +82,10 @@ class EvaluateOptions(LoadOptions, total=False):
     epsilon: float | None
     envs: int | None
     max_episode_steps: int | None
-    against: RunPath | Sequence[RunPath] | None
+    against: RunPath | Sequence[RunPath] | Heuristic | None
+    team: str | None
+    teams: Values | str | None
+    deterministic: bool | None
     exact: bool | None
     lbr_deals: int | None
     resolve: bool
@@ -165,6 +169,9 @@ def evaluate(
     `envs` is the number of copies, and `last` takes the final policy in place of the best.
     In place of a run, a function from an observation to an action is played on the same seeds.
     A solved game is judged exactly if its tree fits, and plays duplicate deals `against` others.
+    With many agents, a `team` plays `against` "random", a run or a function; by default each
+    team does in turn. `teams` replaces the run's own, and `deterministic` chooses greedy actions
+    or drawn ones.
     """
     seed = check_argument("seed", seed, int, 0, MAX_SEED)
     if episodes is not None:
@@ -189,8 +196,12 @@ def evaluate(
         return kind.evaluate(folder, seeds, **given)
 
 
-def export(run: RunPath, out: RunPath, **options: Unpack[ExportOptions]) -> str:
-    """Write a trained or coached policy as ONNX, or a solved game's as JSON. Gives the path."""
+def export(run: RunPath, out: RunPath, **options: Unpack[ExportOptions]) -> str | Any:
+    """Write a trained or coached policy as ONNX, or a solved game's as JSON. Gives the path.
+
+    Several groups of agents get a model each, `NAME.GROUP.onnx`, unless one `group` is named. It
+    then gives their paths by group.
+    """
     folder, path = RunFolder(run), Path(out).expanduser()
     kind = kind_of(folder)
     if kind.export is None:
@@ -205,6 +216,15 @@ def export(run: RunPath, out: RunPath, **options: Unpack[ExportOptions]) -> str:
         )
     if path.name == "run.json" and (path.parent / "config.toml").exists():
         raise PlayoutError(f"{path} belongs to a run. Choose another --out.")
-    with whole_file(str(path)) as file, no_preallocation():
-        file.write(kind.export(folder, **accepted(folder, "export", options)))
-    return str(path)
+    if "groups" not in folder.spec:  # A path that cannot be written is refused before the work.
+        with whole_file(str(path)) as file, no_preallocation():
+            file.write(cast(bytes, kind.export(folder, **accepted(folder, "export", options))))
+        return str(path)
+    with no_preallocation():
+        made = kind.export(folder, **accepted(folder, "export", options))
+    models = made if isinstance(made, dict) else {"": made}
+    paths = {name: path.with_stem(f"{path.stem}.{name}") if name else path for name in models}
+    with contextlib.ExitStack() as stack:
+        for name, model in models.items():
+            stack.enter_context(whole_file(str(paths[name]))).write(model)
+    return {name: str(own) for name, own in paths.items()} if isinstance(made, dict) else str(path)

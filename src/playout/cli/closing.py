@@ -47,6 +47,17 @@ def describe_measures(info: dict[str, float]) -> list[str]:
     return [f"Means of the last info: {means}."] if info else []
 
 
+def describe_returns(returns: dict[str, float]) -> list[str]:
+    """A line each for the groups and the teams of many agents, where there are several."""
+    teams = {k.removeprefix("team."): v for k, v in returns.items() if k.startswith("team.")}
+    groups = {name: mean for name, mean in returns.items() if not name.startswith("team.")}
+    return [
+        f"By {title}: " + ", ".join(f"{name} {mean:.5g}" for name, mean in means.items()) + "."
+        for title, means in (("group", groups), ("team", {} if teams == groups else teams))
+        if len(means) > 1
+    ]
+
+
 def hint(label: str, command: str) -> str:
     return f"  {label + ':':13}playout {command}"
 

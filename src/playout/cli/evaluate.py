@@ -5,9 +5,10 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
-from playout.cli.closing import describe_measures
+from playout.cli.closing import describe_measures, describe_returns
 from playout.cli.parser import Parser, number
 from playout.cli.solve import general_sum_summary
+from playout.learning.results import MultiAgentEvaluation
 from playout.runs.files import Tree
 from playout.solving.results import GameEvaluation, Match
 
@@ -43,11 +44,22 @@ def main(arguments: Sequence[str]) -> tuple[Tree, str]:
     parser.add_argument(
         "--epsilon", type=number, metavar="X", help="chance of a random action (default: 0)"
     )
+    agents = parser.add_argument_group("for many agents, and --against also for a solved game")
+    agents.add_argument(
+        "--against",
+        nargs="+",
+        metavar="WHO",
+        help="random or a run; in a solved poker game, also call or raise",
+    )
+    agents.add_argument("--team", help="the side that plays against them (default: each in turn)")
+    agents.add_argument("--teams", metavar="JSON", help="as in train, in place of the run's")
+    agents.add_argument(
+        "--deterministic",
+        action=argparse.BooleanOptionalAction,
+        help="greedy actions, or drawn ones (default: as training evaluated)",
+    )
     games = parser.add_argument_group(
         "for a solved game, where an episode is a deal, played in each seat"
-    )
-    games.add_argument(
-        "--against", nargs="+", metavar="WHO", help="random, a run, or in poker call or raise"
     )
     games.add_argument(
         "--exact",
@@ -82,7 +94,26 @@ def main(arguments: Sequence[str]) -> tuple[Tree, str]:
             f"lowest {min(result.returns):.5g}, highest {max(result.returns):.5g})"
         )
     message += f". The video is {values['video']}." if "video" in values else "."
-    return dataclasses.asdict(result), "\n".join([message, *describe_measures(result.info)])
+    lines = [message, *describe_measures(result.info)]
+    if isinstance(result, MultiAgentEvaluation):
+        lines += _agents_summary(result)
+    return dataclasses.asdict(result), "\n".join(lines)
+
+
+def _agents_summary(result: MultiAgentEvaluation) -> list[str]:
+    lines = describe_returns(result.groups | {f"team.{k}": v for k, v in result.teams.items()})
+    if match := result.match:
+        lines.append(
+            f"Against {match.opponent}, whose mean return is {match.opponent_return:.5g}, its team "
+            f"has the higher return in {match.wins:,} episodes, the same in {match.draws:,} and "
+            f"the lower in {match.losses:,}."
+        )
+        if min(match.survivors, match.opponent_survivors) < 1:
+            lines.append(
+                f"{match.survivors:.0%} of its agents are still there at the last step, and "
+                f"{match.opponent_survivors:.0%} of the opponent's."
+            )
+    return lines
 
 
 def _game_summary(result: GameEvaluation) -> str:

@@ -17,6 +17,7 @@ def main(arguments: Sequence[str]) -> tuple[Tree, str]:
     parser.add_argument("run", metavar="RUN", help="the run folder")
     parser.add_argument("--out", metavar="FILE", required=True, help="FILE.onnx or FILE.json")
     parser.add_argument("--last", action="store_true", help="the final policy, and not the best")
+    parser.add_argument("--group", help="of many agents, this one's model alone (default: each)")
     parser.add_depth()
     parser.add_network()
     parser.add_average()
@@ -26,4 +27,6 @@ def main(arguments: Sequence[str]) -> tuple[Tree, str]:
     from playout.api.stored import export
 
     out = export(**values)
+    if isinstance(out, dict):
+        return {"out": out}, f"Wrote a model for each group: {', '.join(out.values())}."
     return {"out": out}, f"Wrote {out}."

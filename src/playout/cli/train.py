@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from playout.cli.closing import (
     HEADLINES,
     describe_measures,
+    describe_returns,
     hint,
     outcome,
     own_code,
@@ -81,7 +82,7 @@ def describe(result: TrainResult | SeedsResult, flags: Values) -> tuple[Values, 
             f"The best policy, from step {result.best_steps:,}, has a mean return of "
             f"{result.best_return:.5g} over {result.best_episodes:,} episodes."
         )
-        lines += describe_measures(result.best_info)
+        lines += describe_measures(result.best_info) + describe_returns(result.best_groups)
     if result.sparsity is not None:
         lines.append(f"{result.sparsity:.1%} of its weights are zero.")
     lines += [
@@ -138,7 +139,7 @@ def _fields() -> Iterator[Field]:
     for name, declared in all_settings().items():
         field = next(iter(declared.values()))
         if name == "algo":
-            field = field._replace(help=f"{', '.join(ALGORITHMS)} (default: by the actions)")
+            field = field._replace(help=f"one of {', '.join(ALGORITHMS)}")
         if len(declared) < len(ALGORITHMS):
             field = field._replace(group=f"{field.group} ({', '.join(declared)})")
         if name != "env":
@@ -146,9 +147,7 @@ def _fields() -> Iterator[Field]:
 
 
 def _description(everything: bool) -> str:
-    paragraphs = [
-        "Train a policy on a Gymnasium environment, and keep the best one in a run folder."
-    ]
+    paragraphs = ["Train a policy on a Gymnasium or PettingZoo environment, and keep the best."]
     if everything:
         paragraphs[0] += " The defaults below are for Discrete actions and vectors. These differ:"
         tables = (table for algo in ALGORITHMS for table in algorithm_named(algo).tables.items())

@@ -16,8 +16,9 @@ View = dict[str, np.ndarray]
 - `mask`: bool `[E, options]`, the legal options of each discrete dimension. Optional.
 - `copy` and `first`: in an evaluation, which environment a row is of, and whether its episode has
   just begun. A policy with a memory needs them.
-- `idle`: bool `[E]`, rows whose next step is spent on a reset. It ignores their actions, and is no
-  transition. Optional.
+- `idle`: bool `[E]`, rows whose next step is spent on a reset, or whose agent is not there. It
+  ignores their actions, and is no transition. Optional.
+- `state`: float `[E, width]`, what a central critic reads besides the observation. Optional.
 - `guide`: int `[E]`, the action that guided exploration takes. Optional.
 - `history`: `[E, frames, ...]`, the latest observations, oldest first, to act on. Optional.
 - Any other column, such as a label, is for training only. Replay keeps it, and batches carry it.
@@ -57,6 +58,8 @@ class Played(NamedTuple):
     lengths: np.ndarray
     infos: Sequence[Measures] = ()
     repeated: bool = False  # Copies played the same episodes, whatever their seeds.
+    groups: Sequence[Measures] = ()  # With many agents, the return of each group and team.
+    ranked: bool = True  # False if a higher return does not mean a better policy.
 
 
 def mean_measures(infos: Iterable[Measures], prefix: str = "") -> Measures:

@@ -71,17 +71,7 @@ class Episode:
 
     def measures(self) -> Measures:
         """The finite numbers and bools in the latest `info`."""
-        values = (
-            (
-                str(name),
-                value.item()
-                if getattr(value, "size", 0) == 1 and hasattr(value, "item")
-                else value,
-            )
-            for name, value in self.info.items()
-        )
-        found = ((k, v) for k, v in values if isinstance(v, int | float) and abs(v) < 1e150)
-        return dict(itertools.islice(found, MAX_MEASURES))
+        return measures_of(self.info)
 
     def stack(self, row: np.ndarray, frames: int) -> np.ndarray:
         """The latest rows, given the newest. An episode's first row is repeated to fill them."""
@@ -91,6 +81,19 @@ class Episode:
             self.history = np.concatenate([self.history[1:], row[None]])
         self.stacked = len(self.actions)
         return self.history
+
+
+def measures_of(info: Info) -> Measures:
+    """The finite numbers and bools in an `info`."""
+    values = (
+        (
+            str(name),
+            value.item() if getattr(value, "size", 0) == 1 and hasattr(value, "item") else value,
+        )
+        for name, value in info.items()
+    )
+    found = ((k, v) for k, v in values if isinstance(v, int | float) and abs(v) < 1e150)
+    return dict(itertools.islice(found, MAX_MEASURES))
 
 
 class BadEnvValue(Exception):

@@ -17,7 +17,7 @@ import cloudpickle
 import gymnasium as gym
 from gymnasium.envs.registration import EnvCreator, EnvSpec, load_env_creator
 
-from playout.errors import PlayoutError, did_you_mean
+from playout.errors import PlayoutError, did_you_mean, require
 
 Env = gym.Env[Any, Any]
 EnvSource = str | Callable[..., object]
@@ -47,12 +47,17 @@ def source_name(source: EnvSource) -> str:
 
 
 def env_factory(
-    source: EnvSource, kwargs: Mapping[str, object], simulators: bool = False, batched: bool = False
+    source: EnvSource,
+    kwargs: Mapping[str, object],
+    simulators: bool = False,
+    batched: bool = False,
+    agents: bool = False,
 ) -> Callable[[], Env]:
     """A function that makes a new copy of the environment each time it is called.
 
     With `simulators`, the user's function may make anything that has a `step`. With `batched`, it
-    may make a `VectorEnv`, or an environment written in JAX, which is given as a `JaxEnv`.
+    may make a `VectorEnv`, or an environment written in JAX, which is given as a `JaxEnv`. With
+    `agents`, it may make a PettingZoo environment, which is given as a parallel one.
     """
     name = source_name(source)
     maker = _resolve(source) if isinstance(source, str) else source
@@ -72,6 +77,12 @@ def env_factory(
                 raise  # The caller's own function: its traceback is the best message.
             check = " Check --env-kwargs." if kwargs else ""
             raise PlayoutError(f"Cannot make {name}: {_summary(error)}.{check}") from error
+        if is_parallel(env):
+            if not agents:
+                raise PlayoutError(
+                    f"{name} is a PettingZoo environment, and this needs one with a single agent."
+                )
+            return cast(Env, _as_parallel(env, name))
         if isinstance(env, gym.vector.VectorEnv) or _is_jax(env):
             if batched:
                 return cast(Env, env if isinstance(env, gym.vector.VectorEnv) else JaxEnv(env))
@@ -103,6 +114,27 @@ class JaxEnv:
         self.unwrapped = self  # It has no state, so one that is made twice is still two copies.
 
 
+def is_parallel(made: object) -> bool:
+    """Whether it has PettingZoo's interface. What `env_factory` gives is then a parallel one."""
+    derived = any(kind.__module__ == "pettingzoo.utils.env" for kind in type(made).__mro__)
+    return derived or (hasattr(made, "possible_agents") and not isinstance(made, gym.Env))
+
+
+def _as_parallel(env: Any, name: str) -> object:
+    if not hasattr(type(env), "agent_iter"):
+        return env
+    if not getattr(env, "metadata", {}).get("is_parallelizable"):
+        raise PlayoutError(
+            f"{name} is a game of turns, which PettingZoo cannot convert to a parallel one. "
+            "Use `playout solve`, which takes OpenSpiel's games and your own. If its state changes "
+            "only once all agents have moved, set is_parallelizable in its metadata."
+        )
+    conversions = require("pettingzoo.utils.conversions", "A turn-based environment", "pettingzoo")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message=".*does not have a `render_mode`")
+        return conversions.aec_to_parallel(env)
+
+
 def _is_jax(made: object) -> bool:
     """In gymnax's interface, the spaces are methods."""
     env = made[0] if isinstance(made, tuple) and len(made) == 2 else made
@@ -131,7 +163,7 @@ def with_render_mode(source: EnvSource, kwargs: dict[str, object]) -> dict[str, 
     with (
         contextlib.suppress(Exception),
         warnings.catch_warnings(action="ignore"),
-        contextlib.closing(env_factory(source, wanted)()) as env,
+        contextlib.closing(env_factory(source, wanted, agents=True)()) as env,
     ):
         return wanted if "rgb_array" in env.metadata["render_modes"] else kwargs
     return kwargs
@@ -267,6 +299,8 @@ def import_user_module(name: str) -> ModuleType:
     try:
         return importlib.import_module(name)
     except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and error.name in ("pettingzoo", "mpe2"):
+            require(error.name, name, "pettingzoo")
         raise PlayoutError(
             f"Cannot import {name!r}: {_summary(error)}. "
             "In module:Id, the module must be installed or lie in the current folder."

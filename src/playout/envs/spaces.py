@@ -129,12 +129,14 @@ class ObservationCodec:
     `categories[i]` is how many values column i can take if it is an index, and otherwise 0.
     `continuous[i]` says that column i comes from a Box, and so can be on any scale.
     With `shrink`, large images are averaged down, which saves both memory and time.
+    `extras` are the spaces, by name, of columns that Playout itself adds after the observation's.
     """
 
-    def __init__(self, spec: Spec, shrink: bool = False) -> None:
+    def __init__(self, spec: Spec, shrink: bool = False, extras: Spec | None = None) -> None:
         self.leaves: list[Leaf] = []
         self.width = 0
-        for path, part in leaves_of(spec):
+        added = [((), part | {"name": name}) for name, part in (extras or {}).items()]
+        for path, part in [*leaves_of(spec), *added]:
             shape = tuple(part["shape"]) if "shape" in part else np.shape(part["n"])
             size, image, shrinks = math.prod(shape), image_of(part), False
             if shrink and image and image.pool > 1:
@@ -220,7 +222,8 @@ def in_row(leaf: Leaf, values: Array, xp: ModuleType = np) -> Array:
 
 def codec_of(run_spec: Spec) -> ObservationCodec:
     """The codec of a stored run."""
-    return ObservationCodec(run_spec["observation"], run_spec.get("shrink", False))
+    shrink, extras = run_spec.get("shrink", False), run_spec.get("extras")
+    return ObservationCodec(run_spec["observation"], shrink, extras)
 
 
 def leaves_of(spec: Spec, path: Path = ()) -> Iterator[tuple[Path, Spec]]:

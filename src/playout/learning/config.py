@@ -12,7 +12,9 @@ from playout.runs.settings import Settings, Values, setting
 DEFAULT_STEPS = 100_000
 DEFAULT_BUFFER = 500_000
 MAX_EPISODES = 1_000_000
+MAX_EVALUATION_ENVS = 32
 MAX_WIDTH = 16_384
+SMALL_GROUP = 16  # Agents. Those of a larger group are a crowd, and are not told apart.
 _MAX_BURST_ROWS = 2**22
 
 ADJUSTABLE = (
@@ -100,6 +102,30 @@ class TrainerConfig(BudgetConfig, EvaluationConfig, ActorsConfig):
 
 def _usual_period(steps: int) -> int:
     return max(1000, steps // 20)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MultiAgentConfig(Settings):
+    """Many agents."""
+
+    share: Literal["spaces", "teams", "none"] = setting(
+        "spaces", "who shares a network: all with equal spaces, those in one team, or nobody"
+    )
+    groups: Values | None = setting(  # noqa: RUF009
+        None, 'agents that share a network whatever --share says, as in {"scouts": ["scout_*"]}'
+    )
+    teams: Values | None = setting(  # noqa: RUF009
+        None, "the agents of each side, written as --groups is (default: by their names)"
+    )
+    agent_ids: bool | None = setting(
+        None, f"tell a network which agent it acts for (default: in groups of up to {SMALL_GROUP})"
+    )
+    compete: bool | None = setting(
+        None, "teams compete, so deliver the latest policy (default: if their returns differ)"
+    )
+    eval_against: Literal["random"] | None = setting(
+        None, "evaluate each team in turn against random agents, and not in self-play"
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -55,7 +55,7 @@ def evaluate_policy(
         if video is not None:  # One that cannot draw is refused before the episodes.
             if type(envs) is not GymBatch:
                 raise PlayoutError("--video films one gymnasium.Env. Give one with --env.")
-            _let_draw(envs.first)
+            let_draw(envs.first)
             envs.first.reset(seed=seeds[0])
             render_frame(envs.first.render)
         turns = [range(seed, seed + 1) for seed in seeds] if epsilon else [seeds]
@@ -75,8 +75,8 @@ def evaluate_policy(
             )
     if video is not None:
         with open_envs(1) as envs:
-            _let_draw(envs.first)
-            every, rate = stride(video, int(played[0].lengths[0]), _rate(envs.first))
+            let_draw(envs.first)
+            every, rate = stride(video, int(played[0].lengths[0]), frame_rate(envs.first))
             write_video(video, _pictures(envs, acting(seeds[0]), seeds[:1], every), rate)
     drift.warn()
     returns, lengths = (np.concatenate([part[i] for part in played]) for i in range(2))
@@ -98,17 +98,19 @@ def _epsilon_greedy(greedy: Act, envs: GymBatch, epsilon: float, seed: int) -> A
     return act
 
 
-def _let_draw(env: Env) -> None:
+def let_draw(env: Env) -> None:
     """Gymnasium's own environments read their mode each time that they draw."""
-    if env.unwrapped.render_mode != "rgb_array":
-        env.unwrapped.render_mode = "rgb_array"
+    core = getattr(env, "unwrapped", env)
+    if getattr(core, "render_mode", None) != "rgb_array":
+        core.render_mode = "rgb_array"
 
 
-def _rate(env: Env) -> float:
-    skip = getattr(env, "skip", None) or getattr(env.unwrapped, "_frameskip", None)
-    if hasattr(env.unwrapped, "ale") and isinstance(skip, int):
+def frame_rate(env: Env) -> float:
+    core = getattr(env, "unwrapped", env)
+    skip = getattr(env, "skip", None) or getattr(core, "_frameskip", None)
+    if hasattr(core, "ale") and isinstance(skip, int):
         return 60 / skip
-    return env.metadata.get("render_fps") or _USUAL_RATE
+    return getattr(env, "metadata", {}).get("render_fps") or _USUAL_RATE
 
 
 def _pictures(envs: GymBatch, act: Act, seeds: range, every: int) -> Iterator[np.ndarray]:

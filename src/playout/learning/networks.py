@@ -69,6 +69,7 @@ def build_policy(spec: Spec, rng: np.random.Generator, own: OwnNetwork | None) -
         dimensions=action.dimensions,
         deviation=network["deviation"],
         memory=memory,
+        state=network.get("state", 0),
     )
     return PolicyFunction(module, action)
 
@@ -118,7 +119,8 @@ def _own_encoder(
 ) -> tuple[CustomEncoder, list[int]]:
     space, frames = spec["observation"], spec.get("frames", 1)
     inputs = MLP(codec.categories.tolist(), (), False, rng)
-    shape = tuple(space["shape"]) if space["type"] == "Box" else (inputs.width,)
+    whole = space["type"] == "Box" and not spec.get("extras")
+    shape = tuple(space["shape"]) if whole else (inputs.width,)
     shape = (frames, *shape) if frames > 1 else shape
     key = jax.random.key(int(rng.integers(2**31)))
     try:

@@ -66,7 +66,7 @@ def to_onnx(spec: Spec, function: "Function", weights: Weights) -> bytes:
 
 def _input(graph: Graph, leaf: Leaf, stack: tuple[int, ...]) -> Value:
     """The leaf's values as floats, with indices that count from 0."""
-    name = "observation" + "".join(f".{key}" for key in leaf.path)
+    name = leaf.spec.get("name", "observation") + "".join(f".{key}" for key in leaf.path)
     dtype = leaf.spec.get("dtype", "int64" if "n" in leaf.spec else "int8")
     value = graph.input(name, dtype, (*stack, *leaf.shape))
     if "start" in leaf.spec:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from playout.runs.results import RunResult
+from playout.runs.results import Evaluation, RunResult
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class TrainResult(RunResult):
     sparsity: float | None = None  # With pruning, the share of zeros that the policy has.
     best_info: dict[str, float] = field(default_factory=dict)  # As `Evaluation.info`.
     device: str = "CPU"  # That made the latest updates: "CPU", or the name of a GPU.
+    best_groups: dict[str, float] = field(default_factory=dict)  # Returns, with many agents.
 
 
 @dataclass(frozen=True)
@@ -36,3 +37,25 @@ class SeedsResult(RunResult):
     low: float | None  # Its 95% bootstrap interval, if there are two seeds or more.
     high: float | None
     runs: list[TrainResult]
+
+
+@dataclass(frozen=True)
+class TeamMatch:
+    """How a team fared against an opponent. It wins where no other team's return is as high."""
+
+    opponent: str
+    wins: int
+    draws: int
+    losses: int
+    opponent_return: float  # The mean over the opponent's agents.
+    survivors: float  # The share of the team's agents that acted in an episode's last step.
+    opponent_survivors: float
+
+
+@dataclass(frozen=True)
+class MultiAgentEvaluation(Evaluation):
+    """A return is the mean over the policy's own agents: against an opponent, over its team."""
+
+    groups: dict[str, float] = field(default_factory=dict)  # The mean return of each.
+    teams: dict[str, float] = field(default_factory=dict)  # Likewise, if there are several.
+    match: TeamMatch | None = None

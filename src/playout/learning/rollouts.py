@@ -24,7 +24,8 @@ Rollout = dict[str, np.ndarray]
 """Arrays `[T, E, ...]`: `observation`, `action`, `reward`, `terminated` and `truncated`, and:
 
 - `next_observation`: the true last one, where an episode ended.
-- `real`: false for a step that a batched simulator spent on a reset.
+- `real`: false for a step that a batched simulator spent on a reset, or whose agent is away.
+- `state` and `next_state`, for a central critic.
 - `mask`, and the `carry` before the observation, where there are such.
 """
 
@@ -73,6 +74,7 @@ def rollout_bytes(function: PolicyFunction, setup: Setup, config: PPOConfig) -> 
     """What a rollout and its update take at most. Refuses more than the machine has."""
     codec, size = setup.envs.codec, function.actions.size
     row = 2 * config.frames * codec.width * codec.dtype.itemsize + 9 * size + 4 * function.memory
+    row += 8 * setup.spec["network"].get("state", 0)
     row = _COPIES * (row + 32) + 12 * config.epochs
     check_fits(config.rollout, row, "--rollout-steps times --envs", "A rollout")
     return config.rollout * row
@@ -129,6 +131,8 @@ class StepCollector:
             columns["mask"][at] = mask
         if carry is not None:
             columns["carry"][at] = carry
+        if "state" in view:
+            columns["state"][at] = view["state"]
         return actions
 
     def observe(self, actions: np.ndarray, step: Step) -> tuple[int, list[Ended]]:
@@ -145,6 +149,8 @@ class StepCollector:
         columns["terminated"][at], columns["truncated"][at] = step.terminated, step.truncated
         ended = np.flatnonzero(step.terminated | step.truncated)
         columns["next_observation"][at, ended] = network_input(step.last)
+        if "state" in view:
+            columns["next_state"][at, ended] = step.last["state"]
         if self._carry is not None:
             self._carry = self._carry.copy()
             self._carry[ended] = 0
@@ -160,9 +166,12 @@ class StepCollector:
         if self._filled < self._length:
             return None
         rollout = self._columns
-        following = np.concatenate([rollout["observation"][1:], network_input(self._view)[None]])
         going = ~(rollout["terminated"] | rollout["truncated"])
-        rollout["next_observation"][going] = following[going]
+        newest = {"observation": network_input(self._view), "state": self._view.get("state")}
+        for name, row in newest.items():
+            if row is not None:
+                following = np.concatenate([rollout[name][1:], row[None]])
+                rollout[f"next_{name}"][going] = following[going]
         self._begin(self._view)
         return rollout
 
@@ -212,6 +221,7 @@ class StepCollector:
             "reward": np.zeros(size, np.float32),
             **dict.fromkeys(["terminated", "truncated", "real"], np.zeros(size, bool)),
             "mask": view.get("mask"),
+            **dict.fromkeys(["state", "next_state"], view.get("state")),
             "carry": self._carry,
         }
         self._columns = {

@@ -29,6 +29,7 @@ class Candidate(NamedTuple):
     weights: Weights
     info: Measures = {}  # noqa: RUF012
     seed: int | None = None  # Of its first episode.
+    groups: Measures = {}  # noqa: RUF012
 
 
 @dataclasses.dataclass
@@ -63,6 +64,7 @@ class Selection:
         others = [
             other for other in self.best if other.steps != steps and self.ready(other.weights)
         ]
+        others = others if outcome[1].ranked else []  # In self-play, the latest is the best.
         ranked = [candidate, *others] if reached else _ranked([candidate, *others])
         self.best = ranked[: config.keep_best]
         return candidate, reached
@@ -129,6 +131,7 @@ class Selection:
             mean_length=float(played.lengths.mean()),
             info=mean_measures(played.infos),
             seed=seeds.start,
+            groups=mean_measures(played.groups),
         )
         return scored, played
 

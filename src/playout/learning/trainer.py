@@ -165,6 +165,7 @@ class Trainer(Task[TrainResult]):
             episodes_restarted=self._restarted,
             best_info={} if score is None else best.info,
             device=device_name(),
+            best_groups={} if score is None else best.groups,
             sparsity=sparsity(best.weights) if self._sparsity else None,
         )
 
@@ -200,6 +201,7 @@ class Trainer(Task[TrainResult]):
         if steps != self._evaluated_at:
             self._evaluated_at = steps
             found = {"eval_return": latest.mean_return, "eval_episodes": latest.episodes}
+            found |= mean_measures([latest.groups], "eval_return.")
             yield self._row("evaluation", found | mean_measures([latest.info], "eval_info."))
         return latest
 

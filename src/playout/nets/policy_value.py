@@ -42,7 +42,7 @@ class PolicyValueNetwork(eqx.Module):
     """The actor and the critic both read the features of `encoder`, and the carry of `memory`.
 
     The actor gives a logit for each of the `options`, and then a mean for each Box dimension. It
-    starts at 0 whatever it is shown.
+    starts at 0 whatever it is shown. A central critic also reads `state` more numbers.
     """
 
     encoder: Callable[[jax.Array], jax.Array] | None
@@ -63,18 +63,23 @@ class PolicyValueNetwork(eqx.Module):
         dimensions: int,
         deviation: float,
         memory: int,
+        state: int = 0,
     ) -> None:
         self.encoder = encoder
         self.memory = GRU(categories, memory, rng) if memory else None
         inputs = [*[0] * memory, *categories]
         actor = OutputMLP(MLP(inputs, hidden, layer_norm, rng), options + dimensions, rng)
         self.actor = eqx.tree_at(lambda a: a.head, actor, jax.tree.map(np.zeros_like, actor.head))
-        self.critic = OutputMLP(MLP(inputs, hidden, layer_norm, rng), 1, rng)
+        self.critic = OutputMLP(MLP([*inputs, *[0] * state], hidden, layer_norm, rng), 1, rng)
         spread = np.full(dimensions, math.log(deviation), np.float32)
         self.log_deviation = spread if dimensions else None
 
     def features(self, rows: jax.Array) -> jax.Array:
         return rows.astype(jnp.float32) if self.encoder is None else self.encoder(rows)
+
+    def value(self, features: jax.Array, state: jax.Array | None) -> jax.Array:
+        inputs = features if state is None else jnp.concatenate([features, state], axis=1)
+        return self.critic(inputs)
 
     def step(self, rows: jax.Array, carry: jax.Array | None) -> tuple[jax.Array, jax.Array | None]:
         """What the actor and the critic read after one more observation, and the new carry."""

@@ -102,6 +102,6 @@ class Kind(NamedTuple):
     resume: Callable[..., AbstractContextManager[Task[RunResult]]]  # Then `Changes` and a `Say`.
     load: Callable[..., object]
     evaluate: Callable[..., object]  # Then a `range`: a seed for each episode.
-    export: Callable[..., bytes] | None = None
+    export: Callable[..., bytes | dict[str, bytes]] | None = None  # A file, or several by name.
     suffix: str = ""  # Of the exported file.
     episodes: Callable[[RunFolder], int] = lambda _: 100  # How many `evaluate` plays by default.

@@ -11,6 +11,7 @@ ALGORITHMS = {
     "sac": "playout.learning.algorithms.sac:SACAlgorithm",
     "td3": "playout.learning.algorithms.td3:TD3Algorithm",
     "ppo": "playout.learning.algorithms.ppo:PPOAlgorithm",
+    "mean-field": "playout.learning.algorithms.mean_field:MeanFieldAlgorithm",
 }
 
 

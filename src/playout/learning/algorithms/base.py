@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, TypeVar
 
 from playout.errors import PlayoutError
-from playout.learning.config import DEFAULT_STEPS, NetworkConfig, TrainerConfig
+from playout.learning.config import DEFAULT_STEPS, MultiAgentConfig, NetworkConfig, TrainerConfig
 from playout.runs.settings import Settings, Values, setting
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from playout.runs.task import Say
 
 ATARI_STEPS = 500_000
+_MOST_STEPS, _AGENT_STEPS = 500_000, 8_000_000  # The default budget of many agents is the lesser.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +66,7 @@ class EvaluationEnvConfig(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainConfig(TaskConfig, TrainerConfig, EvaluationEnvConfig, NetworkConfig):
+class TrainConfig(TaskConfig, TrainerConfig, EvaluationEnvConfig, NetworkConfig, MultiAgentConfig):
     """The settings that every algorithm has."""
 
     steps: int | None = setting(
@@ -77,7 +78,7 @@ class TrainConfig(TaskConfig, TrainerConfig, EvaluationEnvConfig, NetworkConfig)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in () if self.eval else ("stop_at", "eval_env", "eval_env_kwargs"):
+        for name in () if self.eval else ("stop_at", "eval_env", "eval_env_kwargs", "eval_against"):
             if getattr(self, name) is not None:
                 raise PlayoutError(f"{name} needs evaluations. Leave out it or --no-eval.")
 
@@ -97,9 +98,12 @@ class Traits(NamedTuple):
     own_network: bool = False
     numbers: int = 0  # In an observation and an action.
     data: bool = False
+    agents: int = 0  # Of a PettingZoo environment.
 
     @property
     def steps(self) -> int:
+        if self.agents:
+            return min(_MOST_STEPS, max(1000, round(_AGENT_STEPS // self.agents, -3)))
         return ATARI_STEPS if self.atari else DEFAULT_STEPS
 
 
@@ -127,9 +131,18 @@ class Algorithm(abc.ABC, Generic[C]):
     settings: type[C]
     spaces: tuple[str, ...]  # The kinds of action space that it takes.
     tables: ClassVar[Mapping[str, Values]] = {}  # What `defaults` gives, by title, for --help-all.
+    many_agents_only: ClassVar[bool] = False
 
     def defaults(self, traits: Traits, given: Values) -> Values:
         """Where the defaults differ from those of `settings`. `given` has not been checked."""
+        return {}
+
+    def many_agent_defaults(self, traits: Traits, given: Values) -> Values:
+        """Those that come before `defaults` in a run of many agents. `given` has its `envs`."""
+        return {}
+
+    def for_group(self, config: C, group: Spec, groups: int) -> Values:
+        """Changes to the settings for one of so many groups, whose source counts agents' steps."""
         return {}
 
     def describe_network(self, config: C) -> Spec:

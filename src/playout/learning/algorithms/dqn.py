@@ -105,7 +105,8 @@ class QRDQNTrainConfig(DQNTrainConfig):
 
 
 class DQNAlgorithm(OffPolicy[DQNTrainConfig]):
-    settings, spaces = DQNTrainConfig, ("Discrete", "MultiDiscrete")
+    settings = DQNTrainConfig
+    spaces: tuple[str, ...] = ("Discrete", "MultiDiscrete")
     fine_tuning_defaults: ClassVar = {"updates": 8, "learning_rate": 7e-4, "n_step": 3}
     tables: ClassVar = {
         "With --start-from, for dqn and qrdqn on vectors": FINE_TUNING | fine_tuning_defaults,

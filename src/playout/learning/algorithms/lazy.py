@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 __all__ = [
+    "boltzmann",
     "compiling",
     "direct",
     "jax",
@@ -25,7 +26,15 @@ if TYPE_CHECKING:
     import jax.numpy as jnp
     import optax
 
-    from playout.learning import compiling, losses, networks, optimizers, pruning, scaling
+    from playout.learning import (
+        boltzmann,
+        compiling,
+        losses,
+        networks,
+        optimizers,
+        pruning,
+        scaling,
+    )
     from playout.learning import state as states
     from playout.nets import direct
 else:
@@ -40,6 +49,7 @@ else:
             return value
 
     jax, jnp, optax, direct = map(_Module, ["jax", "jax.numpy", "optax", "playout.nets.direct"])
+    boltzmann = _Module("playout.learning.boltzmann")
     compiling, losses, networks, optimizers, pruning, scaling, states = (
         _Module(f"playout.learning.{name}")
         for name in ["compiling", "losses", "networks", "optimizers", "pruning", "scaling", "state"]

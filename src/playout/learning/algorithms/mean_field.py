@@ -4,21 +4,79 @@ Each agent is a row of a `BatchedEnv`. The environment puts `mean_action` into t
 observation, so a transition's next observation holds the next mean action, ā′, by itself.
 """
 
-from dataclasses import dataclass
+from __future__ import annotations
 
-import equinox as eqx
-import jax
-import jax.numpy as jnp
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
 import numpy as np
 
-from playout.envs.contract import View
-from playout.learning import losses
+from playout.envs.contract import View, network_input
+from playout.errors import PlayoutError
 from playout.learning.agent import Batch, Exploration, State
-from playout.learning.algorithms.dqn import DQN, DQNConfig
-from playout.nets.weights import Weights
+from playout.learning.algorithms.base import Traits
+from playout.learning.algorithms.dqn import DQN, DQNAlgorithm, DQNConfig, DQNTrainConfig
+from playout.learning.algorithms.lazy import boltzmann, jax, jnp, networks
+from playout.learning.config import ExplorationConfig
 from playout.runs.budget import ScheduleState
+from playout.runs.settings import Values, setting
+
+if TYPE_CHECKING:
+    import equinox as eqx
+
+    from playout.envs.spaces import Spec
+    from playout.nets.weights import Weights
 
 NOBODY = -1
+DEFAULTS: Values = {"n_step": 1, "dueling": True, "gamma": 0.95, "hidden": (64, 64)}
+_UNUSED = ("double", *(field.name for field in ExplorationConfig.fields()))
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeanFieldConfig(DQNTrainConfig):
+    """Mean-field Q-learning."""
+
+    mean_action: bool = setting(True, "show each agent the mean of its neighbours' last actions")
+    temperature_start: float = setting(1.0, "of the softmax, in typical rewards", above=0)
+    temperature_end: float = setting(0.02, "once it has fallen, and in evaluations", above=0)
+    temperature_fraction: float = setting(
+        0.5, "share of the budget in which it falls", low=0, high=1
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in _UNUSED:
+            if getattr(self, name) != getattr(DQNTrainConfig, name):
+                raise PlayoutError(
+                    f"{name} has no effect in mean-field, which explores and bootstraps by a "
+                    "softmax. See --temperature-start and --temperature-end."
+                )
+
+
+class MeanFieldAlgorithm(DQNAlgorithm):
+    settings, spaces, many_agents_only = MeanFieldConfig, ("Discrete",), True
+    tables: ClassVar = {"For mean-field": DEFAULTS}
+
+    def defaults(self, traits: Traits, given: Values) -> Values:
+        defaults = DEFAULTS | super().defaults(traits, given)
+        defaults |= {"temperature_start": 0.1} if given.get("start_from") else {}
+        return {name: value for name, value in defaults.items() if name not in _UNUSED}
+
+    def describe_network(self, config: DQNTrainConfig) -> Spec:
+        assert isinstance(config, MeanFieldConfig)
+        return super().describe_network(config) | {"temperature": config.temperature_end}
+
+    def agent(self, config: DQNTrainConfig, spec: Spec, own: networks.OwnNetwork | None) -> DQN:
+        assert isinstance(config, MeanFieldConfig)
+        ends = config.temperature_start, config.temperature_end
+        cooling = Cooling(*ends, config.temperature_fraction)
+        return MeanFieldDQN(config, self.network(config, spec, own), spec["action"]["n"], cooling)
+
+    def function(
+        self, spec: Spec, rng: np.random.Generator, own: networks.OwnNetwork | None
+    ) -> boltzmann.BoltzmannFunction:
+        network = networks.build_network(spec, rng, own)
+        return boltzmann.BoltzmannFunction(network, spec["network"]["temperature"])
 
 
 @dataclass(frozen=True)
@@ -34,22 +92,21 @@ class Cooling:
         return float(self.start * (self.end / self.start) ** done)
 
 
-def mean_action(neighbours: np.ndarray, actions: np.ndarray, count: int) -> np.ndarray:
+def mean_action(neighbours: np.ndarray | None, actions: np.ndarray, count: int) -> np.ndarray:
     """ā `[agents, count]`: the mean one-hot action of each agent's neighbours, or 0 with none.
 
-    `neighbours` `[agents, k]` holds their indices, padded with `NOBODY`. An agent that has not
-    acted yet has the action `NOBODY`, and is left out.
+    `neighbours` `[agents, k]` holds their indices, padded with `NOBODY`; with None, they are all
+    the other agents. An agent that has not acted has the action `NOBODY`, and is left out.
     """
-    taken = np.where(neighbours == NOBODY, NOBODY, actions[neighbours])
-    agent, slot = np.nonzero(taken != NOBODY)
-    votes = np.bincount(agent * count + taken[agent, slot], minlength=len(neighbours) * count)
+    if neighbours is None:
+        own = actions[:, None] == np.arange(count)
+        votes = own.sum(axis=0) - own
+    else:
+        taken = np.where(neighbours == NOBODY, NOBODY, actions[neighbours])
+        agent, slot = np.nonzero(taken != NOBODY)
+        votes = np.bincount(agent * count + taken[agent, slot], minlength=len(neighbours) * count)
     table = votes.reshape(-1, count).astype(np.float32)
     return table / np.maximum(table.sum(axis=1, keepdims=True), 1)
-
-
-def boltzmann(values: jax.Array, mask: jax.Array | None, temperature: jax.Array) -> jax.Array:
-    """π ∝ exp(Q / T) over the legal actions, `[B, A]`. It is all 0 where none is legal."""
-    return jax.nn.softmax(losses.expected(values) / temperature, axis=1, where=mask)
 
 
 def mixture(policy: jax.Array, values: jax.Array) -> jax.Array:
@@ -74,7 +131,8 @@ def mixture(policy: jax.Array, values: jax.Array) -> jax.Array:
 
 def mean_field_target(online: jax.Array, target: jax.Array, batch: Batch) -> jax.Array:
     """A `TargetRule`: the target network's values at (s′, ā′), mixed by the online policy."""
-    return mixture(boltzmann(online, batch.get("next_mask"), batch["temperature"]), target)
+    policy = boltzmann.boltzmann(online, batch.get("next_mask"), batch["temperature"])
+    return mixture(policy, target)
 
 
 class MeanFieldDQN(DQN):
@@ -89,7 +147,7 @@ class MeanFieldDQN(DQN):
     ) -> None:
         super().__init__(config, network, actions, target=mean_field_target)
         self.cooling = cooling
-        self._policy = jax.jit(self._chances)
+        self.q: boltzmann.BoltzmannFunction = boltzmann.BoltzmannFunction(network, cooling.end)
 
     def exploration(self, moment: ScheduleState) -> Exploration:
         return Exploration(0.0, scale=self.cooling(moment.furthest))
@@ -114,10 +172,8 @@ class MeanFieldDQN(DQN):
         key: np.ndarray | None = None,
     ) -> np.ndarray:
         """An action for each agent from π. Without a key, noisy layers are silent."""
-        inputs = view["observation"], view.get("mask"), np.float32(temperature), key
-        ends = np.asarray(self._policy(weights, *inputs)).cumsum(axis=1, dtype=np.float64)
-        marks = rng.random((len(ends), 1)) * ends[:, -1:]
-        return (ends > marks).argmax(axis=1).astype(np.int32)
+        rows, mask = network_input(view), view.get("mask")
+        return self.q.draw(weights, rows, mask, self.q.noise(rng, len(rows)), temperature, key)
 
     def errors(self, weights: Weights, batch: Batch) -> np.ndarray:
         return super().errors(weights, {"temperature": np.float32(self.cooling.end)} | batch)
@@ -129,13 +185,3 @@ class MeanFieldDQN(DQN):
         each = np.full(len(batches["action"]), temperature, np.float32)
         state, errors, metrics = super().update(state, batches | {"temperature": each}, moment, rng)
         return state, errors, metrics | {"temperature": temperature}
-
-    def _chances(
-        self,
-        weights: Weights,
-        rows: jax.Array,
-        mask: jax.Array | None,
-        temperature: jax.Array,
-        key: jax.Array | None,
-    ) -> jax.Array:
-        return boltzmann(self.q(weights, rows, key)[0], mask, temperature)

@@ -11,10 +11,18 @@ from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 import numpy as np
 
+from playout.envs.spaces import codec_of
 from playout.errors import PlayoutError
 from playout.learning.algorithms.base import Algorithm, Setup, TrainConfig, Traits
 from playout.learning.algorithms.lazy import direct, networks, scaling
-from playout.learning.config import DemoConfig, LoopConfig, PruningConfig, TDConfig
+from playout.learning.config import (
+    DEFAULT_BUFFER,
+    SMALL_GROUP,
+    DemoConfig,
+    LoopConfig,
+    PruningConfig,
+    TDConfig,
+)
 from playout.learning.source import Source, actors_pool, streams
 from playout.nets.threads import fit_threads
 from playout.runs.settings import Settings, Values, setting
@@ -36,6 +44,7 @@ IMAGES: Values = {
 DEMOS: Values = {"warmup": 0, "epsilon_start": 0.1}
 FINE_TUNING: Values = {"epsilon_start": 0.05}
 _FINE_TUNING_WARMUP = 10_000
+_BURST_ROWS, _WARMUP_ROWS, _REPLAY_BYTES = 8192, 20_000, 5 * 10**8  # With many agents.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,6 +121,26 @@ class OffPolicy(Algorithm[C]):
             rounds = 4 * self.settings.build(defaults | given | {"buffer": None}).smallest_buffer
             defaults["buffer"] = max(defaults["buffer"], rounds)
         return defaults
+
+    def many_agent_defaults(self, traits: Traits, given: Values) -> Values:
+        # A crowd fills replay sooner. Its updates come more often, and are larger. Yet its agents
+        # share their surroundings, so the usual updates for each row would overfit.
+        period = max(given["envs"], min(LoopConfig.learn_every, _BURST_ROWS // traits.agents))
+        warmup = max(period, min(LoopConfig.warmup, _WARMUP_ROWS // traits.agents))
+        batch = 256 if traits.agents > SMALL_GROUP and not traits.images else 64
+        return {"learn_every": period, "warmup": warmup, "batch_size": batch}
+
+    def for_group(self, config: C, group: Spec, groups: int) -> Values:
+        size, codec = len(group["agents"]), codec_of(group)
+        changes = {"learn_every": config.learn_every * size, "warmup": config.warmup * size}
+        least = 4 * size * config.replace({"buffer": None}).smallest_buffer  # Idle rows count.
+        fitting = _REPLAY_BYTES // (groups * codec.width * codec.dtype.itemsize)
+        if config.buffer is not None and config.buffer < least:
+            raise PlayoutError(
+                f"buffer must be at least {least:,} for the {size:,} agents of the group "
+                f"{group['name']!r}, not {config.buffer:,}."
+            )
+        return changes | {"buffer": config.buffer or max(least, min(DEFAULT_BUFFER, fitting))}
 
     @contextlib.contextmanager
     def source(self, config: C, setup: Setup) -> Iterator[Source]:

@@ -31,7 +31,7 @@ from playout.learning.algorithms.lazy import (
     scaling,
     states,
 )
-from playout.learning.config import OptimizerConfig
+from playout.learning.config import SMALL_GROUP, OptimizerConfig
 from playout.learning.source import Ended, Report, Source, streams
 from playout.nets.threads import fit_threads
 from playout.runs.budget import ScheduleState
@@ -50,6 +50,15 @@ if TYPE_CHECKING:
 DEFAULTS: Values = {"hidden": (64, 64), "learning_rate": 1e-3, "grad_clip": 0.5}
 IMAGES: Values = {"epochs": 4, "eval_episodes": 4, "confirm_episodes": 16}
 ATARI: Values = {"frames": 4, "clip_rewards": True}
+AGENTS: Values = {
+    "hidden": (128, 128),
+    "gamma": 0.95,
+    "gae_lambda": 0.6,
+    "epochs": 6,
+    "learning_rate": 2e-3,
+}
+CROWDS: Values = {"hidden": (64, 64), "gae_lambda": 0.9, "epochs": 3}
+_AGENT_ROLLOUT = 1536  # Steps of all agents together, by default.
 _ROLLOUT = 1024  # Steps in all, by default.
 _SHORTEST = 32  # Steps of each environment, however many there are.
 _MOST_MINIBATCHES, _LARGEST_BATCH = 16, 65_536
@@ -57,6 +66,7 @@ _MOST_MINIBATCHES, _LARGEST_BATCH = 16, 65_536
 _METRICS = ("loss", "value_loss", "entropy", "kl", "clipped", "explained_variance")
 _VALUE_SCALE = ("scaling/value_mean", "scaling/value_deviation")
 _UNPACED = ("network/critic.", "network/log_deviation")  # `target_kl` does not slow these.
+_STATE = "state/"
 _HEAD = "network/critic.head."
 _VALUE_SCALE_STEP = 0.2  # How far each rollout moves that scale.
 
@@ -88,6 +98,7 @@ class PPOConfig(TrainConfig, OptimizerConfig):
         16.0, "steps for which half of the environments keep their noise, while no reward is found",
         low=0,
     )  # fmt: skip
+    central_critic: bool = setting(True, "with many agents, let the critic see the whole state")
     recurrent: bool = setting(False, "give the policy a memory of its episode")
     memory: int = setting(64, "width of that memory", low=1, high=4096)
     sequence_steps: int = setting(16, "steps that its gradient goes back", low=1, high=2**16)
@@ -115,6 +126,8 @@ class PPOAlgorithm(Algorithm[PPOConfig]):
         "For ppo": DEFAULTS,
         "For ppo with images": IMAGES,
         "For ppo on Atari from pixels, also": ATARI | {"steps": ATARI_STEPS},
+        "For ppo with many agents": AGENTS,
+        f"With more than {SMALL_GROUP}, also": CROWDS,
     }
 
     def defaults(self, traits: Traits, given: Values) -> Values:
@@ -127,6 +140,14 @@ class PPOAlgorithm(Algorithm[PPOConfig]):
         rows = length * envs * actors
         batch = min(max(PPOConfig.batch_size, rows // _MOST_MINIBATCHES), _LARGEST_BATCH)
         return defaults | {"envs": envs, "rollout_steps": length, "batch_size": batch}
+
+    def many_agent_defaults(self, traits: Traits, given: Values) -> Values:
+        agents = given["envs"] * traits.agents
+        length = given.get("rollout_steps") or max(_SHORTEST, _AGENT_ROLLOUT // agents)
+        batch = min(max(PPOConfig.batch_size, length * agents // _MOST_MINIBATCHES), _LARGEST_BATCH)
+        defaults = AGENTS | (CROWDS if traits.agents > SMALL_GROUP else {})
+        defaults |= {"hidden": ()} if traits.own_network else {}
+        return defaults | {"rollout_steps": length, "batch_size": batch}
 
     def describe_network(self, config: PPOConfig) -> Spec:
         return {"deviation": config.deviation, "memory": config.memory * config.recurrent}
@@ -150,12 +171,13 @@ class PPOAlgorithm(Algorithm[PPOConfig]):
         network = function.skeleton.fill(function.skeleton.initial)
         fit_threads(config.batch_size * networks.multiplications(network))
         if config.steps and config.steps < config.rollout:
+            first = config.rollout // len(setup.spec.get("agents", [0]))
             setup.say(
-                f"Nothing is learned before the first rollout ends, at step {config.rollout:,}. "
+                f"Nothing is learned before the first rollout ends, at step {first:,}. "
                 "Raise --steps, or lower --rollout-steps."
             )
         with open_collector(function, make, setup, config) as collector:
-            source = PPOSource(PPO(config, function), collector, setup.spec)
+            source = PPOSource(PPO(config, function, "agents" in setup.spec), collector, setup.spec)
             source.memory_bytes, source.score = size, getattr(collector, "score", None)
             with contextlib.closing(source):
                 yield source
@@ -178,10 +200,13 @@ def advantages(
 
 
 class PPO:
-    """The learning rule. A minibatch is of sequences `[L, B, ...]`; with no memory, L is 1."""
+    """The learning rule. A minibatch is of sequences `[L, B, ...]`; with no memory, L is 1.
 
-    def __init__(self, config: PPOConfig, function: PolicyFunction) -> None:
-        self.config, self.function = config, function
+    A `sparse` rollout may have few real steps. They fill some minibatches; the rest are skipped.
+    """
+
+    def __init__(self, config: PPOConfig, function: PolicyFunction, sparse: bool = False) -> None:
+        self.config, self.function, self._sparse = config, function, sparse
         self._optimizer = optimizers.clipped(optimizers.direction(config), config.grad_clip)
         self._update = compiling.compiled_update(self._scan)
 
@@ -200,8 +225,14 @@ class PPO:
         batches = min(count, -(-steps * envs // config.batch_size))
         # Minibatches differ by at most one sequence. `count` stands for none.
         order = np.full((config.epochs, -(-count // batches) * batches), count, np.int32)
-        order[:, :count] = rng.permuted(np.tile(np.arange(count), (config.epochs, 1)), axis=1)
-        order = order.reshape(config.epochs, -1, batches).swapaxes(1, 2)
+        order, kept = order.reshape(config.epochs, batches, -1), np.arange(count)
+        if self._sparse and rollout["real"].any():
+            starts = np.arange(0, steps, config.sequence)
+            kept = np.flatnonzero(np.logical_or.reduceat(rollout["real"], starts))
+        used, place = -(-len(kept) // order.shape[2]), np.arange(len(kept))
+        used = used if len(kept) < count else batches
+        shuffled = rng.permuted(np.tile(kept, (config.epochs, 1)), axis=1)
+        order[:, place % used, place // used] = shuffled
         state, summary = self._update(state, rollout, order, np.float32(rate), np.float32(pace))
         return state, dict(zip(_METRICS, np.asarray(summary).tolist(), strict=True))
 
@@ -212,7 +243,8 @@ class PPO:
         features, carries = network.unroll(rows, batch.get("carry"), batch["ended"])
         mask = _flat(batch["mask"]) if "mask" in batch else None
         judged = self.function.judge(network, features, _flat(batch["action"]), mask)
-        return *(x.reshape(shape) for x in (*judged, network.critic(features))), carries
+        value = network.value(features, _scaled_state(weights, batch.get("state")))
+        return *(x.reshape(shape) for x in (*judged, value)), carries
 
     def loss(self, weights: Weights, batch: Batch) -> tuple[jax.Array, jax.Array]:
         """The loss, and all but the last of `_METRICS`."""
@@ -251,12 +283,13 @@ class PPO:
             log_chance, _, value, carries = self.evaluate(weights, batch)
             network = self.function.skeleton.fill(weights)
             rows = scaling.scale_observations(weights, _flat(batch["next_observation"]))
-            following = network.critic(network.step(rows, carries)[0]).reshape(value.shape)
+            central = _scaled_state(weights, batch.get("next_state"))
+            following = network.value(network.step(rows, carries)[0], central).reshape(value.shape)
             return jnp.stack([log_chance, value, following]).T
 
         count = len(sequences["real"])
         found = _flat(jax.lax.map(judged, jnp.arange(order.size).reshape(order.shape)))[:count]
-        del sequences["next_observation"]
+        sequences = {name: x for name, x in sequences.items() if not name.startswith("next_")}
         sequences["log_chance"] = found[..., 0]
         mean, deviation = (weights[name] for name in _VALUE_SCALE)
         found = found.reshape(-1, envs, length, 3).swapaxes(1, 2).reshape(-1, envs, 3)[:steps]
@@ -293,9 +326,24 @@ class PPO:
                 self._optimizer, *learned, gradients, rate, (), paces
             ), summary
 
-        (network, moments), summaries = jax.lax.scan(one, (network, state.optimizer), _flat(order))
-        state = State(weights | network, {}, moments, state.updates + len(summaries))
-        return state, jnp.append(summaries[-order.shape[1] :].mean(axis=0), explained)
+        def unless_empty(learned: _Learned, picks: jax.Array) -> tuple[_Learned, jax.Array]:
+            skipped = learned, jnp.zeros(len(_METRICS) - 1)
+            return jax.lax.cond(picks[0] < count, lambda: one(learned, picks), lambda: skipped)
+
+        count, step = len(sequences["real"]), unless_empty if self._sparse else one
+        (network, moments), summaries = jax.lax.scan(step, (network, state.optimizer), _flat(order))
+        used = (order[0, :, 0] < count).sum()
+        state = State(weights | network, {}, moments, state.updates + len(order) * used)
+        return state, jnp.append(summaries[-order.shape[1] :].sum(axis=0) / used, explained)
+
+
+def _scaled_state(weights: Weights, state: jax.Array | None) -> jax.Array | None:
+    return None if state is None else scaling.scale_observations(_of_state(weights), _flat(state))
+
+
+def _of_state(weights: Weights) -> Weights:
+    """The statistics of a central critic's state, under the names that an observation's have."""
+    return {name.removeprefix(_STATE): w for name, w in weights.items() if name.startswith(_STATE)}
 
 
 def _flat(array: jax.Array) -> jax.Array:
@@ -349,7 +397,9 @@ class PPOSource(Source):
         self._rule, self._config, self._collector = rule, rule.config, collector
         groups = networks.scaling_groups(spec) if self._config.normalize_observations else None
         self._statistics, self._width = scaling.Statistics(groups, False), codec_of(spec).width
-        self._state = rule.init(self._statistics.weights())
+        central = spec["network"].get("state", 0) * self._config.normalize_observations
+        self._central = scaling.Statistics(np.ones(central) if central else None, False)
+        self._state = rule.init(self._scaling())
         self._rng = streams(self._config.seed, 2)
         self._updates, self._pace, self._hold = 0, 1.0, 0.0
         self._precompiler = compiling.Precompiler()
@@ -386,12 +436,14 @@ class PPOSource(Source):
     def start_from(self, weights: Weights) -> None:
         self._state = states.with_weights(self._state, weights)
         self._statistics.start_from(weights)
+        self._central.start_from(_of_state(weights))
 
     def save(self) -> tuple[Tree, Parts]:
         learner = {
             "agent": states.saved_state(self._state, self.steps),
             "rng": self._rng.bit_generator.state,
             "statistics": self._statistics.save(),
+            "central": self._central.save(),
             "pace": self._pace,
             "hold": self._hold,
         }
@@ -402,6 +454,7 @@ class PPOSource(Source):
         self._state = states.restored_state(learner["agent"], self._state)
         self._rng.bit_generator.state = learner["rng"]
         self._statistics.restore(learner["statistics"])
+        self._central.restore(learner.get("central") or self._central.save())
         self._updates, self._pace, self._hold = (
             int(self._state.updates),
             learner["pace"],
@@ -446,5 +499,11 @@ class PPOSource(Source):
         rows = rollout["observation"][rollout["real"]][:: self._statistics.stride]
         if len(rows):
             self._statistics.observe(rows.reshape(len(rows), -1, self._width)[:, -1], np.zeros(0))
-        weights = self._state.weights | jax.device_put(self._statistics.weights())
+        if "state" in rollout:
+            self._central.observe(rollout["state"][rollout["real"]], np.zeros(0))
+        weights = self._state.weights | jax.device_put(self._scaling())
         self._state = self._state._replace(weights=weights)
+
+    def _scaling(self) -> Weights:
+        central = {_STATE + name: array for name, array in self._central.weights().items()}
+        return self._statistics.weights() | central

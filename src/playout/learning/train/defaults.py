@@ -3,6 +3,7 @@
 from playout.errors import PlayoutError, did_you_mean
 from playout.learning.algorithms import ALGORITHMS, algorithm_named
 from playout.learning.algorithms.base import TrainConfig, Traits
+from playout.learning.config import SMALL_GROUP, MultiAgentConfig
 from playout.learning.train.sb3_names import check_not_sb3
 from playout.runs.settings import Field, Values, checked, unknown_setting
 
@@ -12,6 +13,8 @@ _FORMERLY_SHARED = (
     *("policy_every", "noise_steps", "temperature", "tune_temperature", "target_entropy"),
     *("noise_start", "noise_end", "noise_fraction", "smoothing", "smoothing_clip"),
 )
+_OF_MANY_AGENTS = {"central_critic", *(field.name for field in MultiAgentConfig.fields())}
+_AGENTS_AT_ONCE = 256
 
 
 def all_settings() -> dict[str, dict[str, Field]]:
@@ -49,7 +52,8 @@ def own_settings(values: Values) -> Values:
     others = [name for name in values if algo not in known.get(name, [algo])]
     for name in others:
         if name not in _FORMERLY_SHARED or values[name] != next(iter(known[name].values())).default:
-            *most, last = known[name]
+            takers = [one for one in known[name] if not algorithm_named(one).many_agents_only]
+            *most, last = takers or known[name]
             raise PlayoutError(
                 f"{name} is a setting of {', '.join(most)}{' and ' * bool(most)}{last}, and this "
                 f"run is {algo}. Leave it out."
@@ -60,15 +64,32 @@ def own_settings(values: Values) -> Values:
 def resolved(given: Values, traits: Traits, space: str) -> TrainConfig:
     """The user's checked settings over the defaults for these traits. `space` is for messages."""
     suited = [name for name in ALGORITHMS if traits.actions in algorithm_named(name).spaces]
-    algo, env = given.get("algo") or suited[0], given.get("env")
+    suited = [
+        name for name in suited if traits.agents or not algorithm_named(name).many_agents_only
+    ]
+    algo, env = given.get("algo") or ("ppo" if traits.agents else suited[0]), given.get("env")
     algorithm = algorithm_named(algo)
+    if algorithm.many_agents_only and not traits.agents:
+        raise PlayoutError(
+            f"{algo} is for the many agents of a PettingZoo environment, and {env} has one. "
+            f"Use --algo {' or '.join(suited)}, or leave it out."
+        )
     if algo not in suited:
         raise PlayoutError(
             f"{algo} needs a {' or '.join(algorithm.spaces)} action space, and {env} has {space}. "
             f"Use --algo {' or '.join(suited)}, or leave it out."
         )
     given = own_settings(given | {"algo": algo})
+    if traits.agents:
+        given = _for_agents(traits.agents) | given
+        given = algorithm.many_agent_defaults(traits, given) | given
     config = algorithm.settings.build(algorithm.defaults(traits, given) | given)
+    for field in () if traits.agents else config.fields():
+        if field.name in _OF_MANY_AGENTS and getattr(config, field.name) != field.default:
+            raise PlayoutError(
+                f"{field.name} is for the many agents of a PettingZoo environment, and {env} has "
+                "one. Leave it out."
+            )
     for name in () if traits.atari else ("frame_skip", "noops", "idle_frames"):
         if getattr(config, name) != getattr(TrainConfig, name):
             raise PlayoutError(
@@ -79,3 +100,10 @@ def resolved(given: Values, traits: Traits, space: str) -> TrainConfig:
         why = "--network replaces it" if traits.own_network else f"{env} shows no image"
         raise PlayoutError(f"The nature encoder has no use, since {why}. Leave out --encoder.")
     return config
+
+
+def _for_agents(agents: int) -> Values:
+    """The defaults of every algorithm. A crowd needs fewer copies, and its episodes vary less."""
+    envs = min(TrainConfig.envs, -(-_AGENTS_AT_ONCE // agents))
+    fewer = {"eval_episodes": 4, "confirm_episodes": 16} if agents > 4 * SMALL_GROUP else {}
+    return {"envs": envs} | fewer

@@ -27,16 +27,18 @@ def environments(
     adapted: bool = True,
     batched: bool = False,
     like: Spec | None = None,
+    made: Env | None = None,
 ) -> contextlib.closing[GymBatch]:
     """With `shrink`, images are averaged down before they are stored.
 
     Runs of release 0.1.0 are not `adapted`: they keep normalisers, and take masks from `info`.
     With `batched`, the environment may be a `VectorEnv`, or be written in JAX.
-    `like` is the spec of a run whose spaces they have to have.
+    `like` is the spec of a run whose spaces they have to have. `made` is a first copy.
     """
     raw = env_factory(env, config.env_kwargs, batched=batched)
     make: Callable[[], Env] = functools.partial(_preprocessed, raw, config, adapted)
-    first, kind = make(), GymBatch
+    first = make() if made is None else _preprocessed(lambda: made, config, adapted)
+    kind = GymBatch
     if isinstance(first, VectorEnv):
         kind = VectorBatch
     elif isinstance(first, JaxEnv):
@@ -50,14 +52,8 @@ def environments(
     )
 
 
-@contextlib.contextmanager
-def same_environments(
-    folder: RunFolder, config: TrainConfig, env: EnvSource | None, size: int, stored: bool = True
-) -> Iterator[GymBatch]:
-    """The run's environments, or the given ones if they have the run's spaces.
-
-    `stored` says that the arguments in `config` are the run's own, which `env` need not take.
-    """
+def check_given(folder: RunFolder, config: TrainConfig, env: EnvSource | None) -> None:
+    """A run that cannot make its own environment needs one."""
     if env is None and not config.env:
         raise PlayoutError(
             f"{folder.path} was trained on data alone, and knows no simulator. Give one: --env "
@@ -68,6 +64,17 @@ def same_environments(
             f"{folder.path} was trained on {config.env}, and opening a run never imports the code "
             "that it names. Give it again: --env module:Id, or env= in Python."
         )
+
+
+@contextlib.contextmanager
+def same_environments(
+    folder: RunFolder, config: TrainConfig, env: EnvSource | None, size: int, stored: bool = True
+) -> Iterator[GymBatch]:
+    """The run's environments, or the given ones if they have the run's spaces.
+
+    `stored` says that the arguments in `config` are the run's own, which `env` need not take.
+    """
+    check_given(folder, config, env)
     config = (
         config.replace({"env_kwargs": stored_kwargs(env, config.env_kwargs)}) if stored else config
     )
@@ -140,6 +147,12 @@ def traits_of(envs: GymBatch, demos: bool, own_network: bool) -> Traits:
 
 def spec_of(envs: GymBatch, config: TrainConfig, traits: Traits, own: Spec) -> Spec:
     """The spaces, the preprocessing and the network. `own` is the algorithm's part of the last."""
+    preprocessing = {"frames": config.frames, "shrink": envs.shrink, "atari": traits.atari}
+    network = network_spec(config, traits, own)
+    return envs.spaces | preprocessing | {"adapted": True, "network": network}
+
+
+def network_spec(config: TrainConfig, traits: Traits, own: Spec) -> Spec:
     network = {
         "type": "mlp",
         "hidden": list(config.hidden),
@@ -147,8 +160,7 @@ def spec_of(envs: GymBatch, config: TrainConfig, traits: Traits, own: Spec) -> S
         "standardised": config.normalize_observations,
         "encoder": "own" if traits.own_network else config.encoder if traits.images else "flat",
     }
-    preprocessing = {"frames": config.frames, "shrink": envs.shrink, "atari": traits.atari}
-    return envs.spaces | preprocessing | {"adapted": True, "network": network | own}
+    return network | own
 
 
 def _narrowed(make: Callable[[], Env], like: Spec) -> Env:

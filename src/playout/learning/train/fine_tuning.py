@@ -10,6 +10,7 @@ from playout.runs.settings import Values
 _INHERITED = (
     *("algo", "hidden", "encoder", "layer_norm", "frames", "dueling", "noisy", "quantiles"),
     *("normalize_observations", "normalize_rewards", "clip_rewards", "recurrent", "memory"),
+    *("share", "groups", "agent_ids", "central_critic", "mean_action"),
 )
 
 
@@ -23,12 +24,18 @@ def earlier_run(path: str) -> RunFolder:
 
 def inherited(earlier: RunFolder, theirs: Values, given: Values, spaces: Spec) -> Values:
     """The given settings, with those of the earlier run's network. What differs is refused."""
+    if "groups" in earlier.spec:
+        raise PlayoutError(f"{earlier.path} has many agents. Start from a run with one.")
     if difference := space_difference(spaces, earlier.spec):
         raise PlayoutError(
             "The environment's {} space is {}, but {path} was trained with {}. Start from a run "
             "with the same spaces.".format(*difference, path=earlier.path)
         )
-    kept = {name: theirs[name] for name in _INHERITED if name in theirs}
+    return kept_settings(earlier, theirs, given)
+
+
+def kept_settings(earlier: RunFolder, theirs: Values, given: Values) -> Values:
+    kept = {name: theirs[name] for name in _INHERITED if theirs.get(name) is not None}
     for name in kept.keys() & given.keys():
         if given[name] != kept[name]:
             raise PlayoutError(

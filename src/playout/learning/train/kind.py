@@ -13,6 +13,8 @@ from playout.envs.images import has_low_range_image
 from playout.envs.make import (
     EnvSource,
     check_no_import,
+    env_factory,
+    is_parallel,
     source_name,
 )
 from playout.envs.spaces import Spec, name_of
@@ -20,7 +22,9 @@ from playout.errors import PlayoutError
 from playout.learning.algorithms import algorithm_named
 from playout.learning.algorithms.base import Setup, TrainConfig
 from playout.learning.algorithms.off_policy import OffPolicyConfig
-from playout.learning.config import ADJUSTABLE
+from playout.learning.config import ADJUSTABLE, MAX_EVALUATION_ENVS
+from playout.learning.multi_agent import training as multi_agent
+from playout.learning.multi_agent.copies import Copies
 from playout.learning.source import Score, Source
 from playout.learning.train import demos, logs, no_simulator
 from playout.learning.train.advice import SlowSimulator
@@ -42,7 +46,6 @@ from playout.learning.train.own_code import (
     same_network,
 )
 from playout.learning.train.stored import (
-    MAX_EVALUATION_ENVS,
     config_of,
     evaluate,
     export,
@@ -155,14 +158,25 @@ def create(
 @contextlib.contextmanager
 def settled(
     inputs: Inputs, given: Values, episodes: int
-) -> Iterator[tuple[TrainConfig, Spec, GymBatch]]:
+) -> Iterator[tuple[TrainConfig, Spec, GymBatch | Copies]]:
     """The settings with the defaults that suit the environment, the spec, and the environments."""
     (given, early), own = checked_early(given), inputs.network is not None
     earlier = None if early.start_from is None else earlier_run(early.start_from)
     shrink = earlier.spec.get("shrink", False) if earlier else early.encoder == "small" and not own
     env = inputs.env or early.env or no_simulator.stand_in(inputs.data, earlier)
     like = earlier.spec if earlier else None
-    with environments(env, early, 1, shrink, batched=True, like=like) as envs:
+    make = env_factory(env, early.env_kwargs, batched=True, agents=True)
+    if is_parallel(first := make()):
+        if episodes or inputs.data is not None:
+            raise PlayoutError("--demos and --data are for one agent. Leave them out.")
+        with contextlib.closing(Copies(make, first, early.max_episode_steps)) as copies:
+            if earlier is not None:
+                same_network(earlier, inputs.network)
+            start = None if earlier is None else (earlier, config_of(earlier))
+            config, spec = multi_agent.settled(copies, given, own, start)
+            yield config, spec | _off_policy_spec(inputs, config), copies
+        return
+    with environments(env, early, 1, shrink, batched=True, like=like, made=first) as envs:
         given = with_own_size(envs, given)
         if earlier is not None:
             same_network(earlier, inputs.network)
@@ -197,12 +211,16 @@ def prepared(
     inputs: Inputs,
     config: TrainConfig,
     spec: Spec,
-    envs: GymBatch,
+    envs: GymBatch | Copies,
     episodes: list[demos.Demo],
     say: Say,
     fresh: bool,
 ) -> Iterator[Training]:
     """`fresh` says that there is no checkpoint to restore."""
+    if isinstance(envs, Copies):
+        with _prepared_agents(inputs, config, spec, envs, say, fresh) as training:
+            yield training
+        return
     width, own = min(config.envs, MAX_EVALUATION_ENVS), imported_network(inputs.network)
     traits = traits_of(envs, bool(episodes), own is not None)._replace(data="data" in spec)
     with_own_size(envs, {"envs": config.envs})
@@ -231,6 +249,32 @@ def prepared(
 
 
 @contextlib.contextmanager
+def _prepared_agents(
+    inputs: Inputs, config: TrainConfig, spec: Spec, envs: Copies, say: Say, fresh: bool
+) -> Iterator[Training]:
+    own, loss = imported_network(inputs.network), imported_loss(inputs.extra_loss)
+    with contextlib.ExitStack() as stack:
+        source = stack.enter_context(multi_agent.open_source(envs, config, spec, own, loss, say))
+        if fresh and config.start_from is not None:
+            source.start_from(stored_weights(earlier_run(config.start_from), last=False))
+        score = None
+        if config.eval:
+            given = inputs.env, inputs.eval_env
+            opened = multi_agent.open_score(envs, given, config, spec, own, not fresh)
+            score = stack.enter_context(opened)
+        yield Training(config, spec, source, score)
+
+
+def reopened(
+    folder: RunFolder, config: TrainConfig, env: EnvSource | None, size: int
+) -> contextlib.AbstractContextManager[GymBatch | Copies]:
+    """The environments of a run that is to go on."""
+    if "groups" in folder.spec:
+        return multi_agent.same_agents(folder, config, env)
+    return same_environments(folder, config, env, size)
+
+
+@contextlib.contextmanager
 def resume(
     folder: RunFolder,
     changes: Changes,
@@ -252,7 +296,7 @@ def resume(
     check_eval_env(folder, config, eval_env)
     given = eval_env if config.eval_env else env
     with (
-        same_environments(folder, config, env_or_stand_in, _local_size(config)) as envs,
+        reopened(folder, config, env_or_stand_in, _local_size(config)) as envs,
         prepared(inputs, config, folder.spec, envs, episodes, say, checkpoint is None) as training,
     ):
         yield training.task(folder, checkpoint, say, source_name(given) if given else None)

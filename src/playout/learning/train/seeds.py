@@ -21,7 +21,6 @@ from playout.errors import PlayoutError, WorkerError
 from playout.learning.algorithms.base import TrainConfig
 from playout.learning.results import SeedsResult, TrainResult
 from playout.learning.train import demos, kind, logs, no_simulator, own_code, stored
-from playout.learning.train.environments import same_environments
 from playout.learning.train.seed_folders import best_seed, seed_folder
 from playout.runs.budget import Budget, Changes
 from playout.runs.config import MAX_SEED
@@ -268,7 +267,7 @@ def resume(
     env, changes = no_simulator.resumed(folder, env, changes, inputs.data)
     own_code.same_network(folder, network)
     own_code.check_eval_env(folder, stored.config_of(folder), eval_env)
-    with same_environments(folder, stored.config_of(folder), env, 1):
+    with kind.reopened(folder, stored.config_of(folder), env, 1):
         pass
     earlier, owed = (folder.load_checkpoint() or {"owed": {}})["owed"], {}
     for seed in folder.spec["seeds"]:

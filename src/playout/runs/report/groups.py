@@ -119,5 +119,10 @@ def _section(groups: list[Group]) -> Section:
             lines.append(Line(f"{group.name}, {part}" if named else group.name, members))
     found = {metric: None for line in lines for _, track in line.members for metric in track.series}
     ranks = {name: rank for rank, name in enumerate(LOWER_IS_BETTER)}
-    metrics = sorted(found, key=lambda metric: ranks.get(metric.name, len(ranks)))
+
+    def rank(metric: Metric) -> tuple[bool, int]:
+        """The returns of many agents' groups, such as `return.red`, come straight after those."""
+        return metric.name not in ranks, ranks.get(metric.name.partition(".")[0], len(ranks))
+
+    metrics = sorted(found, key=rank)
     return Section(_title(groups[0]), groups, lines, metrics)

@@ -1,0 +1,1 @@
+"""Many agents in one PettingZoo environment, in groups that each share a network."""
