@@ -11,6 +11,7 @@ from probes import Constant, Recall, Spot
 from safetensors.numpy import load_file
 
 import playout
+from playout.replay.buffer import Replay
 
 QUICK = SMALL | {"steps": 1500, "batch_size": 8, "learning_rate": 2e-3}
 
@@ -112,3 +113,15 @@ def test_a_replay_that_cannot_fit_is_refused_with_its_size():
     pytest.importorskip("ale_py")
     with pytest.raises(playout.PlayoutError, match=r"1,000,000,000 rows takes 7,076\.0 GB"):
         playout.train("ALE/Pong-v5", encoder="nature", buffer=10**9, envs=1)
+
+
+def test_a_lost_life_ends_the_learned_episode_but_not_the_game(monkeypatch):
+    pytest.importorskip("ale_py")
+    blocks, add = [], Replay.add
+    monkeypatch.setattr(
+        Replay, "add", lambda self, b, *more: blocks.append(b) or add(self, b, *more)
+    )
+    run = playout.train("ALE/Breakout-v5", steps=1024, envs=2, n_step=1, eval=False, quiet=True)
+    games = metrics(run, "training")[-1]["episodes"]
+    ends = sum(np.count_nonzero(block.discount == 0) for block in blocks)
+    assert games >= 2 and 5 * games <= ends <= 5 * games + 2 * 4  # A game has five lives.

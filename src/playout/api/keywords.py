@@ -84,6 +84,7 @@ class TrainSettings(RunSettings, total=False):
     target: Literal["soft", "hard"]
     target_every: int
     dueling: bool
+    life_ends: bool
     noisy_sigma: float
     quantiles: int
     policy_every: int

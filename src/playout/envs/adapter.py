@@ -152,6 +152,10 @@ class GymBatch:
             raise bad_value_error(where, fault) from None
         return Played(returns, lengths, infos, repeat_each_other(list(traces.values())))
 
+    def lives_lost(self) -> np.ndarray:
+        """Which copies of an Atari game lost a life in the latest step."""
+        return np.array([getattr(episode.env, "life_lost", False) for episode in self.episodes])
+
     def set_progress(self, fraction: float) -> None:
         """Gymnasium environments have no curriculum."""
 

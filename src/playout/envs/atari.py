@@ -30,6 +30,7 @@ class AtariPixels(gym.Wrapper[np.ndarray, int, np.ndarray, int]):
         self.skip: int = skip or (own if isinstance(own, int) and own > 1 else _DEFAULT_SKIP)
         self.noops, self.patience = noops, patience
         self._idle = self._lives = 0
+        self.life_lost = False  # In the latest step.
         self.observation_space = gym.spaces.Box(0, 255, (SIDE, SIDE), np.uint8)
         self._ale, self._actions = game.ale, game._action_set
         self._screens = np.zeros((2, *game.ale.getScreenDims()), np.uint8)
@@ -56,6 +57,7 @@ class AtariPixels(gym.Wrapper[np.ndarray, int, np.ndarray, int]):
                 break
         before, self._lives = self._lives, ale.lives()
         self._idle = 0 if reward or self._lives != before else self._idle + self.skip
+        self.life_lost = self._lives < before
         ended = ale.game_over(with_truncation=False)
         cut_off = ale.game_truncated() or 0 < self.patience <= self._idle
         return _small(self._screens[:taken]), float(reward), ended, cut_off, {}

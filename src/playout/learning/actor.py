@@ -1,7 +1,10 @@
 """The acting half of training: steps environments, and turns the steps into blocks."""
 
+from typing import cast
+
 import numpy as np
 
+from playout.envs.adapter import GymBatch
 from playout.envs.contract import BatchedEnv, Step, View
 from playout.learning.agent import Agent, Exploration
 from playout.learning.config import LoopConfig
@@ -43,7 +46,10 @@ class Actor:
 
     def observe(self, actions: np.ndarray, step: Step) -> list[Ended]:
         """The half that comes after."""
-        self.recorder.record(actions, *as_learned(step, self._config))
+        learned = as_learned(step, self._config)
+        if getattr(self._config, "life_ends", False):
+            learned = _also_terminated(learned, cast(GymBatch, self.envs).lives_lost())
+        self.recorder.record(actions, *learned)
         before, self.view = self.view, step.view
         self._clock += 1
         self._returns += step.reward
@@ -99,3 +105,14 @@ class Actor:
 def as_learned(step: Step, config: LoopConfig) -> Step:
     """The step with the reward that the agent learns from. Returns are reported without this."""
     return step._replace(reward=np.sign(step.reward)) if config.clip_rewards else step
+
+
+def _also_terminated(step: Step, rows: np.ndarray) -> Step:
+    """The step as if the episodes of `rows` had terminated, and new ones began where they are."""
+    if not rows.any():
+        return step
+    ended = step.terminated | step.truncated
+    last = {name: column[ended | rows] for name, column in step.view.items()}
+    for name, column in (step.last or {}).items():
+        last[name][ended[ended | rows]] = column
+    return step._replace(terminated=step.terminated | rows, last=last)

@@ -59,6 +59,7 @@ ATARI: Values = {
     "clip_rewards": True,
     "warmup": 5000,
     "overlap": True,
+    "life_ends": True,
     "dueling": True,
     "double": False,
     "epsilon_end": 0.01,
@@ -94,6 +95,9 @@ class DQNTrainConfig(OffPolicyConfig, DQNConfig):
     """Q-learning."""
 
     dueling: bool = setting(False, "split values into a state value and advantages")
+    life_ends: bool = setting(
+        False, "Atari from pixels: learn as if a lost life ended the episode; scores stay whole"
+    )
     noisy_sigma: float = setting(0.5, "initial noise of --noisy", above=0, high=100)
 
 

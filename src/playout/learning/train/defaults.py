@@ -90,8 +90,8 @@ def resolved(given: Values, traits: Traits, space: str) -> TrainConfig:
                 f"{field.name} is for the many agents of a PettingZoo environment, and {env} has "
                 "one. Leave it out."
             )
-    for name in () if traits.atari else ("frame_skip", "noops", "idle_frames"):
-        if getattr(config, name) != getattr(TrainConfig, name):
+    for name in () if traits.atari else ("frame_skip", "noops", "idle_frames", "life_ends"):
+        if getattr(config, name, None) != getattr(algorithm.settings, name, None):
             raise PlayoutError(
                 f"{name} is for an Atari game that shows its screen and has no wrapper of yours, "
                 f"and {env} is not one. Leave it out."
