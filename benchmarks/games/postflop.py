@@ -1,14 +1,15 @@
 """The reference spots: value, time and memory to 0.5% of the pot, and the gain from two threads."""
 
 import resource
+import statistics
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from multiprocessing.synchronize import Barrier
 
 import playout
 from benchmarks.common import parser, table
-from playout.problems.poker.postflop.solver import compile_kernels
 
 RANGES = {
     "oop": "22+,A2s+,K9s+,Q9s+,J9s+,T8s+,98s,87s,76s,ATo+,KJo+",
@@ -22,11 +23,22 @@ SPOTS = {
 }
 
 
+_together: Barrier | None = None  # So that separate solves start at the same time.
+
+
+def _share(barrier: Barrier) -> None:
+    global _together
+    _together = barrier
+
+
 def solve(board: str, workers: int, stop_at: float) -> dict[str, float]:
-    """The whole call, with its checkpoints, in a process that has loaded the kernels."""
+    """The whole call, with its checkpoints, in a process that has made its imports."""
     stack, bets, raises, *_ = SPOTS[board]
     spot = RANGES | {"pot": 100, "stack": stack, "bets": bets, "raises": raises}
-    compile_kernels(print)
+    with tempfile.TemporaryDirectory() as out:
+        playout.postflop(board, oop="AA", ip="33", pot=1, stack=0, out=out, quiet=True)
+    if _together:
+        _together.wait()
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     with tempfile.TemporaryDirectory() as out:
         cpu, wall = time.process_time(), time.perf_counter()
@@ -37,9 +49,33 @@ def solve(board: str, workers: int, stop_at: float) -> dict[str, float]:
 
 
 def apart(copies: int, board: str, workers: int, stop_at: float) -> list[dict[str, float]]:
-    with ProcessPoolExecutor(copies, get_context("spawn")) as pool:
+    context = get_context("spawn")
+    with ProcessPoolExecutor(copies, context, _share, (context.Barrier(copies),)) as pool:
         futures = [pool.submit(solve, board, workers, stop_at) for _ in range(copies)]
         return [future.result() for future in futures]
+
+
+def figures(board: str, stop_at: float) -> list[object]:
+    (one,), (value, within) = apart(1, board, 1, stop_at), SPOTS[board][3:]
+    agrees = abs(one["value"] - value) <= within + one["exploitability"]
+    row = [board, f"{one['value']:.3f} ({one['exploitability']:.3f})", f"{value:.3f}", agrees]
+    row += [one["iterations"], f"{one['cpu']:.3g}", f"{one['wall']:.3g}"]
+    return [*row, f"{one['tree_bytes'] / 1e6:.1f}", f"{one['peak'] / 1e6:.0f}"]
+
+
+def gains(board: str, stop_at: float, repeats: int) -> list[list[object]]:
+    """From the median times: of the solving that the run reports, and of the whole call."""
+    ways = [(1, 1), (1, 2), (2, 1)]  # Processes, and the threads of each.
+    runs = [[apart(n, board, threads, stop_at) for n, threads in ways] for _ in range(repeats)]
+    rows = []
+    for name, key in (("Solving", "seconds"), ("Whole call", "wall")):
+        one, two, pair = (
+            statistics.median(run[key] for each in way for run in each)
+            for way in zip(*runs, strict=True)
+        )
+        shown = f"{one / two:.2f}×", f"{2 * one / pair:.2f}×", f"{pair / two / 2:.0%}"
+        rows.append([board, name, f"{one:.3g}", *shown])
+    return rows
 
 
 def main() -> None:
@@ -47,20 +83,15 @@ def main() -> None:
     flags.add_argument("--boards", nargs="+", default=list(SPOTS), choices=list(SPOTS))
     flags.add_argument("--stop-at", type=float, default=0.5)
     flags.add_argument("--threads", action="store_true", help="this needs two quiet cores")
-    args, rows = flags.parse_args(), []
-    for board in args.boards:
-        (one,), (value, within) = apart(1, board, 1, args.stop_at), SPOTS[board][3:]
-        agrees = abs(one["value"] - value) <= within + one["exploitability"]
-        row = [board, f"{one['value']:.3f} ({one['exploitability']:.3f})", f"{value:.3f}", agrees]
-        row += [one["iterations"], f"{one['cpu']:.3g}", f"{one['wall']:.3g}"]
-        row += [f"{one['tree_bytes'] / 1e6:.1f}", f"{one['peak'] / 1e6:.0f}"]
-        if args.threads:
-            (two,), pair = apart(1, board, 2, args.stop_at), apart(2, board, 1, args.stop_at)
-            separate = sum(one["wall"] / each["wall"] for each in pair)
-            row += [f"{one['wall'] / two['wall']:.2f}×", f"{separate:.2f}×"]
-        rows.append(row)
-    header = ["Board", "Value", "Reference", "Agrees", "Iterations", "CPU s", "Wall s", "Tree MB"]
-    table([*header, "Peak MB", *["Two threads", "Two solves"] * args.threads], rows)
+    flags.add_argument("--repeats", type=int, default=3, help="for --threads")
+    args = flags.parse_args()
+    if args.threads:
+        rows = [row for board in args.boards for row in gains(board, args.stop_at, args.repeats)]
+        table(["Board", "Time of", "One thread, s", "Two threads", "Two solves", "Share"], rows)
+    else:
+        header = ["Board", "Value", "Reference", "Agrees", "Iterations", "CPU s", "Wall s"]
+        rows = [figures(board, args.stop_at) for board in args.boards]
+        table([*header, "Tree MB", "Peak MB"], rows)
 
 
 if __name__ == "__main__":

@@ -126,7 +126,8 @@ class Runner(Generic[R]):
         task.folder.save_checkpoint(state | clock | {"stop_reason": reason}, parts)
         task.publish()
         self._saved_count, now = task.count, time.monotonic()
-        self._next_checkpoint = now + max(_CHECKPOINT_SECONDS, (now - began) / _CHECKPOINT_SHARE)
+        cost = max(now - began, task.save_seconds)
+        self._next_checkpoint = now + max(_CHECKPOINT_SECONDS, cost / _CHECKPOINT_SHARE)
 
     @contextlib.contextmanager
     def _noting_checkpoint(self) -> Iterator[None]:

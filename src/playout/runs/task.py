@@ -31,6 +31,7 @@ class Task(abc.ABC, Generic[R]):
     """
 
     unit = "steps"  # The setting that holds the budget's total. `count` is in this unit.
+    save_seconds = 0.0  # About how long a checkpoint takes, where the first is much quicker.
 
     def __init__(
         self, folder: RunFolder, config: RunConfig, checkpoint: Tree | None, title: str

@@ -12,7 +12,8 @@ import pytest
 
 import playout
 
-SPOT = {"oop": "AA,KQs,76s,AQo:0.5", "ip": "AK,88,QJs", "pot": 10, "stack": 20, "quiet": True}
+SPOT = {"oop": "AA,KQs,76s,AQo:0.5", "ip": "AK,88,QJs", "pot": 10, "stack": 20}
+SPOT |= {"workers": 1, "quiet": True}
 
 # The page is framed, so that its own policy on scripts is in force.
 DRIVER = """<iframe src="spot.html" width="1100" height="900"></iframe><pre></pre><script>
@@ -22,6 +23,7 @@ onload = () => {
     page.querySelector(query).click();
     return {
       state: page.querySelector(".state").textContent,
+      rare: page.querySelector(".rare")?.textContent,
       cells: all("[data-hand]").map((cell) => [cell.dataset.hand, cell.title]),
       actions: all("[data-action] b").map((share) => share.textContent),
       rows: all("[data-combination]").map((row) =>
@@ -58,11 +60,13 @@ def numbers(texts):
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
 def test_clicks_show_what_python_gives():
-    run = playout.postflop("Ks8s5s", **SPOT, bets="50%", raises="none", iterations=5)
+    sizes = {"bets": "50%", "turn_bets": "none", "raises": "none"}
+    run = playout.postflop("Ks8s5s", **SPOT, **sizes, locks={"check": {"check": 1}}, iterations=5)
     playout.report(run, "spot.html", depth=6)
     steps = ["bet 5", "call", "Qh", "check", "check", "Ad", "check"]  # Both cards are swapped.
     queries = [f'[data-{"card" if len(step) == 2 else "action"}="{step}"]' for step in steps]
-    seen = click('[data-hand="AQo"]', *queries, '[data-step="1"]', '[data-action="fold"]')
+    queries += ['[data-step="1"]', '[data-action="fold"]', '[data-step="0"]']
+    seen = click('[data-hand="AQo"]', *queries, '[data-action="check"]', '[data-action="bet 5"]')
     spot = playout.load(run)
     for count in (0, 3, 6):
         node, page = spot.node(steps[:count]), seen[count]
@@ -83,7 +87,11 @@ def test_clicks_show_what_python_gives():
             )
     assert seen[2]["state"].startswith("Choose the turn.")
     assert seen[7]["state"].startswith("The page ends here, at its depth of 6.")
-    assert seen[-1]["state"].startswith("OOP wins the pot.")
+    assert seen[9]["state"].startswith("OOP wins the pot.")
+    assert seen[-2]["state"].startswith("IP to act, with a lock.") and "rare" not in seen[-2]
+    often = re.search(r"([\d.]+)% of deals", seen[-2]["state"])[1]
+    assert float(often) == pytest.approx(100 * spot.node("check").chance, abs=0.5)
+    assert seen[-1]["rare"].startswith("No deal takes this line")
 
 
 def test_a_page_states_its_depth_and_survives_a_lost_policy():

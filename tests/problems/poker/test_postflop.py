@@ -1,5 +1,6 @@
 """The postflop solver against a naive twin, a linear program and the exact judge of `solve`."""
 
+import functools
 import itertools
 import json
 import math
@@ -17,6 +18,7 @@ from scipy.optimize import linprog
 import playout
 from playout import PlayoutError
 from playout.cli.main import main
+from playout.errors import PlayoutWarning
 from playout.problems.poker import equity, hand_value
 from playout.problems.poker.cards import spell
 from playout.problems.poker.hands import ALL_HANDS
@@ -44,6 +46,11 @@ def solve(**settings):
 def weights(text):
     found = parse_range(text)
     return {spell(ALL_HANDS[hand]): found[hand] for hand in np.flatnonzero(found)}
+
+
+@functools.cache
+def strength(seven):
+    return hand_value("".join(seven))
 
 
 def cards(text):
@@ -80,7 +87,7 @@ class Naive:
 
     def close(self, hands, board, line, each):
         if len(board) == 10:
-            one, other = (hand_value(hand + board) for hand in hands)
+            one, other = (strength(frozenset(cards(hand + board))) for hand in hands)
             return self.add(-2, [], np.sign(one - other) * (self.pot / 2 + each))
         left = [card for card in DECK if card not in cards("".join(hands) + board)]
         children = [self.street(hands, board + card, (*line, card), each) for card in left]
@@ -208,6 +215,7 @@ def test_the_reference_spots(board, bets, value, within):
     run = solve(board=board, **RANGES, pot=100, stack=400, bets=bets, raises="2.5x", stop_at=0.1)
     assert run.stop_reason == "stop_at" and run.exploitability <= 0.1
     assert run.value == pytest.approx(value, abs=within + run.exploitability)
+    assert run.tree_bytes < 17e6
     judged = playout.evaluate(run)
     assert (judged.value, judged.exploitability) == (run.value, run.exploitability)
 
@@ -245,9 +253,10 @@ def test_locks_worked_by_hand():
 def test_a_lock_on_one_card_leaves_the_equal_cards_free():
     locks = {"x x 2h": {"bet": 1}, "x": {"AdKd": {"bet": 1}}}
     for count in (1, 2):
-        some = dict(list(locks.items())[:count])
-        on, off = (solve(**SUITED, locks=some, isomorphism=on) for on in (True, False))
-        assert on.value == pytest.approx(off.value, abs=0.01)
+        fixed = SUITED | {"locks": dict(list(locks.items())[:count]), "iterations": 4}
+        on, off = solve(**fixed), solve(**fixed, isomorphism=False)
+        assert on.value == pytest.approx(off.value, abs=1e-3)
+        assert on.exploitability == pytest.approx(off.exploitability, abs=1e-3)
         spot = playout.load(on)
         assert spot.node("x x 2h").frequencies["check"] == 0
         assert spot.node("x x 2d").frequencies["check"] > 0.01
@@ -261,12 +270,16 @@ def test_isomorphism_and_threads_change_nothing():
     assert one.exploitability == pytest.approx(off.exploitability, abs=1e-3)
 
 
+@pytest.fixture(scope="module")
+def suited(tmp_path_factory):
+    return playout.load(solve(**SUITED, iterations=8, out=tmp_path_factory.mktemp("suited")))
+
+
 @pytest.mark.parametrize(
     "line", ["", "b c", "x x Qh", "b c Ad x", "x b c Qd x x Ah", "x x 7h x x 6d b", "b r c Qh Jd"]
 )
-def test_queries_add_up_on_any_line(line):
-    spot = playout.load(solve(**SUITED, iterations=8))
-    node = spot.node(line)
+def test_queries_add_up_on_any_line(suited, line):
+    node = suited.node(line)
     pairs = [
         (a, b, x * y)
         for (a, x), (b, y) in itertools.product(*(each.items() for each in node.ranges.values()))
@@ -275,6 +288,13 @@ def test_queries_add_up_on_any_line(line):
     values = node.values
     mean = sum(w * (values["oop"][a] + values["ip"][b]) for a, b, w in pairs)
     assert mean / sum(w for *_, w in pairs) == pytest.approx(node.pot, rel=1e-4)
+    first = suited.node().ranges.values()
+    deals = sum(
+        x * y
+        for (a, x), (b, y) in itertools.product(*(each.items() for each in first))
+        if len(cards(a + b + node.board)) == 4 + len(node.board) // 2
+    )
+    assert node.chance == pytest.approx(sum(w for *_, w in pairs) / deals)
     assert not any(cards(hand) & cards(node.board) for hand in node.ranges["oop"])
     for hand, chances in node.strategy.items():
         mixed = sum(chance * node.action_values[hand][a] for a, chance in chances.items())
@@ -309,7 +329,35 @@ def test_sizes(changes, line, actions):
 def test_ranges_as_people_paste_them():
     counts = {"TT+": 30, "ATs+": 16, "QQ-88": 30, "A9s-A6s": 16, "T9s-65s": 20, "AK": 16, "AsAh": 1}
     assert {text: len(weights(text)) for text in counts} == counts
+    assert weights("JTs+,KQo+,Q9s+") == weights("JTs,QJs,KQs,AKs,KQo,AKo,Q9s,QTs")
     assert weights("aa : 0.5, a10s+\r\n kqo ,\n") == weights("AA:0.5,ATs+,KQo")
+
+
+def test_the_narrower_of_two_items_holds_in_a_range_and_in_a_lock():
+    expected = weights("KK+") | weights("AA:0.5") | {"AsAh": 0.25}
+    for items in itertools.permutations(["AA:0.5", "KK+", "AsAh:0.25"]):
+        assert weights(",".join(items)) == expected
+    assert weights("AA:0.5,AA") == weights("AA")
+    locks = {"": {"44": {"bet": 0.3, "check": 0.7}, "any": {"check": 1}}}
+    strategy = playout.load(solve(**BY_HAND, locks=locks)).node().strategy
+    assert strategy["4s4h"] == pytest.approx({"check": 0.7, "bet 100": 0.3}, abs=1e-12)
+    assert strategy["AsAh"]["check"] == 1
+
+
+def test_a_strategy_against_an_empty_range_comes_with_a_warning():
+    node = playout.load(solve(**BY_HAND, locks={"": {"check": 1}})).node("bet")
+    with pytest.warns(PlayoutWarning, match="never plays 'bet 100'"):
+        assert len(node.strategy) == 6
+    assert node.chance == 0
+
+
+def test_the_short_sums_of_a_long_run_do_not_drift():
+    """Rounding them to the nearest leaves 0.001 chips, and float32 leaves 0.00013."""
+    given = {"pot": 100, "stack": 400, "bets": "50%,100%,a", "raises": "2.5x"}
+    solver = read_spot(PostflopConfig(board="Ks8h5d2cJh", **RANGES, **given)).solver(1)
+    for _ in range(10_000):
+        solver.iterate()
+    assert solver.judge().exploitability < 0.0005
 
 
 @pytest.mark.parametrize(
@@ -323,6 +371,7 @@ def test_ranges_as_people_paste_them():
         ({"ip": "QQ, AsAs"}, "character 5 of --ip has As twice"),
         ({"ip": "2c2d,2h2s"}, "--ip is empty after the board"),
         ({"oop": "AsAh", "ip": "AsKd"}, "shares a card"),
+        ({"oop": "AsAh", "ip": "AsKd,QdQc:0.000001"}, "rounding would hide the rest"),
         ({"bets": "50%, 2x"}, "character 6 of --bets"),
         ({"bets": "1/3"}, "fraction"),
         ({"pot": None}, "needs --pot"),

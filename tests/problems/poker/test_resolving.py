@@ -74,7 +74,7 @@ def test_the_range_response_wins_with_each_hand_what_the_dealt_one_does(hand, mo
 
 
 def test_the_commands_resolve(monkeypatch, capsys):
-    run = playout.solve("holdem", iterations=1, traversals=2, updates=1, quiet=True).run
+    run = str(ROOT / "tests/data/format-1-deep-cfr")
     flags = ["--episodes=2", "--lbr-deals=1", "--against=call", "--json"]
     results = []
     for extra in ([], ["--resolve"]):

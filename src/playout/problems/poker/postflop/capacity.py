@@ -13,6 +13,7 @@ from playout.problems.poker.postflop.sizes import Size
 from playout.problems.poker.postflop.tree import DEAL, FOLD, RIVER, Betting
 
 _STATES = 300  # A level with more distinct states is sampled, so its count is an estimate.
+_ACTION_BYTES, _SUM_BYTES = 7, 3  # For a hand's action: its regret and its sum; and the sum alone.
 _NODE_BYTES = 300  # For a betting node and its entries in the schedule, while they are built.
 
 
@@ -21,7 +22,7 @@ def check_fits(
 ) -> None:
     """Refuse a tree that is too large, and say which sizes to drop. Only `solving` has regrets."""
     room = 1e9 * memory_gb if memory_gb else 0.9 * psutil.virtual_memory().available
-    hands = _hands_by_street(runouts, ranges) / (1 if solving else 2)
+    hands = _hands_by_street(runouts, ranges) * (1 if solving else _SUM_BYTES / _ACTION_BYTES)
     if (needed := tree_bytes(betting, hands)) <= room:
         return
     if not solving:
@@ -55,7 +56,7 @@ def tree_bytes(betting: Betting, hands: np.ndarray) -> float:
             total += (_NODE_BYTES + row) * copies.sum() + 50 * row * copies[deals].sum()
             children = betting.children(street, level)
             copies = copies[children["parent"]]
-            total += 8 * copies @ held[level["kind"][children["parent"]] % FOLD]
+            total += _ACTION_BYTES * copies @ held[level["kind"][children["parent"]] % FOLD]
             level = children
         chips, copies = map(np.concatenate, zip(*ends, strict=True))
     return total

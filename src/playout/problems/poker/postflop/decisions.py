@@ -17,6 +17,7 @@ from playout.problems.poker.postflop.simd import (
     prefetch,
     splat,
     store,
+    store_float24,
 )
 
 # What a pass does: update regrets; value the average strategy; or value a best response to it.
@@ -32,7 +33,7 @@ class Strategies(NamedTuple):
     """On each board each player has a row for each action, with a float for each hand."""
 
     regrets: np.ndarray
-    sums: np.ndarray  # Of the strategies so far, weighted by iteration and reach.
+    sums: np.ndarray  # Of the strategies so far, weighted by iteration and reach, as `FLOAT24`.
     start: np.ndarray  # [board, player]: where the rows start.
     locked: np.ndarray  # Sorted: where the rows of each locked node start.
     free: np.ndarray  # [locked node, place]: 1 for a hand that is not locked, and otherwise 0.
@@ -44,6 +45,7 @@ class Pass(NamedTuple):
     positive: float = 1.0  # The discount of positive regrets.
     negative: float = 1.0
     weight: float = 0.0  # Of the opponent's strategy in its average.
+    dither: int = 0  # How the sums are rounded: see `store_float24`.
 
 
 @kernel
@@ -68,13 +70,13 @@ def spread_reach(
         regrets = strategies.regrets[at:]
         # With a constant number of actions, the compiler unrolls the loops over them.
         if step.mode != UPDATE:
-            _spread(sums, sums, reach, children, actions, width, stride, 0.0, False)
+            _spread(sums, sums, reach, children, actions, width, stride, step, False)
         elif actions == 2:
-            _spread(regrets, sums, reach, children, 2, width, stride, step.weight, True)
+            _spread(regrets, sums, reach, children, 2, width, stride, step, True)
         elif actions == 3:
-            _spread(regrets, sums, reach, children, 3, width, stride, step.weight, True)
+            _spread(regrets, sums, reach, children, 3, width, stride, step, True)
         else:
-            _spread(regrets, sums, reach, children, actions, width, stride, step.weight, True)
+            _spread(regrets, sums, reach, children, actions, width, stride, step, True)
 
 
 @kernel
@@ -143,13 +145,13 @@ def _spread(
     actions: int,
     width: int,
     stride: int,
-    weight: float,
+    step: Pass,
     accumulate: bool,
 ) -> None:
     for place in range(0, width, LANES):
         scale, even = _matching(rows, place, actions, width)
         here = load(reach, place)
-        counted = here * splat(weight) + splat(_LEAST_REACH * weight)
+        counted = here * splat(step.weight) + splat(_LEAST_REACH * step.weight)
         for action in range(actions):
             at = action * width + place
             probability = maximum(load(rows, at), splat(0)) * scale + even
@@ -157,7 +159,7 @@ def _spread(
             prefetch(rows, at + _AHEAD * width)
             if accumulate:
                 prefetch(sums, at + _AHEAD * width)
-                store(sums, at, load(sums, at) + counted * probability)
+                store_float24(sums, at, load(sums, at) + counted * probability, step.dither)
 
 
 @inlined

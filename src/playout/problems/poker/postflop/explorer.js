@@ -5,7 +5,7 @@
   const spot = JSON.parse(script.previousElementSibling.textContent);
   const root = script.parentElement.querySelector(".explorer");
   const RANKS = "23456789TJQKA", SUITS = "cdhs", SYMBOLS = "♣♦♥♠", PLAYERS = ["OOP", "IP"];
-  const FOLD = 2, SHOWDOWN = 3, DEAL = 4, LEVELS = 250, MISSING = 255;
+  const FOLD = 2, SHOWDOWN = 3, DEAL = 4, LEVELS = 250, MISSING = 255, RARE = 0.001;
 
   // `board` and `cards` are the solver's, which solves runouts that differ by suits only once.
   // `suits` gives the real suit for each of the solver's.
@@ -145,7 +145,11 @@
         click: () => go({ ...here, label, node: node.first + index }),
       }, action + (allIn ? ", all-in" : ""), make("b", {}, percent(occurs ? decision.frequencies[index] : NaN, 1)));
     });
+    const rarity = decision.chance
+      ? `Under ${percent(RARE, 1)} of deals take this line, so its strategies can be far from the best.`
+      : "No deal takes this line, so its strategies are arbitrary.";
     return [
+      ...(decision.chance < RARE ? [make("p", { class: "rare" }, rarity)] : []),
       make("div", { class: "actions" }, ...buttons),
       make("div", { class: "study" },
         drawGrid(classes, here, node, palette),
@@ -186,7 +190,7 @@
     ));
     let headline = `The page ends here, at its depth of ${spot.depth}.`, body = [];
     if (decision) {
-      headline = `${PLAYERS[node.kind]} to act.`;
+      headline = `${PLAYERS[node.kind]} to act${decision.locked ? ", with a lock" : ""}.`;
       body = drawDecision(here, node, decision);
     } else if (node.kind === FOLD) {
       headline = `${PLAYERS[+(node.chips[1] > node.chips[0])]} wins the pot.`;
@@ -198,9 +202,11 @@
     }
     const stacks = PLAYERS.map((name, player) => `${name} has ${spot.stack - node.chips[player]}`);
     const pot = spot.pot + node.chips[0] + node.chips[1];
+    const often = decision?.chance >= RARE && path.length > 1
+      ? ` ${+(100 * decision.chance).toFixed(2)}% of deals take this line.` : "";
     root.replaceChildren(
       make("div", { class: "steps" }, ...steps),
-      make("p", { class: "state" }, make("b", {}, headline), ` Pot ${pot}. ${stacks.join(" and ")}.`),
+      make("p", { class: "state" }, make("b", {}, headline), ` Pot ${pot}. ${stacks.join(" and ")}.${often}`),
       ...body,
     );
     if (focus) root.querySelector(focus).focus({ preventScroll: true });

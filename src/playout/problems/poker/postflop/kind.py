@@ -62,7 +62,6 @@ def evaluate(run: RunFolder, seeds: range) -> GameEvaluation:
     from playout.problems.poker.postflop.solution import start_of
 
     value, exploitability = start_of(load(run)).solver.judge()
-    pot = run.settings(first=True)["pot"]
     return GameEvaluation(
         run=str(run.path),
         exploitability=exploitability,
@@ -73,7 +72,6 @@ def evaluate(run: RunFolder, seeds: range) -> GameEvaluation:
         returns=[],
         seed=seeds.start,
         nash_conv=2 * exploitability,
-        values=(value, pot - value),
     )
 
 

@@ -44,8 +44,10 @@ def _strategy(place: Place, given: object, ranges: np.ndarray) -> np.ndarray:
     by_range = given if all(isinstance(each, dict) for each in given.values()) else {"any": given}
     strategy = np.full((len(place.actions()), len(ALL_HANDS)), np.nan)
     held = (ranges[place.kind] > 0) & beside(place.board)
-    for text, chances in by_range.items():
-        hands = parse_range(text, f"the hands {text[:40]!r}")
+    parsed = {text: parse_range(text, f"the hands {text[:40]!r}") for text in by_range}
+    # As in a range, the narrower of two that overlap holds.
+    for text in sorted(parsed, key=lambda text: -np.count_nonzero(parsed[text])):
+        hands, chances = parsed[text], by_range[text]
         if (hands % 1).any():
             raise PlayoutError(f"{text!r} has weights. Give plain hands, and chances by action.")
         row = np.zeros(len(strategy))

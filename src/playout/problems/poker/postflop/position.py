@@ -93,6 +93,12 @@ class Position:
         weights = self.reach[self.place.kind] * self.opponents[self.place.kind]
         return self.strategy @ weights / (weights.sum() or np.nan)
 
+    def chance(self) -> float:
+        """The chance of the line's actions, among the deals that its cards allow."""
+        first = self.solver.ranges * beside(self.place.board)
+        deals = first[0] @ unblocked(first[1])
+        return float(self.reach[0] @ self.opponents[0] / deals) if deals else 0.0
+
     def equities(self, player: int) -> np.ndarray:
         """`[1326]`: each hand's share of a showdown against the other's range here."""
         check_down = self.solver.check_down

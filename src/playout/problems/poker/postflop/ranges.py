@@ -27,25 +27,29 @@ class _BadItem(Exception):
 
 
 def parse_range(text: str, name: str = "the range") -> np.ndarray:
-    """The weights `[1326]`. Where items overlap, the later one holds."""
-    weights = np.zeros(len(ALL_HANDS))
+    """The weights `[1326]`. Where items overlap, the narrower one holds, or else the later."""
+    weights, items = np.zeros(len(ALL_HANDS)), []
     for match in _ITEM.finditer(text):
         if not match[0]:
             continue
         item = "".join(match[0].translate(SYMBOLS).lower().replace("–", "-").split())
         hands, colon, weight = item.partition(":")
         try:
-            weights[list(_hands(hands.replace("10", "t")))] = _weight(weight) if colon else 1
+            items.append((set(_hands(hands.replace("10", "t"))), _weight(weight) if colon else 1))
         except _BadItem as problem:
             raise PlayoutError(
                 f"{match[0].strip()[:40]!r} at {_place(text, match.start())} of {name} {problem}"
             ) from None
+    for members, share in sorted(items, key=lambda each: -len(each[0])):
+        weights[list(members)] = share
     return weights
 
 
 def beside(board: Sequence[int]) -> np.ndarray:
     """Bool `[1326]`: the hands that share no card with the board."""
-    return np.isin(ALL_HANDS, board).sum(axis=1) == 0
+    undealt = np.ones(52, bool)
+    undealt[list(board)] = False
+    return undealt[ALL_HANDS[:, 0]] & undealt[ALL_HANDS[:, 1]]
 
 
 def _place(text: str, at: int) -> str:
@@ -83,8 +87,8 @@ def _hands(text: str) -> Iterator[int]:
 def _classes(text: str) -> list[_Class]:
     if text.endswith("+"):
         high, low, suited = _class(text[:-1])
-        if high == low:
-            return [(rank, rank, "") for rank in range(low, 13)]
+        if high - low <= 1:  # Pairs and connectors rise together.
+            return [(high + step, low + step, suited) for step in range(13 - high)]
         return [(high, kicker, suited) for kicker in range(low, high)]
     if "-" not in text:
         return [_class(text)]

@@ -107,6 +107,8 @@ def _decision(position: Position, slots: np.ndarray) -> Tree:
     rows = np.array([weight, equity, level // _LEVELS, level % _LEVELS, *actions])[:, hands]
     return {
         "rows": base64.b64encode(np.nan_to_num(rows, nan=255).astype(np.uint8).tobytes()).decode(),
+        "locked": position.solver.is_locked(position.board, position.place.node),
+        "chance": float(f"{position.chance():.2g}"),
         "scale": float(f"{reach.max() * position.solver.scales[player, 0]:.4g}"),
         "values": [round(float(low), 3), round(float(high), 3)],
         "frequencies": np.nan_to_num(position.frequencies()).round(4).tolist(),

@@ -3,6 +3,7 @@
 The solver's loops are too short for LLVM's auto-vectoriser, whose checks and scalar remainders
 would take most of their time. LLVM maps these vectors to the processor's own registers, whether
 those are AVX2, AVX-512 or NEON. Vectors have `+`, `-`, `*` and `/`. No index is checked.
+`load` and `prefetch` also take an array of `FLOAT24`.
 
 Numba's cache does not notice a change here: delete `__pycache__` after one.
 """
@@ -39,12 +40,31 @@ _FLOATS = types.float32[::1]
 _STARTS = types.UniTuple(types.intp, LANES)
 _LINE = 16  # Floats in a cache line.
 
+FLOAT24 = np.dtype([("low", np.uint8), ("middle", np.uint8), ("high", np.uint8)])
+"""A float32 without its lowest byte: the same range, and 16 significant bits."""
+
+_HALF_BYTES = ir.VectorType(ir.IntType(8), 2 * LANES)
+_BYTES = ir.VectorType(ir.IntType(8), 4 * LANES)
+
 
 def aligned_zeros(size: int) -> np.ndarray:
     """A float32 array that starts on a cache line."""
     buffer = np.zeros(size + _LINE, np.float32)
     start = -buffer.ctypes.data // 4 % _LINE
     return buffer[start : start + size]
+
+
+def to_float24(numbers: np.ndarray) -> np.ndarray:
+    """The nearest `FLOAT24` to each."""
+    words = np.ascontiguousarray(numbers, "<f4").view("<u4") + np.uint32(0x80)
+    return words[..., None].view(np.uint8)[..., 1:].copy().view(FLOAT24)[..., 0]
+
+
+def from_float24(numbers: np.ndarray) -> np.ndarray:
+    """The same numbers as float32."""
+    words = np.zeros((*numbers.shape, 4), np.uint8)
+    words[..., 1:] = numbers[..., None].view(np.uint8)
+    return words.view("<f4")[..., 0]
 
 
 class Vector(types.Type):
@@ -109,6 +129,29 @@ def _load(vector: Vector) -> Intrinsic:
     )
 
 
+def _bytes_at(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Arguments
+) -> ir.Value:
+    """The address of `array[at]`, which are the first two arguments."""
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.bitcast(builder.gep(data, [args[1]]), ir.IntType(8).as_pointer())
+
+
+def _load_float24(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Arguments
+) -> ir.Value:
+    """Two overlapping halves hold four numbers each, so that no byte crosses between halves."""
+    first = _bytes_at(context, builder, signature, args)
+    low, high = (
+        builder.load(builder.bitcast(address, _HALF_BYTES.as_pointer()), align=1)
+        for address in (first, builder.gep(first, [_INT(8)]))
+    )
+    both, zero = _shuffle(builder, low, high, list(range(32))), 32
+    picks = [pick for n in (0, 3, 6, 9, 20, 23, 26, 29) for pick in (zero, n, n + 1, n + 2)]
+    words = _shuffle(builder, both, ir.Constant(_BYTES, None), picks)
+    return builder.bitcast(words, _llvm(Vector(LANES)))
+
+
 def _splat(vector: Vector) -> Intrinsic:
     def emit(_: BaseContext, builder: ir.IRBuilder, __: Signature, args: Arguments) -> ir.Value:
         first = builder.insert_element(ir.Constant(_llvm(vector), None), args[0], _INT(0))
@@ -120,6 +163,8 @@ def _splat(vector: Vector) -> Intrinsic:
 @intrinsic
 def load(_: Context, array: types.Array, at: types.Integer) -> Intrinsic:
     """`array[at : at + LANES]`."""
+    if isinstance(array.dtype, types.Record):
+        return Vector(LANES)(array, types.intp), _load_float24
     return _load(Vector(LANES))
 
 
@@ -152,16 +197,38 @@ def store(_: Context, array: types.Array, at: types.Integer, vector: Vector) -> 
 
 
 @intrinsic
+def store_float24(
+    _: Context, array: types.Array, at: types.Integer, vector: Vector, dither: types.Integer
+) -> Intrinsic:
+    """As `store`. `dither`, from 0 to 255, is added to the byte that is dropped, to round it."""
+
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Arguments
+    ) -> None:
+        words = ir.VectorType(_INT, LANES)
+        first = builder.insert_element(ir.Constant(words, None), args[3], _INT(0))
+        dithers = _shuffle(builder, first, first, [0] * LANES)
+        every = builder.bitcast(builder.add(builder.bitcast(args[2], words), dithers), _BYTES)
+        kept = _shuffle(builder, every, every, [n for n in range(4 * LANES) if n % 4])
+        address = _bytes_at(context, builder, signature, args)
+        builder.store(kept, builder.bitcast(address, kept.type.as_pointer()), align=1)
+
+    return types.void(array, types.intp, vector, types.int32), emit
+
+
+@intrinsic
 def prefetch(_: Context, array: types.Array, at: types.Integer) -> Intrinsic:
     """Start to bring `array[at]` into the cache. `at` may lie outside the array."""
 
-    def emit(context: BaseContext, builder: ir.IRBuilder, __: Signature, args: Arguments) -> None:
-        address = _address(context, builder, args[0], args[1], Vector(LANES))
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Arguments
+    ) -> None:
+        address = _bytes_at(context, builder, signature, args)
         kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
         function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
         builder.call(function, [address, _INT(0), _INT(3), _INT(1)])  # Read, keep, data.
 
-    return types.void(_FLOATS, types.intp), emit
+    return types.void(array, types.intp), emit
 
 
 @intrinsic

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from playout.errors import warn
 from playout.problems.poker.cards import spell
 from playout.problems.poker.hands import ALL_HANDS
 from playout.problems.poker.postflop.config import ADJUSTABLE, PostflopConfig
@@ -48,7 +49,16 @@ class SpotNode:
     @functools.cached_property
     def strategy(self) -> dict[str, dict[str, float]]:
         """`{hand: {action: chance}}` of the player to act."""
-        return self._by_action(self._position.strategy) if self.player else {}
+        if not self.player:
+            return {}
+        if not self._position.reach[1 - self._position.place.kind].any():
+            warn(f"The other player never plays {self.line!r}, so this strategy is arbitrary.")
+        return self._by_action(self._position.strategy)
+
+    @functools.cached_property
+    def chance(self) -> float:
+        """How often the players take this line's actions, given its cards."""
+        return self._position.chance()
 
     @functools.cached_property
     def frequencies(self) -> dict[str, float]:
@@ -106,11 +116,17 @@ class SpotSolution:
         self._solver.iterations = self.iterations
         for name, piece in pieces_of(self._solver).items():
             part = folder.load_policy_part(name) if piece.start else stored
-            self._solver.sums[piece] = part["sums"]
+            stored_sums(self._solver, piece)[:] = part["sums"]
         self.value: float = stored.get("value", math.nan)
         self.exploitability: float = stored.get("exploitability", math.nan)
         if "value" not in stored:  # The run was killed, or is going on.
             self.value, self.exploitability = self._solver.judge()
+
+    def __repr__(self) -> str:
+        return (
+            f"<SpotSolution on {spell(self._solver.runouts.cards[0])}, value {self.value:.5g}, "
+            f"exploitability {self.exploitability:.3g}>"
+        )
 
     def node(self, line: Line = "") -> SpotNode:
         """The node after a line such as `"check, bet 75, call, Jh"`."""
@@ -143,6 +159,11 @@ def pieces_of(solver: Solver) -> dict[str, slice]:
     size = max(len(solver.sums) // _PIECES + 1, _LEAST_PIECE)
     starts = range(0, len(solver.sums) if solver.iterations else 0, size)
     return {f"solver-{solver.iterations}-{n}": slice(at, at + size) for n, at in enumerate(starts)}
+
+
+def stored_sums(solver: Solver, piece: slice) -> np.ndarray:
+    """A view of some sums as bytes, three to each."""
+    return solver.sums[piece].view(np.uint8)
 
 
 def start_of(solution: SpotSolution) -> Position:

@@ -14,7 +14,13 @@ from playout.problems.poker.postflop import terminals, traversal, tree
 from playout.problems.poker.postflop.decisions import AVERAGE, BEST, UPDATE, Pass, Strategies
 from playout.problems.poker.postflop.runouts import HandTables, Runouts, hand_tables, padded
 from playout.problems.poker.postflop.schedule import make_schedule
-from playout.problems.poker.postflop.simd import LANES, aligned_zeros
+from playout.problems.poker.postflop.simd import (
+    FLOAT24,
+    LANES,
+    aligned_zeros,
+    from_float24,
+    to_float24,
+)
 from playout.problems.poker.postflop.traversal import Game, Workspace
 from playout.runs.task import Say
 
@@ -22,12 +28,22 @@ from playout.runs.task import Say
 # constant. The strategy has the weight t^γ in the average.
 ALPHA, NEGATIVE, GAMMA = 1.5, 0.5, 3
 
+# Rounding to the nearest would err the same way in each iteration, and spoil a long run's average.
+# Steps of 256 / φ spread the threshold evenly over any stretch of iterations.
+_DITHER_STEP = 159
+
 
 class Verdict(NamedTuple):
     """Of the average strategies, in chips."""
 
     value: float  # OOP's share of the pot, plus what OOP wins of the later bets.
     exploitability: float  # The mean of what the two best responses gain.
+
+
+class _Lock(NamedTuple):
+    regrets: np.ndarray  # A view of the node's rows.
+    places: np.ndarray  # Of the hands that are fixed.
+    strategy: np.ndarray  # [actions, those hands]
 
 
 class Solver:
@@ -50,12 +66,13 @@ class Solver:
         self._stride = self.tables.spare + 1
         self._widths = -(-self.tables.held // LANES) * LANES
         sizes = np.array([place.rows for place in self.placements])[runouts.depth] * self._widths
-        self.regrets, self.sums = aligned_zeros(sizes.sum()), aligned_zeros(sizes.sum())
+        # The sums' rounding never feeds back into the regrets, so they can do with fewer bits.
+        self.regrets, self.sums = aligned_zeros(sizes.sum()), np.zeros(sizes.sum(), FLOAT24)
         start = np.cumsum(sizes).reshape(-1, 2) - sizes
         free = np.zeros((0, self._stride), np.float32)
         strategies = Strategies(self.regrets, self.sums, start, np.zeros(0, np.int64), free)
         self._game = Game(schedule, self.tables, strategies)
-        self._locks: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        self._locks: dict[tuple[int, int], _Lock] = {}  # By board and node.
         self._top = self._workspace(range(len(self.streets)), 49, rivers=False)
         turns = range(1, len(self.streets) - 1)
         self._own = [self._workspace(turns, 1, rivers=True) for _ in range(min(workers, 49))]
@@ -70,8 +87,9 @@ class Solver:
         player = self.streets[self.runouts.depth[board]].nodes["kind"][node]
         given = strategy[:, self.hands(board, player)]
         fixed = np.flatnonzero(~np.isnan(given[0]))
-        self._locks.append((self._rows(self.regrets, board, node), fixed, given[:, fixed]))
-        self._rows(self.sums, board, node)[:, fixed] = 1e-20 * given[:, fixed]
+        rows = self._rows(self.regrets, board, node)
+        self._locks[board, node] = _Lock(rows, fixed, given[:, fixed])
+        self._rows(self.sums, board, node)[:, fixed] = to_float24(1e-20 * given[:, fixed])
         free = np.ones((1, self._stride), np.float32)
         free[0, fixed] = 0
         old = self._game.strategies
@@ -82,6 +100,10 @@ class Solver:
         )
         self._game = self._game._replace(strategies=new)
 
+    def is_locked(self, board: int, node: int) -> bool:
+        """Whether any hand's strategy is fixed there."""
+        return (board, node) in self._locks
+
     def iterate(self) -> None:
         """Update OOP's regrets, and then IP's."""
         self.iterations += 1
@@ -89,10 +111,11 @@ class Solver:
             self._update(player)
 
     def _update(self, player: int) -> None:
-        for regrets, hands, strategy in self._locks:
+        for regrets, hands, strategy in self._locks.values():
             regrets[:, hands] = strategy  # Regret matching then plays just this.
         age = (self.iterations - 1) ** ALPHA
-        step = Pass(player, UPDATE, age / (age + 1), NEGATIVE, float(self.iterations) ** GAMMA)
+        weight, dither = float(self.iterations) ** GAMMA, self.iterations * _DITHER_STEP % 256
+        step = Pass(player, UPDATE, age / (age + 1), NEGATIVE, weight, dither)
         self._pass(step, 0, 0, self.ranges[None, 1 - player, self.hands(0, 1 - player)])
 
     def judge(self) -> Verdict:
@@ -111,7 +134,9 @@ class Solver:
         """The average strategy `[actions, 1326]`. It is 0 for a hand that is not held."""
         player = self.streets[self.runouts.depth[board]].nodes["kind"][node]
         hands = self.hands(board, player)
-        sums = self._rows(self.sums, board, node)[:, : len(hands)].astype(np.float64)
+        sums = from_float24(self._rows(self.sums, board, node))[:, : len(hands)].astype(np.float64)
+        if lock := self._locks.get((board, node)):
+            sums[:, lock.places] = lock.strategy  # As it was given, with no rounding.
         sums[:, ~sums.any(axis=0)] = 1
         strategy = np.zeros((len(sums), len(ALL_HANDS)))
         strategy[:, hands] = sums / sums.sum(axis=0)
@@ -150,10 +175,13 @@ class Solver:
         traversal.descend(game, step, board, group, top)
         parts = top.values[: self.tables.children[board + 1] - self.tables.children[board]]
         if len(parts):
-            shared = game, step, board, group + 1, top.reach, parts, np.zeros(1, np.int64)
-            visit = traversal.visit_children
-            others = [self._threads.submit(visit, *shared, work) for work in self._own[1:]]
-            visit(*shared, self._own[0])
+            shared = game, step, board, group + 1, top.reach, parts, np.zeros(len(parts), np.int64)
+            visit = functools.partial(traversal.visit_children, *shared)
+            others = [
+                self._threads.submit(visit, thread * len(parts) // len(self._own), work)
+                for thread, work in enumerate(self._own[1:], 1)
+            ]
+            visit(0, self._own[0])
             for other in others:
                 other.result()
         traversal.ascend(game, step, board, group, top, parts)

@@ -1,6 +1,5 @@
 """From settings to a checked spot, and to its solver."""
 
-import os
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +16,10 @@ from playout.problems.poker.postflop.runouts import CARD_SWAPS, Runouts, symmetr
 from playout.problems.poker.postflop.sizes import Size, parse_sizes
 from playout.problems.poker.postflop.solver import Solver
 from playout.problems.poker.postflop.tree import PLAYERS, STREETS, Betting
+from playout.workers.pool import cores
+
+# The solver takes blocked hands out of a float32 total, so what is left must not be too small.
+_LEAST_MEETING = 1e-3
 
 
 class Spot(NamedTuple):
@@ -26,7 +29,7 @@ class Spot(NamedTuple):
     locks: list[Lock]
 
     def solver(self, workers: int | None) -> Solver:
-        solver = Solver(self.betting, self.runouts, self.ranges, workers or os.cpu_count() or 1)
+        solver = Solver(self.betting, self.runouts, self.ranges, workers or cores())
         for lock in self.locks:
             solver.lock(self.runouts.cards.index(lock.board), lock.node, lock.strategy)
         return solver
@@ -40,10 +43,7 @@ def read_spot(config: PostflopConfig, solving: bool = True) -> Spot:
             f"A board has 3, 4 or 5 cards, as in Td9d6h, and {config.board!r} has {len(board)}."
         )
     ranges = np.array([_range(getattr(config, name), f"--{name}", board) for name in PLAYERS])
-    if not ranges[0] @ unblocked(ranges[1]):
-        raise PlayoutError(
-            "Every hand of --oop shares a card with every hand of --ip. Widen one of the ranges."
-        )
+    _check_they_meet(ranges)
     betting = Betting(
         street=len(board) - 3,
         pot=config.pot or 0,
@@ -76,6 +76,19 @@ def _range(text: str, flag: str, board: list[int]) -> np.ndarray:
             f"{spell(board, ' ')}. Widen the range."
         )
     return weights
+
+
+def _check_they_meet(ranges: np.ndarray) -> None:
+    shares = ranges / ranges.sum(axis=1, keepdims=True)
+    if not (meeting := shares[0] @ unblocked(shares[1])):
+        raise PlayoutError(
+            "Every hand of --oop shares a card with every hand of --ip. Widen one of the ranges."
+        )
+    if meeting < _LEAST_MEETING:
+        raise PlayoutError(
+            f"By weight, over {1 - _LEAST_MEETING:.1%} of the pairs of hands from --oop and --ip "
+            "share a card, and rounding would hide the rest. Drop the hands that hold that card."
+        )
 
 
 def _sizes(config: PostflopConfig, street: str, kind: str) -> tuple[tuple[Size, ...], ...]:

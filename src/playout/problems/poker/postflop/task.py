@@ -7,7 +7,7 @@ from playout.problems.poker.cards import spell
 from playout.problems.poker.postflop.config import PostflopConfig
 from playout.problems.poker.postflop.position import Position
 from playout.problems.poker.postflop.results import PostflopResult
-from playout.problems.poker.postflop.solution import SpotNode, pieces_of
+from playout.problems.poker.postflop.solution import SpotNode, pieces_of, stored_sums
 from playout.problems.poker.postflop.solver import Solver
 from playout.runs.budget import Budget
 from playout.runs.files import Tree
@@ -16,6 +16,7 @@ from playout.runs.task import Task, Work
 from playout.solving.sparkline import sparkline
 
 _FIRST_GAP = 10
+_SAVED_PER_SECOND = 200e6  # Bytes of the solver, with its policy, on an ordinary disk.
 
 
 class PostflopTask(Task[PostflopResult]):
@@ -29,7 +30,7 @@ class PostflopTask(Task[PostflopResult]):
         verb = "Resuming" if checkpoint else "Solving"
         title = f"{verb} {self._board} ({max(1, solver.nbytes / 1e6):,.0f} MB)"
         super().__init__(folder, config, checkpoint, title)
-        self._solver = solver
+        self._solver, self.save_seconds = solver, solver.nbytes / _SAVED_PER_SECOND
         self._latest: Tree = {}  # The last evaluation's row.
         self._curve: list[list[float]] = []  # Its iteration and percentage, and earlier ones'.
         self._due = config.eval_every or _FIRST_GAP
@@ -38,7 +39,7 @@ class PostflopTask(Task[PostflopResult]):
             self._latest, self._curve = checkpoint["latest"], checkpoint["curve"]
             for name, piece in pieces_of(solver).items():
                 for array, stored in folder.load_part(name).items():
-                    getattr(solver, array)[piece] = stored
+                    self._part(piece)[array][:] = stored
 
     @property
     def count(self) -> int:
@@ -84,14 +85,15 @@ class PostflopTask(Task[PostflopResult]):
         return state | {"latest": self._latest, "curve": self._curve}, parts
 
     def _part(self, piece: slice) -> Tree:
-        return {"regrets": self._solver.regrets[piece], "sums": self._solver.sums[piece]}
+        return {"regrets": self._solver.regrets[piece], "sums": stored_sums(self._solver, piece)}
 
     def publish(self) -> None:
         judged = self._latest if self._latest.get("iterations") == self.count else {}
         pieces = list(pieces_of(self._solver).items())
-        first = self._solver.sums[pieces[0][1]] if pieces else None
+        first = stored_sums(self._solver, pieces[0][1]) if pieces else None
         parts: Parts = {
-            name: functools.partial(dict, sums=self._solver.sums[at]) for name, at in pieces[1:]
+            name: functools.partial(dict, sums=stored_sums(self._solver, at))
+            for name, at in pieces[1:]
         }
         self.folder.save_policy(judged | {"iterations": self.count, "sums": first}, parts)
 

@@ -88,20 +88,22 @@ def visit_children(
     group: int,
     reach: np.ndarray,
     parts: np.ndarray,
-    counter: np.ndarray,
+    claims: np.ndarray,
+    start: int,
     work: Workspace,
 ) -> None:
-    """Take parts of the board's children until none is left. Every thread calls this.
+    """Take each part of the board's children that no thread has claimed. Every thread calls this.
 
     `group` is the first of the next street. A part always has the same children, so the sums do
-    not depend on the threads.
+    not depend on the threads. Each thread has its own `start`, and so finds in its core's cache
+    most of the parts that it had in the last pass.
     """
     schedule, tables, _ = game
     first, stop = tables.children[board], tables.children[board + 1]
-    while True:
-        part = fetch_and_increment(counter)
-        if part >= len(parts):
-            return
+    for offset in range(len(parts)):
+        part = (start + offset) % len(parts)
+        if fetch_and_increment(claims[part:]):
+            continue
         _clear(parts[part])
         for child in range(first + part, stop, len(parts)):
             if child >= len(tables.twin):
