@@ -54,6 +54,18 @@ def test_from_shots_to_flips(capsys, format):
     assert apart["failures"] == result["failures"]
 
 
+def test_a_confidence_from_one_member_comes_with_a_warning(capsys, recwarn):
+    record(written(), "s.01", 20)
+    for flags, warned in [
+        ("--ensemble 1 --confidence c", True),
+        ("--ensemble 2 --confidence c", False),
+        ("--ensemble 1", False),
+    ]:
+        recwarn.clear()
+        qec(capsys, f"decode s.01 --dem c.stim --out o.01 {flags}")
+        assert any("it says little" in str(each.message) for each in recwarn) == warned
+
+
 def test_train_and_decode_with_the_run(capsys):
     written(), written("other.stim", rounds=4)
     record(written("device.stim", p=0.02), "shots.01", 4000)
