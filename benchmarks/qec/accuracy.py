@@ -1,11 +1,14 @@
 """Failures and CPU time a shot, beside the peers, on the same shots and one core.
 
-It needs `pip install tesseract-decoder beliefmatching`. Slow peers decode the first shots only.
-Where Tesseract is too slow for enough of them, it gets a random sample for its time, and the shots
-that are likeliest to fail for its failures. That count is a lower bound, in Tesseract's favour.
+It needs `pip install tesseract-decoder beliefmatching`. The slow peers are timed on the first
+shots, and their answers to the rest are kept in `answers/`, so a later run takes a few minutes.
+Where Tesseract is too slow for every shot, it decodes those that are likeliest to fail, and counts
+as right on the others. That is a lower bound, in Tesseract's favour. `--every-shot` lifts it.
 """
 
+import hashlib
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +19,7 @@ from playout.decoding import peers
 from playout.problems.qec import Decoder
 
 BLOCKS = 20  # The decoders take turns, so that a change in the machine's speed reaches them all.
-DOUBTFUL = 0.99
+UNKNOWN = -1
 
 
 class Case(NamedTuple):
@@ -24,8 +27,13 @@ class Case(NamedTuple):
     distance: int
     p: float
     shots: int
-    peers: dict[str, int]  # How many of the shots each decodes.
-    bounded: int = 0  # On so many shots, Tesseract's failures get a lower bound.
+    peers: dict[str, tuple[int, int]]  # On how many shots each is timed, and on how many counted.
+    doubtful: float | None = None  # Tesseract skips shots that all get right, with this confidence.
+    larger: int | None = None  # An `ensemble` that also decodes the shots counted for Tesseract.
+
+
+def matchers(shots: int) -> dict[str, tuple[int, int]]:
+    return dict.fromkeys(("matching", "correlated"), (shots, shots))
 
 
 CASES = {
@@ -34,30 +42,70 @@ CASES = {
         5,
         0.007,
         50_000,
-        {"matching": 50_000, "correlated": 50_000, "belief-matching": 12_000, "tesseract": 12_000},
+        matchers(50_000) | {"belief-matching": (1000, 12_000), "tesseract": (400, 12_000)},
     ),
     "surface-7": Case(
         SURFACE,
         7,
         0.005,
-        100_000,
-        {"matching": 100_000, "correlated": 100_000, "belief-matching": 200, "tesseract": 200},
-        bounded=25_000,
+        200_000,
+        matchers(200_000) | {"belief-matching": (200, 200), "tesseract": (200, 70_000)},
+        doubtful=0.999999,
+        larger=128,
     ),
-    "colour-5": Case(COLOUR, 5, 0.002, 80_000, {"bposd": 80_000, "tesseract": 1000}, 80_000),
+    "colour-5": Case(
+        COLOUR,
+        5,
+        0.002,
+        200_000,
+        {"bposd": (4000, 200_000), "tesseract": (1000, 100_000)},
+        doubtful=0.9999,
+    ),
 }
 
 
-def compare(case: Case, seed: int) -> None:
+class Answers:
+    """A peer's flip of the one observable for each shot, in a file named after the shots.
+
+    Stim draws other shots from a seed on some processors, and those get a file of their own.
+    """
+
+    def __init__(self, case: str, peer: str, detections: np.ndarray) -> None:
+        self._detections = detections
+        digest = hashlib.sha256(np.packbits(detections).tobytes()).hexdigest()[:8]
+        self._path = Path(__file__).with_name("answers") / f"{case}-{peer}-{digest}.npz"
+        self.flips = np.full(len(detections), UNKNOWN, np.int8)
+        if self._path.exists():
+            self.flips = np.load(self._path)["flips"]
+
+    def complete(self, wanted: np.ndarray, predict: peers.Predictor) -> None:
+        """Decode the wanted shots that have no answer yet. Equal ones are decoded once."""
+        missing = np.flatnonzero(wanted & (self.flips == UNKNOWN))
+        distinct, copies = np.unique(self._detections[missing], axis=0, return_inverse=True)
+        for block in np.array_split(np.arange(len(distinct)), BLOCKS):
+            if len(block):
+                own = np.isin(copies, block)
+                self.flips[missing[own]] = predict(distinct[block])[copies[own] - block[0], 0]
+                self._path.parent.mkdir(exist_ok=True)
+                np.savez_compressed(self._path, flips=self.flips)
+
+
+def compare(name: str, seed: int, every_shot: bool) -> None:
+    case = CASES[name]
     circuit = generated(*case[:3])
     sampler = circuit.compile_detector_sampler(seed=seed)
     detections, truth = sampler.sample(case.shots, separate_observables=True)
     decoder, plain = Decoder(circuit, workers=1), circuit.detector_error_model()
     decoder.decode(sampler.sample(2000))  # Compiles, and builds the members.
     others = {
-        name: peers.for_model(name, plain if name in ("tesseract", "bposd") else decoder.model)
-        for name in case.peers
+        peer: peers.for_model(peer, plain if peer in ("tesseract", "bposd") else decoder.model)
+        for peer in case.peers
     }
+    counts = {"playout": (case.shots, case.shots)} | case.peers
+    if case.larger:
+        larger, label = Decoder(circuit, ensemble=case.larger, workers=1), f"playout-{case.larger}"
+        larger.decode(sampler.sample(2000))
+        others[label], counts[label] = larger.decode_batch, (case.peers["tesseract"][1],) * 2
     confidence: list[np.ndarray] = []
 
     def playout(shots: np.ndarray) -> np.ndarray:
@@ -65,52 +113,49 @@ def compare(case: Case, seed: int) -> None:
         confidence.append(decoding.confidence)
         return decoding.flips
 
-    counts = {"playout": case.shots} | case.peers
-    wrong, seconds = {name: [] for name in counts}, dict.fromkeys(counts, 0.0)
+    wrong, seconds = {each: [] for each in counts}, dict.fromkeys(counts, 0.0)
     for block in range(BLOCKS):
-        for name, predict in ({"playout": playout} | others).items():
-            shots = np.array_split(np.arange(counts[name]), BLOCKS)[block]
+        for each, predict in ({"playout": playout} | others).items():
+            shots = np.array_split(np.arange(counts[each][0]), BLOCKS)[block]
             given, began = detections[shots], time.process_time()
             flips = predict(given)
-            seconds[name] += time.process_time() - began
-            wrong[name].append((flips != truth[shots]).any(axis=1))
+            seconds[each] += time.process_time() - began
+            wrong[each].append((flips != truth[shots]).any(axis=1))
     failed, sure = (
-        {name: np.concatenate(w) for name, w in wrong.items()},
+        {each: np.concatenate(w) for each, w in wrong.items()},
         np.concatenate(confidence),
     )
-    ours = failed["playout"]
-    table(
-        ["Decoder", "Shots", "Failures", "Playout's on those", "µs a shot"],
-        [
-            [
-                name,
-                count,
-                failed[name].sum(),
-                ours[:count].sum(),
-                f"{1e6 * seconds[name] / count:.1f}",
-            ]
-            for name, count in counts.items()
-        ],
-    )
+    ours, rows = failed["playout"], []
+    for each, (timed, counted) in counts.items():
+        bound = ""
+        if counted > timed:
+            answers, wanted = Answers(name, each, detections[:counted]), np.ones(counted, bool)
+            if each == "tesseract" and case.doubtful and not every_shot:
+                fails = [w[:counted] for w in failed.values() if len(w) >= counted]
+                wanted = (sure[:counted] < case.doubtful) | np.any(fails, axis=0)
+            answers.complete(wanted, others[each])
+            known = answers.flips != UNKNOWN
+            failed[each] = known & (answers.flips != truth[:counted, 0])
+            bound = "at least " * (not known.all())
+            alone = (failed[each] & ~ours[:counted]).sum(), (ours[:counted] & ~failed[each]).sum()
+            note(f"{each} decoded {known.sum()}: it alone fails {alone[0]}, Playout {alone[1]}")
+        microseconds = f"{1e6 * seconds[each] / timed:.1f}"
+        rows.append(
+            [each, counted, f"{bound}{failed[each].sum()}", ours[:counted].sum(), microseconds]
+        )
+    table(["Decoder", "Shots", "Failures", "Playout's on those", "µs a shot"], rows)
     for least in (0.9, 0.99, 0.9999):
         kept = sure >= least
         note(f"confidence of {least} or more: {kept.mean():.1%} kept, {ours[kept].sum()} fail")
     note(f"the confidences add up to {(1 - sure).sum():.0f} failures")
-    if case.bounded:
-        suspect = ours | (sure < DOUBTFUL) | failed.get("correlated", False)
-        shots = np.flatnonzero(suspect[: case.bounded])
-        least = (others["tesseract"](detections[shots]) != truth[shots]).any(axis=1).sum()
-        note(
-            f"of {case.bounded} shots, Playout fails {ours[: case.bounded].sum()}, and Tesseract "
-            f"at least {least}, among the {len(shots)} that it decoded"
-        )
 
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
-    arguments.add_argument("--seed", type=int, default=2026, help="tuning used those below 10")
+    arguments.add_argument("--seed", type=int, default=2027, help="tuning used those below 10")
+    arguments.add_argument("--every-shot", action="store_true", help="over an hour at d = 7")
     chosen = arguments.parse_args()
     for name in chosen.cases:
         note(name)
-        compare(CASES[name], chosen.seed)
+        compare(name, chosen.seed, chosen.every_shot)
