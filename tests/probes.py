@@ -239,3 +239,22 @@ def tiny_network(shape, key):
 
 if "Chatty-v0" not in gym.registry:
     gym.register("Chatty-v0", Chatty)
+
+
+class Follow(gym.Env):
+    """Each step pays 1 less the squared distance of the action from the first reading."""
+
+    observation_space, action_space = spaces.Box(-1, 1, (11,)), spaces.Box(-2, 2, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return self._next(), {}
+
+    def step(self, action):
+        reward, self.steps = 1 - float(action[0] - self.seen[0]) ** 2, self.steps + 1
+        return self._next(), reward, False, self.steps == 10, {}
+
+    def _next(self):
+        self.seen = np.float32(self.np_random.uniform(-1, 1, 11))
+        return self.seen

@@ -89,6 +89,8 @@ class TrainSettings(RunSettings, total=False):
     quantiles: int
     policy_every: int
     noise_steps: float
+    batch_norm: bool
+    atoms: int
     temperature: float
     tune_temperature: bool
     target_entropy: float
@@ -131,6 +133,7 @@ class CoachSettings(RunSettings, total=False):
     feedback_rate: float
     feedback_decay: float | None
     wrong_signs: float
+    loss: Literal["sign", "squared"] | None
     e: Sequence[float] | float | None
     optimizer: Literal["adam", "rmsprop", "sgd"] | None
     learning_rate: float | None

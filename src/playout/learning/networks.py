@@ -19,6 +19,7 @@ from playout.learning.qfunction import QFunction
 from playout.learning.scaling import OWN_DEVIATION
 from playout.nets.actor_critic import ActorCriticNetwork
 from playout.nets.actor_critic import squashed_gaussian as squashed_gaussian
+from playout.nets.categorical import Support
 from playout.nets.encoders import ConvEncoder, CustomEncoder, EncodedMLP, Encoder, convolutions
 from playout.nets.encoders import multiplications as multiplications
 from playout.nets.heads import QHead, QNetwork
@@ -40,10 +41,13 @@ def build_network(spec: Spec, rng: np.random.Generator, own: OwnNetwork | None =
     hidden, layer_norm = network["hidden"], network["layer_norm"]
     if action.continuous:
         dimensions = action.dimensions
-        _check_size([_inputs(categories) + dimensions, *hidden, 2 * dimensions], copies=3)
+        support = Support(**network["support"]) if "support" in network else None
+        outputs = max(2 * dimensions, support.count if support else 1)
+        _check_size([_inputs(categories) + dimensions, *hidden, outputs], copies=3)
         return ActorCriticNetwork(
-            encoder, categories, dimensions, hidden, layer_norm, network.get("temperature"), rng
-        )
+            encoder, categories, dimensions, hidden, layer_norm, network.get("temperature"), rng,
+            batch_norm=network.get("batch_norm", False), support=support,
+        )  # fmt: skip
     _check_size([_inputs(categories), *hidden, action.size * (network["quantiles"] or 1)])
     dense = MLP(categories, hidden, layer_norm, rng)
     options = {name: network[name] for name in ("dueling", "noise", "quantiles")}
@@ -76,6 +80,12 @@ def build_policy(spec: Spec, rng: np.random.Generator, own: OwnNetwork | None) -
 
 def function_of(network: Network) -> QFunction | ActorFunction:
     return ActorFunction(network) if isinstance(network, ActorCriticNetwork) else QFunction(network)
+
+
+def largest_pass(network: Network) -> int:
+    """About how many multiplications one row takes in the network, or in one of its critics."""
+    beside = [network.actor, network.critics[1]] if isinstance(network, ActorCriticNetwork) else []
+    return multiplications(network) - sum(map(multiplications, beside))
 
 
 def scaling_groups(spec: Spec) -> np.ndarray:

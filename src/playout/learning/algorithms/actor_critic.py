@@ -9,15 +9,19 @@ import functools
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Protocol, TypeVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from playout.envs.contract import View, network_input
+from playout.errors import PlayoutError
 from playout.learning import schedules
 from playout.learning.agent import Batch, Exploration, Penalty, State
 from playout.learning.algorithms.base import Traits
 from playout.learning.algorithms.lazy import (
+    compiling,
+    critic_moments,
+    devices,
     jax,
     jnp,
     losses,
@@ -69,6 +73,9 @@ BOX_DATA: Values = DEMOS | {
 }
 BOX_HER: Values = {"n_step": 1, "gamma": 0.95, "buffer": None, "hidden": (64, 64)}
 FEW_NUMBERS = 12
+MAX_HORIZON = 1000  # Of 1 / (1 − gamma), for critics with atoms.
+_TOP_REWARD = 4.0  # The outermost atom is the value of this many typical rewards at every step,
+_LEAST_LIMIT = 100.0  # or of this many at once.
 _LEAST_VARIANCE = 0.01
 _TEMPERATURE = "network/log_temperature"
 _PACE = {_TEMPERATURE: 5.0}  # The temperature has further to move than any weight.
@@ -84,6 +91,32 @@ class ActorCriticConfig(OffPolicyConfig):
         64.0, "longest time over which exploration noise is correlated; 0 makes it white",
         low=0, high=10**6,
     )  # fmt: skip
+    batch_norm: bool = setting(False, "normalise the critics over the batch, in place of each row")
+    atoms: int = setting(
+        0, "values to which a critic gives chances; with 0 it gives one value", low=0, high=1001
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.batch_norm and self.batch_size < 2:
+            raise PlayoutError(
+                "batch_norm needs a batch_size of at least 2. Or add --no-batch-norm."
+            )
+        if self.atoms in (1, 2):
+            raise PlayoutError(f"atoms must be 0, or at least 3, not {self.atoms}.")
+        if self.atoms and (need := needed_for_atoms(vars(self))):
+            raise PlayoutError(f"Critics with atoms need {need}. Change that, or give --atoms 0.")
+
+
+def needed_for_atoms(values: Values) -> str | None:
+    """What these settings would have to be for critics with atoms, or None if they suit them."""
+    if not values.get("normalize_rewards", True):
+        return "normalised rewards"
+    if values.get("gamma", 0) > 1 - 1 / MAX_HORIZON:
+        return f"a gamma of at most {1 - 1 / MAX_HORIZON}"
+    if values.get("loss") == "huber":
+        return "their own loss, the cross-entropy, in place of --loss huber"
+    return None
 
 
 C = TypeVar("C", bound=ActorCriticConfig)
@@ -106,6 +139,13 @@ class ActorCriticAlgorithm(OffPolicy[C]):
         small = SMALL_BOX if traits.numbers <= FEW_NUMBERS else {}
         return BOX | small | (IMAGES if traits.images else {})
 
+    def describe_network(self, config: C) -> Spec:
+        spec: Spec = {"batch_norm": True} if config.batch_norm else {}
+        if config.atoms:
+            limit = max(_TOP_REWARD / (1 - config.gamma), _LEAST_LIMIT)
+            spec["support"] = {"count": config.atoms, "limit": limit}
+        return spec
+
     def agent(self, config: C, spec: Spec, own: networks.OwnNetwork | None) -> ActorCritic:
         network = self.network(config, spec, own)
         assert isinstance(network, networks.ActorCriticNetwork)
@@ -124,15 +164,24 @@ class Rule(Protocol):
     def explore(self, outputs: jax.Array, noise: jax.Array, scale: jax.Array) -> jax.Array:
         """Actions for training, from the actor's outputs."""
 
-    def next_value(
-        self, network: ActorCriticNetwork, features: jax.Array, value: Value, noise: jax.Array
-    ) -> jax.Array:
-        """What to bootstrap from, `[B]`."""
+    def next_action(
+        self, network: ActorCriticNetwork, features: jax.Array, noise: jax.Array
+    ) -> tuple[jax.Array, jax.Array]:
+        """The actions to bootstrap from, and what to add to their values, `[B]`."""
 
     def actor_loss(
         self, network: ActorCriticNetwork, features: jax.Array, value: Value, noise: jax.Array
     ) -> tuple[jax.Array, Metrics]:
         """The loss of the actor and the temperature, and metrics."""
+
+
+class Fit(NamedTuple):
+    """What the critics' loss finds on its way."""
+
+    errors: jax.Array  # For priorities, `[B]`.
+    q: jax.Array  # The mean value, in the environment's units.
+    features: jax.Array
+    moments: Weights  # The batch's, for critics that are normalised over it.
 
 
 class ActorCritic:
@@ -159,18 +208,24 @@ class ActorCritic:
         self.action = np.zeros((1, network.dimensions), np.float32)
         names = self.function.skeleton.initial
         self._actor = [n for n in names if n.startswith(("network/actor.", _TEMPERATURE))]
-        self._critic = [name for name in names if name not in self._actor]
+        self._moments = critic_moments.moment_names(names)
+        self._critic = [name for name in names if name not in self._actor + self._moments]
         self._sparse = pruning.prunable(names) if sparse else []
         self._optimizer = optimizers.clipped(optimizers.direction(config), config.grad_clip)
-        self._explore = jax.jit(self._exploring)
-        self._burst = jax.jit(self._scan)
-        self._errors = jax.jit(lambda w, batch: self.loss(w, w, batch, 0 * batch["action"])[1][0])
+        self._explore = devices.Acting(self._exploring, networks.multiplications(network))
+        self._burst = compiling.compiled_update(self._scan)
+        self._errors = jax.jit(
+            lambda w, batch: self.loss(w, w, batch, 0 * batch["action"], learning=False)[1].errors
+        )
 
     def init(self, statistics: Weights) -> State:
         network = pruning.unpruned(self.function.skeleton.initial, self._sparse)
         parts = {"actor": _only(network, self._actor), "critic": _only(network, self._critic)}
-        optimizer = jax.jit(lambda p: {name: self._optimizer.init(p[name]) for name in p})(parts)
-        target = dict(network) if self._rule.deterministic else parts["critic"]
+        optimizer = {
+            n: optimizers.first_moments(self._optimizer, part) for n, part in parts.items()
+        }
+        followed = network if self._rule.deterministic else self._critic + self._moments
+        target = _only(network, followed)
         return jax.device_put(State(network | statistics, target, optimizer, np.int32(0)))
 
     def exploration(self, moment: ScheduleState) -> Exploration:
@@ -197,21 +252,43 @@ class ActorCritic:
         return np.where(explores[:, None], _uniform(noise), actions) if explores.any() else actions
 
     def loss(
-        self, weights: Weights, target: Weights, batch: Batch, noise: jax.Array
-    ) -> tuple[jax.Array, tuple[jax.Array, jax.Array, jax.Array]]:
-        """The critics' loss, with the per-sample errors, the mean value and the features."""
+        self,
+        weights: Weights,
+        target: Weights,
+        batch: Batch,
+        noise: jax.Array,
+        learning: bool = True,
+    ) -> tuple[jax.Array, Fit]:
+        """The critics' loss. Unless they are `learning`, no row's error depends on the others."""
         frozen = jax.lax.stop_gradient(weights)
-        later, following = self.function(frozen | target, batch["next_observation"])
-        future = self._rule.next_value(
-            later, following, functools.partial(later.values, following), noise
-        )
-        wanted = batch["return"] / scaling.reward_unit(frozen) + batch["discount"] * future
+        unit = scaling.reward_unit(frozen)
         network, features = self.function(weights, batch["observation"])
-        values = network.values(features, batch["action"])
+        if learning and self._moments:
+            outputs, measured = network.measured(features, batch["action"])
+            moments = jax.lax.stop_gradient(critic_moments.moments_of(measured))
+            target = target | critic_moments.shifted(target, frozen, moments)
+        else:
+            outputs, moments = network.outputs(features, batch["action"]), {}
+
+        later, following = self.function(frozen | target, batch["next_observation"])
+        action, bonus = self._rule.next_action(later, following, noise)
+        futures = later.outputs(following, action)
+        one, other = map(later.value_of, futures)
+        reward, discount = batch["return"] / unit, batch["discount"]
+        wanted = reward + discount * (jnp.minimum(one, other) + bonus)
+        values = [network.value_of(output) for output in outputs]
         first, second = (wanted - value for value in values)
-        loss = (self._cost(first) + self._cost(second)) * batch.get("weight", 1.0)
+
+        if (support := network.support) is None:
+            loss = self._cost(first) + self._cost(second)
+        else:  # The whole distribution of the lower critic is the target.
+            chances = support.chances(jnp.where((one < other)[:, None], futures[0], futures[1]))
+            returns = reward[:, None] + discount[:, None] * (support.atoms + bonus[:, None])
+            chances = support.project(returns, chances)
+            loss = jnp.add(*(support.cross_entropy(output, chances) for output in outputs))
         errors = (jnp.abs(first) + jnp.abs(second)) / 2
-        return loss.mean(), (errors, values[0].mean() * scaling.reward_unit(frozen), features)
+        fit = Fit(errors, values[0].mean() * unit, features, moments)
+        return (loss * batch.get("weight", 1.0)).mean(), fit
 
     def errors(self, weights: Weights, batch: Batch) -> np.ndarray:
         return np.asarray(self._errors(weights, batch))
@@ -245,6 +322,11 @@ class ActorCritic:
     ) -> tuple[State, jax.Array, Metrics]:
         one = functools.partial(self._one_update, rate)
         state, outputs = jax.lax.scan(one, state, (batches, noise))
+        if self._moments:
+            network = self.function.skeleton.fill(state.weights)
+            state = state._replace(
+                weights=state.weights | critic_moments.with_unit_weights(network)
+            )
         errors, critics, actor = outputs
         steps = actor.pop("actor_steps").sum()
         summary = {name: values.sum() / jnp.maximum(steps, 1) for name, values in actor.items()}
@@ -256,21 +338,19 @@ class ActorCritic:
     ) -> tuple[State, tuple[jax.Array, Metrics, Metrics]]:
         batch, noise = inputs
 
-        def of_critics(part: Weights) -> tuple[jax.Array, tuple[jax.Array, ...]]:
+        def of_critics(part: Weights) -> tuple[jax.Array, Fit]:
             return self.loss(state.weights | part, state.target, batch, noise[0])
 
         part = _only(state.weights, self._critic)
-        (loss, (errors, q, features)), gradients = jax.value_and_grad(of_critics, has_aux=True)(
-            part
-        )
+        (loss, fit), gradients = jax.value_and_grad(of_critics, has_aux=True)(part)
         part, moments = optimizers.descend(
             self._optimizer, part, state.optimizer["critic"], gradients, rate, self._sparse
         )
-        weights = state.weights | part
+        weights = state.weights | part | critic_moments.averaged(state.weights, fit.moments)
         updates = state.updates + 1
 
         actor = _only(weights, self._actor), state.optimizer["actor"]
-        improve = functools.partial(self._improve, weights, features, batch, noise[1], rate)
+        improve = functools.partial(self._improve, weights, fit.features, batch, noise[1], rate)
         if self.config.policy_every == 1:
             actor, metrics = improve(actor)
         else:
@@ -281,7 +361,7 @@ class ActorCritic:
         following = _only(weights, state.target)
         target = optax.incremental_update(following, state.target, self.config.tau)
         state = State(weights, target, {"actor": actor[1], "critic": moments}, updates)
-        return state, (errors, {"loss": loss, "q": q}, metrics)
+        return state, (fit.errors, {"loss": loss, "q": fit.q}, metrics)
 
     def _improve(
         self,

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 __all__ = [
     "boltzmann",
     "compiling",
+    "critic_moments",
+    "devices",
     "direct",
     "jax",
     "jnp",
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     from playout.learning import (
         boltzmann,
         compiling,
+        critic_moments,
         losses,
         networks,
         optimizers,
@@ -36,7 +39,7 @@ if TYPE_CHECKING:
         scaling,
     )
     from playout.learning import state as states
-    from playout.nets import direct
+    from playout.nets import devices, direct
 else:
 
     class _Module:
@@ -50,6 +53,9 @@ else:
 
     jax, jnp, optax, direct = map(_Module, ["jax", "jax.numpy", "optax", "playout.nets.direct"])
     boltzmann = _Module("playout.learning.boltzmann")
+    critic_moments, devices = map(
+        _Module, ["playout.learning.critic_moments", "playout.nets.devices"]
+    )
     compiling, losses, networks, optimizers, pruning, scaling, states = (
         _Module(f"playout.learning.{name}")
         for name in ["compiling", "losses", "networks", "optimizers", "pruning", "scaling", "state"]

@@ -186,7 +186,7 @@ class OffPolicy(Algorithm[C]):
         network = networks.build_network(spec, streams(config.seed, 0), own)
         # A network that acts through JAX needs a second thread, or it waits for a running burst.
         if not config.overlap or direct.NumbaForward.of(network, scaling.observation_scaling):
-            fit_threads(config.batch_size * networks.multiplications(network))
+            fit_threads(config.batch_size * networks.largest_pass(network))
         return network
 
     def function(

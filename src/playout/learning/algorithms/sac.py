@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 from playout.learning.algorithms.actor_critic import (
+    BOX,
     FEW_NUMBERS,
     ActorCriticAlgorithm,
     ActorCriticConfig,
     Metrics,
+    needed_for_atoms,
 )
 from playout.learning.algorithms.base import Traits
 from playout.learning.algorithms.lazy import jax, jnp, networks
@@ -19,7 +21,19 @@ if TYPE_CHECKING:
     from playout.envs.spaces import Spec
     from playout.nets.actor_critic import ActorCriticNetwork, Value
 
+_BODY_NUMBERS = 12  # In an observation and an action: from here up, `_BODY` applies.
+_BODY: Values = {
+    "batch_norm": True,
+    "atoms": 48,
+    "tau": 0.05,
+    "policy_every": 3,
+    "target_entropy": -0.5,
+    "envs": 2,  # A body that falls over stays down until its episode ends, in every copy at once.
+    "warmup": 8000,
+    "eval_episodes": 4,
+}
 _LARGE: Values = {"temperature": 1.0}
+_FEWEST_ROWS = 32  # A smaller batch's moments are too noisy to normalise by.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,11 +61,11 @@ class SAC:
     def explore(self, outputs: jax.Array, noise: jax.Array, _scale: jax.Array) -> jax.Array:
         return networks.squashed_gaussian(outputs, noise)[0]
 
-    def next_value(
-        self, network: ActorCriticNetwork, features: jax.Array, value: Value, noise: jax.Array
-    ) -> jax.Array:
+    def next_action(
+        self, network: ActorCriticNetwork, features: jax.Array, noise: jax.Array
+    ) -> tuple[jax.Array, jax.Array]:
         action, log_density = networks.squashed_gaussian(network.actor(features), noise)
-        return jnp.minimum(*value(action)) - jnp.exp(network.log_temperature) * log_density
+        return action, -jnp.exp(network.log_temperature) * log_density
 
     def actor_loss(
         self, network: ActorCriticNetwork, features: jax.Array, value: Value, noise: jax.Array
@@ -69,13 +83,22 @@ class SAC:
 class SACAlgorithm(ActorCriticAlgorithm[SACConfig]):
     settings, rule = SACConfig, SAC
     tables: ClassVar = ActorCriticAlgorithm.tables | {
-        "With more numbers than that, for sac": _LARGE
+        f"For sac with {_BODY_NUMBERS} numbers or more, the first table and these": _BODY,
+        f"In place of those, with images, --her or --data and over {FEW_NUMBERS} numbers": _LARGE,
     }
 
     def own_defaults(self, traits: Traits, given: Values) -> Values:
-        return super().own_defaults(traits, given) | (
-            _LARGE if traits.numbers > FEW_NUMBERS else {}
-        )
+        if traits.numbers < _BODY_NUMBERS or traits.images or traits.data or given.get("her"):
+            large = _LARGE if traits.numbers > FEW_NUMBERS else {}
+            return super().own_defaults(traits, given) | large
+        steps = given.get("steps") or traits.steps
+        defaults = BOX | _BODY | {"warmup": min(_BODY["warmup"], steps // 4)}
+        # A setting that these critics would ignore, or could not work with, takes them away.
+        if needed_for_atoms(given):
+            defaults["atoms"] = 0
+        if not given.get("layer_norm", True) or (BOX | given)["batch_size"] < _FEWEST_ROWS:
+            defaults["batch_norm"] = False
+        return defaults
 
     def describe_network(self, config: SACConfig) -> Spec:
-        return {"temperature": config.temperature}
+        return super().describe_network(config) | {"temperature": config.temperature}

@@ -49,12 +49,12 @@ class TD3:
     def explore(self, outputs: jax.Array, noise: jax.Array, scale: jax.Array) -> jax.Array:
         return jnp.clip(jnp.tanh(outputs) + scale * noise, -1, 1)
 
-    def next_value(
-        self, network: ActorCriticNetwork, features: jax.Array, value: Value, noise: jax.Array
-    ) -> jax.Array:
+    def next_action(
+        self, network: ActorCriticNetwork, features: jax.Array, noise: jax.Array
+    ) -> tuple[jax.Array, jax.Array]:
         limit = self._config.smoothing_clip
         shift = jnp.clip(self._config.smoothing * noise, -limit, limit)
-        return jnp.minimum(*value(jnp.clip(jnp.tanh(network.actor(features)) + shift, -1, 1)))
+        return jnp.clip(jnp.tanh(network.actor(features)) + shift, -1, 1), jnp.zeros(len(noise))
 
     def actor_loss(
         self, network: ActorCriticNetwork, features: jax.Array, value: Value, _noise: jax.Array

@@ -11,6 +11,7 @@ _INHERITED = (
     *("algo", "hidden", "encoder", "layer_norm", "frames", "dueling", "noisy", "quantiles"),
     *("normalize_observations", "normalize_rewards", "clip_rewards", "recurrent", "memory"),
     *("share", "groups", "agent_ids", "central_critic", "mean_action"),
+    *("batch_norm", "atoms"),
 )
 
 
