@@ -39,6 +39,9 @@ def main(folder: Path) -> None:
     flags.add_argument("--seeds", type=int, default=10)
     flags.add_argument("--teachers", type=int, default=3)
     flags.add_argument("--episodes", type=int, default=5)
+    flags.add_argument("--loss", choices=["sign", "squared"], default="sign")
+    flags.add_argument("--replay", nargs="+", choices=["on", "off"], default=["on", "off"])
+    flags.add_argument("--wrong-signs", nargs="+", type=float, default=[0.0, 0.1, 0.2])
     args = flags.parse_args()
     allow_process_settings()
 
@@ -50,12 +53,13 @@ def main(folder: Path) -> None:
     note(f"SAC reaches {THRESHOLD:g} after", [(t.steps, t.stop_reason) for t in teachers])
 
     rows = []
-    for replay in (True, False):
-        for wrong in (0.0, 0.1, 0.2):
+    for replay in args.replay:
+        for wrong in args.wrong_signs:
             curves = [
                 lesson(
                     folder / f"{replay}-{wrong}-{i}", Path(teachers[i % len(teachers)]),
-                    args.episodes, seed=100 + i, replay=replay, wrong_signs=wrong,
+                    args.episodes, seed=100 + i, replay=replay == "on", wrong_signs=wrong,
+                    loss=args.loss,
                 )
                 for i in range(args.seeds)
             ]  # fmt: skip
@@ -67,7 +71,7 @@ def main(folder: Path) -> None:
                 next((steps for value, steps in c if value >= THRESHOLD), None) for c in curves
             ]
             reached = [steps for steps in firsts if steps is not None]
-            row = ["on" if replay else "off", f"{wrong:.0%}", *(f"{mean:.0f}" for mean in means)]
+            row = [replay, f"{wrong:.0%}", *(f"{mean:.0f}" for mean in means)]
             row += [len(reached), sum(curve[-1][0] >= THRESHOLD for curve in curves)]
             rows.append([*row, f"{statistics.median(reached):,.0f}" if reached else "-"])
     marks = [f"Return at {mark:,}" for mark in MARKS]

@@ -2,6 +2,7 @@
 
 import math
 
+import jax
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -15,9 +16,10 @@ from playout.envs.spaces import describe
 from playout.errors import PlayoutError
 from playout.learning.coach.buffer import UniformBuffer
 from playout.learning.coach.config import CoachConfig
-from playout.learning.coach.dcoach import DCoach, label_loss
+from playout.learning.coach.dcoach import DCoach
 from playout.learning.coach.keys import key_map
 from playout.learning.coach.loop import CoachLoop
+from playout.learning.coach.losses import label_loss, sign_losses
 from playout.learning.coach.shapes import network_spec, shrink
 from playout.learning.coach.teachers import Feedback, SimulatedTeacher, StepInfo
 
@@ -42,8 +44,44 @@ def test_the_loss_by_hand():
     assert label_loss(outputs, labels) == pytest.approx((0.25 + 0 + 16 + 2.25) / 2)
 
 
+@pytest.mark.parametrize(
+    ("output", "action", "sign", "chance", "slope"),
+    [
+        (0.2, 0.2, 1, 0.5, -0.02),  # A new correction pulls as a label 0.01 away does.
+        (0.01 * math.log(3), 0, -1, 0.3, 0.025),  # 0.1 + 0.8 / 4, and 0.05 × 0.8 × 3/16 / 0.3.
+        (0.9, 0, 1, 0.1 + 0.8 / (1 + math.exp(-2)), 0),  # The policy has long followed it.
+        (0.9, 0, -1, 0.1, 0),  # It is taken for a mistake.
+        (3.0, 1, -1, 0.5, 0.02),  # Far past a bound, "less" still acts,
+        (3.0, 1, 1, 0.5, 0),  # and "more" does not.
+        (0.5, 0.2, 0, 1, 0),
+    ],
+)
+def test_the_loss_of_a_sign_by_hand(output, action, sign, chance, slope):
+    def loss(value):
+        row = np.ones((1, 1), np.float32)
+        return sign_losses(value * row, action * row, sign * row, np.float32([0.01]))[0]
+
+    value, gradient = jax.value_and_grad(loss)(output)
+    assert value == pytest.approx(-5e-4 * math.log(chance), rel=1e-4)
+    assert gradient == pytest.approx(slope, abs=1e-6)
+
+
+def test_a_dimension_with_no_sign_or_no_e_stays_as_it_is():
+    for settings, signs in [({}, [1, 0]), ({"e": (0.1, 0)}, [1, 1])]:
+        learner = learner_of(hidden=(4,), **settings)
+        for _ in range(10):
+            learner.correct(learner.predict(np.float32([[0.5]])), np.array(signs))
+        first, second = learner.predict(np.float32([[0.5]])).action[0]
+        assert first > 0.02 and second == -1
+
+
+def test_labels_are_kept_for_less_long_than_signs():
+    sizes = [CoachConfig(loss=loss).resolved("off").buffer for loss in (None, "sign", "squared")]
+    assert sizes == [5000, 5000, 200]
+
+
 def test_two_corrections_of_a_linear_policy_by_hand():
-    plain = {"hidden": (), "normalize_observations": False, "replay": False}
+    plain = {"hidden": (), "normalize_observations": False, "replay": False, "loss": "squared"}
     learner = learner_of(e=(0.4, 0.2), optimizer="sgd", learning_rate=0.1, **plain)
     prediction = learner.predict(np.float32([[0.5]]))
     assert prediction.action.tolist() == [[0, -1]]  # The nearest to 0 in the environment's units.

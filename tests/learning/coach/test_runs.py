@@ -60,6 +60,23 @@ def test_ctrl_c_keeps_the_corrections_and_a_resume_ends_as_an_unbroken_lesson(ta
     assert weights("run") == weights(taught(form))
 
 
+def test_a_policy_keeps_what_it_has_learned_from_a_teacher_who_errs():
+    settings = QUICK | {"e": 0.1, "wrong_signs": 0.25, "feedback_rate": 1, "feedback_decay": 0}
+    run = coach(Dial, expert, steps=500, out="run", **settings)
+    for steps in (700, 900, 1100):
+        playout.resume(run, env=Dial, teacher=expert, steps=steps, quiet=True)
+        assert mistakes(playout.load(run), Dial()).max() < 0.04
+
+
+def test_a_teacher_who_changes_their_mind_is_followed(taught):
+    def contrary(observation, env):
+        return wanted(-env.unwrapped.number)
+
+    shutil.copytree(taught("vector"), "run")
+    playout.resume("run", env=Dial, teacher=contrary, steps=1500, quiet=True)
+    assert playout.load("run").act([0.7]) == pytest.approx(wanted(-0.7), abs=0.4)
+
+
 def test_the_reward_has_no_say(taught):
     noisy = QUICK | {"eval_every": 100, "eval_episodes": 2}
     result = coach(lambda: Dial(lambda rng: rng.normal()), expert, steps=500, out="run", **noisy)
@@ -215,7 +232,8 @@ def test_a_failure_in_mid_lesson_loses_no_correction(culprit):
 
 def test_divergence_is_named_and_the_policy_stays_finite():
     with pytest.raises(playout.PlayoutError, match="lower --learning-rate"):
-        coach(Dial, expert, optimizer="sgd", learning_rate=1e6, out="run", **QUICK | {"e": 0.01})
+        settings = QUICK | {"e": 0.01, "loss": "squared", "optimizer": "sgd"}
+        coach(Dial, expert, learning_rate=1e6, out="run", **settings)
     assert np.isfinite(playout.load("run").act([0.5])).all()
 
 

@@ -11,15 +11,17 @@ KEYBOARD = "keyboard"
 DEFAULT_STEPS = 10_000
 _MAX_LAYERS = 32
 _VECTOR_SGD_RATE, _IMAGE_ADAPTIVE_RATE = 0.05, 3e-4
+_VECTOR_LABELS = 200  # Old labels contradict new ones, where old signs stay true.
 
 BY_FORM: Values = {
     # For vectors, for images in the enhanced form, and for images in the basic form.
+    "loss": ("sign", "squared", "squared"),
     "e": ((0.1,), (0.1,), (0.1,)),
     "optimizer": ("adam", "sgd", "sgd"),
     "learning_rate": (0.003, 0.003, 0.003),
     "hidden": ((64, 64), (300, 300), (300, 300)),
     "buffer_min": (5, 20, 20),
-    "buffer": (200, 1000, 1000),
+    "buffer": (5000, 1000, 1000),
     "batch_size": (50, 8, 100),
     "feedback_decay": (3e-4, 1e-5, 1e-5),
     "eval_episodes": (5, 2, 2),
@@ -65,8 +67,11 @@ class CoachBudget(BudgetConfig):
 class CorrectionConfig(Settings):
     """Learning from corrections."""
 
+    loss: Literal["sign", "squared"] | None = _by_form(
+        "loss", "learn on which side of the action the teacher's lies, or match a label e away"
+    )
     e: tuple[float, ...] | None = _by_form(
-        "e", "how far a label lies from the action, which runs from -1 to 1; one value, or one for "
+        "e", "the size of a correction, where an action runs from -1 to 1; one value, or one for "
         "each dimension", low=0, high=2,
     )  # fmt: skip
     optimizer: Literal["adam", "rmsprop", "sgd"] | None = _by_form(
@@ -186,6 +191,8 @@ class CoachConfig(
             usual["learning_rate"] = _VECTOR_SGD_RATE
         elif form != "off" and self.optimizer not in (None, "sgd"):
             usual["learning_rate"] = _IMAGE_ADAPTIVE_RATE
+        if form == "off" and self.loss == "squared":
+            usual["buffer"] = _VECTOR_LABELS
         # A step moves the action in proportion to the width of the layers.
         usual["learning_rate"] *= min(1, max(usual["hidden"]) / max(self.hidden or (1,)))
         values = {name: value for name, value in usual.items() if getattr(self, name) is None}

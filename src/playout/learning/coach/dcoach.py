@@ -1,4 +1,4 @@
-"""The learner: from corrections to labels, and from labels to weights."""
+"""The learner: from corrections to weights."""
 
 import collections
 import math
@@ -14,6 +14,7 @@ import optax
 from playout.envs.spaces import Spec, codec_of
 from playout.learning.coach.buffer import Batch, UniformBuffer
 from playout.learning.coach.config import CoachConfig
+from playout.learning.coach.losses import label_loss, sign_losses
 from playout.learning.coach.network import DECODER, ENCODER, HEAD, CoachedFunction
 from playout.learning.coach.optimizer import PartOptimizer
 from playout.learning.config import OptimizerConfig
@@ -27,6 +28,8 @@ from playout.runs.folder import Parts
 # A vector's inputs are measured in this many deviations. That keeps the tanh layers close to linear
 # where the policy has been, so that a few corrections carry over to where it has not.
 _SPREAD = np.float32(3)
+# With replay, a new sign weighs as one of this many, so that a wrong one does little harm.
+_FEWEST_ROWS = 10
 _AUTOENCODER = (ENCODER, DECODER)
 _NO_REWARDS = np.zeros(0)
 
@@ -37,12 +40,6 @@ class Prediction(NamedTuple):
     inputs: np.ndarray
     starts: np.ndarray  # The action before any correction: see `CoachedFunction`.
     action: np.ndarray
-
-
-def label_loss(outputs: jax.Array, labels: jax.Array) -> jax.Array:
-    """The mean over rows of the squared error. An output past a label at a bound has none."""
-    past = (jnp.abs(labels) >= 1) & (outputs * labels > 1)
-    return jnp.square(jnp.where(past, 0.0, outputs - labels)).sum(axis=1).mean()
 
 
 class DCoach:
@@ -71,7 +68,8 @@ class DCoach:
         self._errors: collections.deque[float] = collections.deque(maxlen=config.freeze_window)
 
         inputs, action = (function.input_shape, np.float32), ((function.dimensions,), np.float32)
-        self._layout = {"inputs": inputs, "starts": action, "labels": action}
+        kept = ["actions", "signs"] if config.loss == "sign" else ["labels"]
+        self._layout = {"inputs": inputs, "starts": action} | dict.fromkeys(kept, action)
         self._buffer = UniformBuffer("", self._layout, config.buffer, "--buffer")
         frames = config.record_steps if records else 1
         self._frames = UniformBuffer("frames", {"inputs": inputs}, frames, "--record-steps")
@@ -104,10 +102,14 @@ class DCoach:
             self._statistics.observe(prediction.inputs.reshape(1, -1), _NO_REWARDS)
 
     def correct(self, prediction: Prediction, signs: np.ndarray) -> None:
-        """Learn from −1, 0 or 1 for each dimension: a step on the new label, and one on replay."""
+        """Learn from −1, 0 or 1 for each dimension: a step on the correction, and one on replay."""
         action = np.clip(self._outputs(self.weights, prediction.inputs, prediction.starts), -1, 1)
-        labels = np.clip(action + signs * np.array(self._config.e), -1, 1).astype(np.float32)
-        pair = {"inputs": prediction.inputs, "starts": prediction.starts, "labels": labels}
+        pair = {"inputs": prediction.inputs, "starts": prediction.starts}
+        if self._config.loss == "sign":
+            pair |= {"actions": action, "signs": signs[None].astype(np.float32)}
+        else:
+            labels = np.clip(action + signs * np.array(self._config.e), -1, 1)
+            pair["labels"] = labels.astype(np.float32)
         if not self.frozen:
             self._rescale()
         self._update_policy(pair)
@@ -227,7 +229,11 @@ class DCoach:
 
     def _policy_loss(self, weights: Weights, batch: dict[str, jax.Array]) -> jax.Array:
         outputs = self.function.outputs(weights, batch["inputs"], batch["starts"])
-        return label_loss(outputs, batch["labels"])
+        if self._config.loss != "sign":
+            return label_loss(outputs, batch["labels"])
+        e = np.array(self._config.e, np.float32)
+        losses = sign_losses(outputs, batch["actions"], batch["signs"], e)
+        return losses.sum() / max(len(losses), _FEWEST_ROWS if self._config.replay else 1)
 
     def _reconstruction_loss(self, weights: Weights, batch: dict[str, jax.Array]) -> jax.Array:
         pictures = batch["inputs"]

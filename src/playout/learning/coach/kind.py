@@ -160,7 +160,8 @@ def export(folder: RunFolder, *, env: EnvSource | None = None) -> bytes:
 
 
 def _config(folder: RunFolder) -> CoachConfig:
-    return folder.config(CoachConfig, (*ADJUSTABLE, "teacher"))
+    """A run that stores no `loss` was made when there was only the squared one."""
+    return folder.config(CoachConfig, (*ADJUSTABLE, "teacher"), lambda v: {"loss": "squared"} | v)
 
 
 def _form(config: CoachConfig, observation: Spec) -> str:

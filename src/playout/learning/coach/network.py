@@ -12,9 +12,10 @@ import numpy as np
 from playout.envs.actions import ActionCodec
 from playout.envs.spaces import Spec, codec_of
 from playout.learning.coach.autoencoder import Decoder, Encoder
-from playout.learning.coach.shapes import code_width, input_shape, rest_action, shrink
+from playout.learning.coach.shapes import checked_size, code_width, input_shape, rest_action, shrink
 from playout.learning.networks import build_network, function_of
 from playout.learning.scaling import observation_scaling, scale_observations
+from playout.nets.devices import Acting
 from playout.nets.layers import Linear
 from playout.nets.mlp import MLP
 from playout.nets.runtime import cache_compilations
@@ -85,7 +86,7 @@ class CoachedFunction:
         self.skeleton = Skeleton(CoachedNetwork(head, encoder, decoder))
         base = network["base"]
         self._base = None if base is None else function_of(build_network(base, rng))
-        self._greedy = jax.jit(self.best)
+        self._greedy = Acting(self.best, checked_size(spec, 1))
 
     def best(self, weights: Weights, observations: jax.Array, mask: object = None) -> jax.Array:
         """From encoded observations `[B, width]` to actions `[B, dimensions]` from −1 to 1."""
