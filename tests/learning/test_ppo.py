@@ -161,6 +161,7 @@ def test_the_update_scales_observations_as_the_rollout_did(monkeypatch):
     monkeypatch.setattr(StepCollector, "advance", acting)
     monkeypatch.setattr(PPO, "update", learning)
     run = playout.train("CartPole-v1", steps=1024, **QUICK)
+    del learned[0]  # It only compiles the update.
     assert len(set(learned)) == 3 and acted[32:] == np.repeat(learned[1:], 32).tolist()
     # The first rollout has no statistics yet, and its policy does not read its input.
     function = playout.load(run).function

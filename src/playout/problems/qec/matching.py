@@ -7,13 +7,13 @@ through ensembling".
 import math
 from collections.abc import Iterator, Mapping
 
-import numba
 import numpy as np
 import pymatching
 import stim
 from scipy import sparse
 from scipy.sparse import csgraph
 
+from playout.kernels import kernel
 from playout.problems.qec.mechanisms import Candidates, Lists, Mechanisms
 
 _SPREADS = (0.8, 1.5)  # The σ of the members' log-normal factors, by turns.
@@ -152,7 +152,7 @@ def _closed_components(edges: list[tuple[int, ...]], detectors: int) -> sparse.c
     return sparse.csr_array(entries, shape=(detectors, len(names)))
 
 
-@numba.njit(cache=True)
+@kernel()
 def _explain(
     matched: np.ndarray, edges: np.ndarray, parts: Lists, by_first_edge: Lists, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

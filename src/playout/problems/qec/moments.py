@@ -9,12 +9,12 @@ for quantum error correction in a time-dependent environment".
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from scipy.linalg import hadamard
 
 from playout.errors import PlayoutError
+from playout.kernels import kernel
 from playout.problems.qec.mechanisms import Lists
 
 MAX_WIDTH = 8  # A set of k detectors needs 2^k counts.
@@ -70,7 +70,7 @@ class Parities:
         return totals
 
 
-@numba.njit(cache=True)
+@kernel()
 def _count(words: np.ndarray, sets: Lists, starts: np.ndarray, odd: np.ndarray) -> None:
     """`words` has a row of packed shots for each detector. Subsets are taken in Gray-code order."""
     parity = np.empty(words.shape[1], np.uint64)
@@ -86,7 +86,7 @@ def _count(words: np.ndarray, sets: Lists, starts: np.ndarray, odd: np.ndarray) 
             odd[starts[index] + (step ^ step >> 1)] += np.int64(total)
 
 
-@numba.njit(cache=True, inline="always")
+@kernel(inline="always")
 def _ones(word: np.uint64) -> np.uint64:
     """The number of set bits. The compiler turns this into one instruction."""
     count = np.uint64(0)

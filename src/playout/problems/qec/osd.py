@@ -6,12 +6,12 @@ performance".
 
 import math
 
-import numba
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from scipy import sparse
 
 from playout.errors import PlayoutError
+from playout.kernels import kernel
 from playout.problems.qec.mechanisms import Candidates, Lists, Mechanisms
 
 MAX_DETECTORS = 20_000  # The elimination keeps a bit for each pair.
@@ -62,7 +62,7 @@ class OrderedStatistics:
         return Candidates.joined(found)
 
 
-@numba.njit(cache=True)
+@kernel()
 def _candidates(
     shots: np.ndarray,
     chosen: np.ndarray,
@@ -98,7 +98,7 @@ def _candidates(
     return np.array(explained, np.int64), np.array(starts), np.array(items, np.int32)
 
 
-@numba.njit(cache=True, error_model="numpy", fastmath=True)
+@kernel(error_model="numpy", fastmath=True)
 def _beliefs(shot: np.ndarray, odds: np.ndarray, iterations: int, by_detector: Lists) -> np.ndarray:
     """Each mechanism's odds after sum-product propagation, one detector after another."""
     starts, mechanisms = by_detector
@@ -124,7 +124,7 @@ def _beliefs(shot: np.ndarray, odds: np.ndarray, iterations: int, by_detector: L
     return beliefs
 
 
-@numba.njit(cache=True)
+@kernel()
 def _eliminate(
     shot: np.ndarray, order: np.ndarray, wanted: int, fired: Lists
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
@@ -161,7 +161,7 @@ def _eliminate(
     return transform, solution, pivots, len(order)
 
 
-@numba.njit(cache=True)
+@kernel()
 def _best_changes(
     transform: np.ndarray,
     solution: np.ndarray,
@@ -204,14 +204,14 @@ def _best_changes(
     return np.concatenate((np.array([-1]), flat[flat >= 0]))
 
 
-@numba.njit(cache=True, inline="always")
+@kernel(inline="always")
 def _add_column(rows: np.ndarray, transform: np.ndarray, fired: Lists, mechanism: int) -> None:
     for i in range(fired.starts[mechanism], fired.starts[mechanism + 1]):
         for word in range(len(rows)):
             rows[word] ^= transform[fired.items[i], word]
 
 
-@numba.njit(cache=True, inline="always")
+@kernel(inline="always")
 def _first_common(a: np.ndarray, b: np.ndarray) -> int:
     """The first bit that both have, or -1."""
     for word in range(len(a)):
@@ -220,6 +220,6 @@ def _first_common(a: np.ndarray, b: np.ndarray) -> int:
     return -1
 
 
-@numba.njit(cache=True)
+@kernel()
 def _lowest(bits: np.uint64) -> int:
     return trailing_zeros(np.int64(bits))  # type: ignore[call-arg]

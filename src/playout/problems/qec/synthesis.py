@@ -8,9 +8,9 @@ Each cycle can be applied alone, so the best parts of many candidates can be com
 import math
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from playout.kernels import kernel
 from playout.problems.qec.mechanisms import Candidates, Lists, Mechanisms
 
 _MAX_CLASSES = 6  # The lightest ones are kept.
@@ -57,7 +57,7 @@ class Synthesis:
         return flips, shares
 
 
-@numba.njit(cache=True)
+@kernel()
 def _decide(
     lists: Lists,
     order: np.ndarray,
@@ -88,7 +88,7 @@ def _decide(
                 flips[shot, tables.observables.items[i]] ^= True
 
 
-@numba.njit(cache=True)
+@kernel()
 def _lightest_of_each_class(
     pool: list[np.ndarray], tables: _Tables, cycles: _Cycles
 ) -> list[np.ndarray]:
@@ -126,7 +126,7 @@ def _lightest_of_each_class(
     return best
 
 
-@numba.njit(cache=True)
+@kernel()
 def _log_probability(
     base: np.ndarray, pool: list[np.ndarray], tables: _Tables, cycles: _Cycles
 ) -> float:
@@ -146,7 +146,7 @@ def _log_probability(
     return np.log(odds).sum() - tables.weights[base].sum()
 
 
-@numba.njit(cache=True)
+@kernel()
 def _split(base: np.ndarray, other: np.ndarray, tables: _Tables, out: _Cycles) -> tuple[int, int]:
     """Fill `out`, and give its number of members, and how many of them are the base's."""
     members, root, marked, owner = out.members, out.root, out.marked, out.owner
@@ -183,12 +183,12 @@ def _split(base: np.ndarray, other: np.ndarray, tables: _Tables, out: _Cycles) -
     return size, own
 
 
-@numba.njit(cache=True, inline="always")
+@kernel(inline="always")
 def _helps(cycles: _Cycles, cycle: int) -> bool:
     return not cycles.flips[cycle] and cycles.change[cycle] < -_TOLERANCE
 
 
-@numba.njit(cache=True)
+@kernel()
 def _applied(base: np.ndarray, cycles: _Cycles, size: int, own: int, also: int) -> np.ndarray:
     """The base, changed by the cycles that help and by cycle `also`."""
     result, count = np.empty(len(base) + size, np.int32), 0
@@ -207,7 +207,7 @@ def _applied(base: np.ndarray, cycles: _Cycles, size: int, own: int, also: int) 
     return result[:count]
 
 
-@numba.njit(cache=True)
+@kernel()
 def _xor(words: np.ndarray, indices: np.ndarray) -> np.uint64:
     total = np.uint64(0)
     for index in indices:

@@ -20,12 +20,14 @@ from numba.core.base import BaseContext
 from numba.core.typing import Context, Signature
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from playout import kernels
+
 LANES = 8
 WIDE = 16  # Lanes of a wide vector, which hides the latency of a chain of additions.
 
 # Kernels allocate nothing, so they go without reference counts, over which threads would contend.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
-kernel = numba.njit(cache=True, nogil=True, **_OPTIONS)
+kernel = kernels.kernel(nogil=True, **_OPTIONS)
 inlined = numba.njit(forceinline=True, **_OPTIONS)
 
 # A kernel calls an intrinsic with values, though its definition takes a context and their types.
