@@ -1,6 +1,7 @@
 """What several test files need."""
 
 import contextlib
+import io
 import json
 import os
 import signal
@@ -14,17 +15,26 @@ import numpy as np
 import psutil
 from safetensors.numpy import load_file
 
+from playout.cli.main import main
+
 ROOT = Path(__file__).resolve().parent.parent
 SMALL = {"hidden": (32,), "warmup": 200, "eval_episodes": 4, "quiet": True}
 SMALL_FLAGS = ["--hidden", "32", "--warmup", "200", "--eval-episodes", "4"]
 
 
-def start(*arguments, under=(), **options):
-    """The real command in a process of its own. It can import `probes`."""
+def start(*arguments, under=(), constants=None, **options):
+    """The real command in a process of its own. It can import `probes`.
+
+    `constants` maps "module.NAME" to another value, such as a shorter timeout.
+    """
     path = os.pathsep.join(filter(None, [str(ROOT / "tests"), os.environ.get("PYTHONPATH")]))
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    entry = ["-m", "playout"]
+    if constants:
+        lines = [f"import {n.rpartition('.')[0]}; {n} = {v!r}" for n, v in constants.items()]
+        entry = ["-c", "\n".join([*lines, "from playout.cli.main import run; run()"])]
     return subprocess.Popen(
-        [*under, sys.executable, "-m", "playout", *map(str, arguments)],
+        [*under, sys.executable, *entry, *map(str, arguments)],
         env=os.environ | {"PYTHONPATH": path},
         **pipes | options,
     )
@@ -34,6 +44,14 @@ def command(*arguments, **options):
     process = start(*arguments, **options)
     out, err = process.communicate(timeout=300)
     return subprocess.CompletedProcess(arguments, process.returncode, out, err)
+
+
+def command_here(*arguments):
+    """As `command`, but in this process, which saves seconds of imports."""
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        code = main(list(map(str, arguments)))
+    return subprocess.CompletedProcess(arguments, code, out.getvalue(), err.getvalue())
 
 
 def metrics(run, event=None):

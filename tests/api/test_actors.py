@@ -10,12 +10,23 @@ from pathlib import Path
 
 import psutil
 import pytest
-from helpers import SMALL, SMALL_FLAGS, assert_all_end, command, metrics, start, wait_for_step
+from helpers import (
+    SMALL,
+    SMALL_FLAGS,
+    assert_all_end,
+    command_here,
+    metrics,
+    start,
+    wait_for_step,
+)
 from probes import Faulty, Mishap
 
 import playout
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="local workers need POSIX")
+pytestmark = [
+    pytest.mark.skipif(os.name != "posix", reason="local workers need POSIX"),
+    pytest.mark.unoptimized,
+]
 
 
 def test_two_actors_solve_cartpole_and_the_run_resumes_with_any_number():
@@ -44,7 +55,7 @@ def test_an_actor_is_replaced_and_training_goes_on(how, tmp_path):
 def test_repeated_failure_ends_with_the_actors_traceback_and_a_good_checkpoint(tmp_path):
     kwargs = json.dumps({"folder": str(tmp_path), "how": "raise", "at": 100})
     flags = ["--actors", 1, "--max-restarts", 1, "--steps", 4000, *SMALL_FLAGS, "--out", "run"]
-    done = command("train", "probes:Mishap", "--env-kwargs", kwargs, *flags)
+    done = command_here("train", "probes:Mishap", "--env-kwargs", kwargs, *flags)
     assert done.returncode == 1 and "Actor 0 has failed 2 times" in done.stderr
     assert 'raise RuntimeError("the simulator broke")' in done.stderr
     logged = metrics("run")
@@ -105,6 +116,6 @@ def test_a_toric_decoder_learns_from_actors(algo):
         6000,
         "--json",
     ]
-    result = json.loads(command("toric", "train", *small, *flags).stdout)
+    result = json.loads(command_here("toric", "train", *small, *flags).stdout)
     assert result["best_return"] > 0.85  # Doing nothing gives 0.4, and the best possible is 0.96.
     assert metrics(result["run"], "training")[-1]["restarts"] == 0

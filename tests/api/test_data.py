@@ -9,12 +9,13 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium import spaces
-from helpers import assert_same_weights, command, metrics
+from helpers import assert_same_weights, command_here, metrics
 
 import playout
 from playout import PlayoutError
 from playout.learning.train.logs import REQUIRED, read_log
 
+pytestmark = pytest.mark.unoptimized
 QUICK = {"hidden": (32,), "pretrain_updates": 64, "quiet": True}
 
 
@@ -111,11 +112,13 @@ def test_truncation_and_gaps_bootstrap_and_termination_does_not(shuffled, capsys
 
 def test_the_commands_with_no_simulator():
     np.savez_compressed("my log.npz", **logged("Pendulum-v1"), infos=np.array([{}]))
-    done = command("train", "--data", "my log.npz", "--pretrain-updates", 64, "--out", "run")
+    done = command_here("train", "--data", "my log.npz", "--pretrain-updates", 64, "--out", "run")
     assert done.returncode == 0 and "unevaluated" in done.stdout + done.stderr
     assert "playout eval run --env ENV" in done.stdout + done.stderr
     Path("my log.npz").unlink()
-    assert json.loads(command("eval", "run", "--env", "Pendulum-v1", "--json").stdout)["returns"]
+    assert json.loads(command_here("eval", "run", "--env", "Pendulum-v1", "--json").stdout)[
+        "returns"
+    ]
     assert Path(playout.export("run", "policy.onnx")).stat().st_size
     assert "my log.npz" in Path(playout.report("run", "page.html", quiet=True)).read_text("utf-8")
     with pytest.raises(PlayoutError, match="knows no simulator"):

@@ -21,6 +21,8 @@ from playout.learning.losses import imitation
 from playout.learning.train import demos
 from playout.runs.episodes import Episode, read_episode, write_episode
 
+pytestmark = pytest.mark.unoptimized
+
 
 @pytest.fixture(scope="module")
 def cliff(tmp_path_factory):

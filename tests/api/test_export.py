@@ -9,10 +9,11 @@ import jax
 import numpy as np
 import pytest
 from gymnasium import spaces
-from helpers import SMALL, command
+from helpers import SMALL, command_here
 
 import playout
 
+pytestmark = pytest.mark.unoptimized
 onnxruntime = pytest.importorskip("onnxruntime")
 
 
@@ -106,7 +107,9 @@ def test_the_export_acts_as_the_policy_does(case):
 
 def test_the_command_writes_a_file_that_needs_no_jax():
     run = playout.train("CartPole-v1", steps=8, out="run", **SMALL)
-    assert command("export", "run", "--out", "p.onnx", "--json").stdout == '{"out": "p.onnx"}\n'
+    assert (
+        command_here("export", "run", "--out", "p.onnx", "--json").stdout == '{"out": "p.onnx"}\n'
+    )
     code = (
         "import sys, numpy, onnxruntime; sys.modules['jax'] = None; "
         "session = onnxruntime.InferenceSession('p.onnx'); "

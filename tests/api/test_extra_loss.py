@@ -12,6 +12,8 @@ from helpers import SMALL, assert_same_weights, metrics
 import playout
 from playout import PlayoutError
 
+pytestmark = pytest.mark.unoptimized
+
 
 class Once(gym.Env):
     """One step that pays 10, whatever the action."""

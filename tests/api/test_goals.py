@@ -11,6 +11,7 @@ from helpers import assert_same_weights, interrupting
 import playout
 from playout import PlayoutError
 
+pytestmark = pytest.mark.unoptimized
 QUICK = {"her": True, "hidden": (64,), "warmup": 200, "eval_episodes": 4, "quiet": True}
 
 

@@ -12,6 +12,8 @@ import playout
 from playout.learning.config import PruningConfig
 from playout.learning.pruning import pruned, scheduled
 
+pytestmark = pytest.mark.unoptimized
+
 
 def test_own_network_is_trained_stored_and_asked_for_again():
     settings = SMALL | {"hidden": ()}

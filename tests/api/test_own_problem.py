@@ -17,6 +17,7 @@ from playout import PlayoutError, PlayoutWarning
 from playout.cli.main import main
 from playout.learning.scaling import ignoring_constants, scale_observations
 
+pytestmark = pytest.mark.unoptimized
 QUICK = SMALL | {"steps": 1500, "eval_every": 500}
 
 

@@ -7,18 +7,19 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import SMALL, command
+from helpers import SMALL, command, command_here
 
 import playout
 from playout.nets import runtime
 from playout.runs import files
 
+pytestmark = pytest.mark.unoptimized
 HOST = f"""
 import os, jax, playout
 count = lambda: len(os.listdir("cache/jax"))
 jax.jit(lambda x: x + 1)(1)
 before = dict(jax.config.values)
-policy = playout.load(playout.train("CartPole-v1", steps=8, **{SMALL}))
+policy = playout.load(playout.train("CartPole-v1", steps=264, **{SMALL}))
 policy.act([0, 0, 0, 0])
 assert jax.config.values == before
 ours = count()
@@ -68,7 +69,9 @@ def test_the_atari_ids_of_tutorials():
     pytest.importorskip("ale_py")
     flags = "--steps 8 --warmup 8 --eval-episodes 1 --max-episode-steps 9 --out run".split()  # noqa: SIM905
     assert command("train", "Pong-v4", *flags).returncode == 0
-    assert json.loads(command("eval", "run", "--episodes", 1, "--json").stdout)["returns"] == [0]
+    assert json.loads(command_here("eval", "run", "--episodes", 1, "--json").stdout)["returns"] == [
+        0
+    ]
     for name in ("Breakout-v5", "BreakoutDeterministic-v5"):
         with pytest.raises(playout.PlayoutError, match="Did you mean ALE/Breakout-v5"):
             playout.train(name)

@@ -10,8 +10,12 @@ from probes import Coin, Constant, Faulty, Forbidden, Match
 
 import playout
 
+pytestmark = pytest.mark.unoptimized
+
 
 def learn(make, steps=4000, **settings):
+    if settings.get("algo") == "qrdqn":
+        settings["quantiles"] = 4  # The loss costs their square.
     return playout.load(playout.train(make, steps=steps, eval_every=steps, **SMALL | settings))
 
 

@@ -13,6 +13,8 @@ from released import COMMANDS, DATA, INTERFACE, PROGRAM, RUNS, flags_of, keys_of
 import playout
 from playout.cli.main import main
 
+pytestmark = pytest.mark.unoptimized
+
 
 def as_json(capsys, words):
     code = main([*words, "--json"])

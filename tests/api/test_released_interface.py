@@ -19,6 +19,7 @@ from toys import Table
 
 import playout
 
+pytestmark = pytest.mark.unoptimized
 TINY = {"hidden": [4], "warmup": 32, "eval_episodes": 2, "confirm_episodes": 2, "quiet": True}
 
 

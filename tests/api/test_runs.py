@@ -17,6 +17,7 @@ import playout
 from playout import PlayoutError
 from playout.learning.algorithms.dqn import DQNTrainConfig
 
+pytestmark = pytest.mark.unoptimized
 EVERYTHING = {"algo": "qrdqn", "prioritized": True, "noisy": True, "dueling": True, "buffer": 900}
 
 
@@ -59,6 +60,7 @@ def test_the_saved_config_is_whole_and_repeats_the_run(run):
         "epsilon_decay",
         "max_episode_steps",
         "frame_skip",
+        *("groups", "teams", "agent_ids", "compete", "eval_against"),
     }
     assert (saved["buffer"], saved["eval_every"]) == (500_000, 1000)
     assert_same_weights(run, playout.train(config=run / "config.toml", quiet=True))

@@ -7,10 +7,20 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from helpers import SMALL, SMALL_FLAGS, assert_same_weights, command, metrics, start, wait_for_step
+from helpers import (
+    SMALL,
+    SMALL_FLAGS,
+    assert_same_weights,
+    command_here,
+    metrics,
+    start,
+    wait_for_step,
+)
 from probes import Faulty, Forbidden, Match
 
 import playout
+
+pytestmark = pytest.mark.unoptimized
 
 
 def test_each_seed_is_the_run_that_it_would_be_alone():
@@ -34,7 +44,7 @@ def test_ctrl_c_saves_every_seed_and_resume_finishes_them():
     process.send_signal(signal.SIGINT)
     out, err = process.communicate(timeout=120)
     assert json.loads(out)["stop_reason"] == "interrupted" and "resume all --env probes:M" in err
-    assert "Give it again: --env" in command("resume", "all").stderr
+    assert "Give it again: --env" in command_here("resume", "all").stderr
     result = playout.resume("all", env=Match, quiet=True)
     assert [(run.steps, run.best_return) for run in result.runs] == [(20_000, 1)] * 2
 

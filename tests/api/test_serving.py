@@ -11,6 +11,7 @@ from helpers import ROOT, SMALL
 
 import playout
 
+pytestmark = pytest.mark.unoptimized
 DATA = ROOT / "tests/data/interrupted"
 
 

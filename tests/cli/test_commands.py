@@ -10,11 +10,20 @@ import time
 from pathlib import Path
 
 import pytest
-from helpers import SMALL, SMALL_FLAGS, assert_same_weights, command, start, wait_for_step
+from helpers import (
+    SMALL,
+    SMALL_FLAGS,
+    assert_same_weights,
+    command,
+    command_here,
+    start,
+    wait_for_step,
+)
 
 import playout
 from playout.cli.main import main
 
+pytestmark = pytest.mark.unoptimized
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and terminals")
 LONG = ["train", "CartPole-v1", "--steps", 24_000, "--prioritized", *SMALL_FLAGS, "--out", "run"]
 
@@ -31,7 +40,9 @@ def test_json_is_all_that_reaches_standard_output():
     assert (result["steps"], result["updates"], result["stop_reason"]) == (400, 48, "steps")
     assert result["seconds"] > 0 and Path(result["run"]).parent == Path("runs")
     assert "hello from C" in done.stderr and "\x1b" not in done.stderr
-    done = command("eval", result["run"], "--env", "probes:Chatty-v0", "--episodes", 3, "--json")
+    done = command_here(
+        "eval", result["run"], "--env", "probes:Chatty-v0", "--episodes", 3, "--json"
+    )
     assert json.loads(done.stdout)["returns"] == [5, 5, 5]
 
 
@@ -111,7 +122,7 @@ def test_a_signal_saves_and_the_resumed_run_ends_the_same(name, unbroken):
     out, err = process.communicate(timeout=60)
     assert process.returncode == 0 and "Traceback" not in err and "playout resume run" in err
     assert json.loads(out)["stop_reason"] == "interrupted"
-    assert json.loads(command("resume", "run", "--json").stdout)["steps"] == 24_000
+    assert json.loads(command_here("resume", "run", "--json").stdout)["steps"] == 24_000
     assert_same_weights("run", unbroken)
 
 

@@ -36,7 +36,10 @@ class Talks(CartPoleEnv):
         return super().step(action)
 """
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="they need POSIX signals and a shell")
+pytestmark = [
+    pytest.mark.skipif(os.name != "posix", reason="they need POSIX signals and a shell"),
+    pytest.mark.unoptimized,
+]
 
 
 @pytest.fixture(autouse=True)
@@ -52,7 +55,8 @@ def test_an_os_error_in_the_environment_keeps_its_traceback(name):
 
 @pytest.mark.parametrize("flags", [[], ["--seeds", 2, "--workers", 1]], ids=["one", "seeds"])
 def test_sigterm_ends_a_run_that_hangs(flags):
-    process = start("train", "faulty:Hangs", *SMALL_FLAGS, *flags, "--out", "run")
+    brief = {"playout.runs.signals.GRACE_SECONDS": 2}
+    process = start("train", "faulty:Hangs", *SMALL_FLAGS, *flags, "--out", "run", constants=brief)
     while not Path("hanging").exists():
         assert process.poll() is None
         time.sleep(0.05)
@@ -64,7 +68,7 @@ def test_sigterm_ends_a_run_that_hangs(flags):
 
 
 def test_a_seed_that_hangs_times_out(monkeypatch):
-    monkeypatch.setattr("playout.learning.train.seeds._COMPILE_SECONDS", 5)
+    monkeypatch.setattr("playout.learning.train.seeds._COMPILE_SECONDS", 3)
     with pytest.raises(playout.WorkerError, match=r"Seed 0: .* stopped answering"):
         playout.train("faulty:Hangs", seeds=2, workers=1, actor_timeout=2, **SMALL)
 

@@ -16,7 +16,7 @@ from playout.cli.main import main
 from playout.solving.sparkline import sparkline
 from playout.solving.terminal import matching_moves
 
-pytestmark = pytest.mark.xdist_group("solving")
+pytestmark = pytest.mark.unoptimized
 
 
 @pytest.fixture

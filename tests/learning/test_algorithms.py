@@ -10,6 +10,8 @@ import playout
 from playout.cli.main import main
 from playout.learning.algorithms import ALGORITHMS
 
+pytestmark = pytest.mark.unoptimized
+
 
 def test_a_new_algorithm_is_one_file_and_one_line(monkeypatch, capsys):
     monkeypatch.setitem(ALGORITHMS, "climb", "toy_algorithm:Climb")

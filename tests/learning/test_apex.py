@@ -19,6 +19,8 @@ from playout.learning.train.environments import spec_of, traits_of
 from playout.replay.blocks import transitions
 from playout.runs.budget import ScheduleState
 
+pytestmark = pytest.mark.unoptimized
+
 
 class InlinePool:
     """Each of its workers fails at its call number `fail_at`, after doing the work."""

@@ -21,6 +21,7 @@ from playout.learning.compiled_rollouts import CompiledCollector
 from playout.learning.rollouts import StepCollector
 from playout.replay.blocks import Recorder, transitions
 
+pytestmark = pytest.mark.unoptimized
 PPO = {"algo": "ppo", "hidden": (16,), "eval_episodes": 4, "quiet": True, "rollout_steps": 32}
 
 

@@ -12,6 +12,7 @@ from helpers import SMALL, assert_same_weights, interrupting
 import playout
 from playout.learning import losses
 
+pytestmark = pytest.mark.unoptimized
 OPTIONS = (2, 2, 3)
 
 

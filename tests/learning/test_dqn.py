@@ -9,6 +9,7 @@ from playout.learning.agent import Exploration
 from playout.learning.algorithms.dqn import DQN, DQNConfig
 from playout.runs.budget import ScheduleState
 
+pytestmark = pytest.mark.unoptimized
 START = ScheduleState(0, 0.0, 0.0)
 BATCH = {
     "observation": np.array([0]),

@@ -22,6 +22,8 @@ from playout.nets.heads import QHead, QNetwork
 from playout.nets.mlp import MLP
 from playout.runs.budget import ScheduleState
 
+pytestmark = pytest.mark.unoptimized
+
 
 def test_the_mean_action_leaves_out_empty_places_and_those_yet_to_act():
     neighbours = np.array([[1, 2, 3], [0, NOBODY, NOBODY], [3, NOBODY, NOBODY], [0, 1, 2]])

@@ -20,6 +20,7 @@ from playout.learning import networks
 from playout.learning.algorithms.ppo import PPO, PPOConfig, advantages
 from playout.learning.rollouts import StepCollector, rollout_noise
 
+pytestmark = pytest.mark.unoptimized
 QUICK = {"algo": "ppo", "hidden": (16,), "eval_episodes": 4, "quiet": True, "rollout_steps": 32}
 
 

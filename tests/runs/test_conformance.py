@@ -14,6 +14,8 @@ from helpers import ROOT, metrics
 import playout
 from playout.kinds import KINDS
 
+pytestmark = pytest.mark.unoptimized
+
 
 def files_of(run):
     paths = (path for path in Path(run).rglob("*") if path.is_file() and path.name != ".lock")

@@ -17,6 +17,7 @@ from playout.solving.sources import open_game
 from playout.solving.traversal import Traverser
 from playout.solving.tree_rules import TreeRules
 
+pytestmark = pytest.mark.unoptimized
 KUHN = open_game("kuhn")
 TREE = tree_of("kuhn", features=True)
 ON_TREE = TreeRules(TREE, "kuhn")

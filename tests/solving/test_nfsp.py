@@ -15,6 +15,7 @@ from playout.solving.self_play import SelfPlay
 from playout.solving.stats import game_stats
 from playout.solving.tree_rules import TreeRules
 
+pytestmark = pytest.mark.unoptimized
 TREE = tree_of("kuhn", features=True)
 RULES = TreeRules(TREE, "kuhn")
 STATS = game_stats(RULES)

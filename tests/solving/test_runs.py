@@ -21,7 +21,7 @@ from playout.solving.config import SolveConfig
 from playout.solving.setup import for_new_run
 from playout.solving.sources import open_game
 
-pytestmark = pytest.mark.xdist_group("solving")
+pytestmark = pytest.mark.unoptimized
 SOLVERS = {
     "cfr": {"algo": "cfr"},
     "dcfr": {"algo": "dcfr"},

@@ -16,6 +16,7 @@ from helpers import (
     assert_all_end,
     assert_same_weights,
     command,
+    command_here,
     metrics,
     start,
     wait_for_step,
@@ -28,8 +29,9 @@ from playout.workers.pool import open_pool
 
 pytestmark = [
     pytest.mark.skipif(importlib.util.find_spec("ray") is None, reason="needs the ray extra"),
-    pytest.mark.xdist_group("ray"),
+    pytest.mark.unoptimized,
 ]
+IMPATIENT = {"playout.workers.cluster._CONNECT_SECONDS": 2}
 
 
 @pytest.fixture(scope="module")
@@ -78,14 +80,14 @@ def test_no_actor_outlives_the_run(number):
 
 def test_ppo_learns_the_same_on_ray_as_in_local_processes(address):
     flags = ["CartPole-v1", "--algo", "ppo", "--actors", 1, "--steps", 2048, "--no-eval"]
-    for out, where in (("ray", ["--ray", address]), ("local", [])):
-        done = command("train", *flags, *where, "--out", f"on-{out}")
+    for run, out, where in ((command, "ray", ["--ray", address]), (command_here, "local", [])):
+        done = run("train", *flags, *where, "--out", f"on-{out}")
         assert done.returncode == 0, done.stderr
     assert_same_weights("on-ray", "on-local")
 
 
 def test_a_cluster_that_is_too_small_is_refused(address):
-    done = command("train", "CartPole-v1", "--actors", 9, "--ray", address)
+    done = command("train", "CartPole-v1", "--actors", 9, "--ray", address, constants=IMPATIENT)
     assert done.returncode == 2 and "has 8 CPUs free" in done.stderr
     assert not Path("runs").exists()
 
@@ -97,7 +99,7 @@ ray.util.placement_group([{"CPU": 1}] * 8).wait(30)
 print("full", flush=True)
 while not any(g["state"] == "PENDING" for g in ray.util.placement_group_table().values()):
     time.sleep(0.1)
-time.sleep(6)
+time.sleep(3)
 """
 
 
@@ -107,7 +109,8 @@ def test_cpus_are_asked_for_and_waited_for(address, monkeypatch):
     other = subprocess.Popen([sys.executable, "-c", WATCH_THEN_LEAVE], stdout=subprocess.PIPE)
     try:
         assert b"full\n" in iter(other.stdout.readline, b"")
-        done = command("plan", "toys:Walk", "--samples", 300, "--workers", 1, "--ray", address)
+        flags = ["--samples", 300, "--workers", 1, "--ray", address]
+        done = command("plan", "toys:Walk", *flags, constants=IMPATIENT)
     finally:
         other.kill()
         other.communicate()
@@ -154,7 +157,7 @@ def test_an_address_with_no_cluster(listening, monkeypatch):
 
 def test_a_plan_is_the_same_on_ray(address):
     flags = ["plan", "toys:Walk", "--samples", 3000, "--walkers", 9, "--dt-std", 2, "--out"]
-    assert command(*flags, "here").returncode == 0
+    assert command_here(*flags, "here").returncode == 0
     done = command(*flags, "there", "--workers", 2, "--ray", address)
     assert done.returncode == 0, done.stderr
     assert Path("there/episode.json").read_text() == Path("here/episode.json").read_text()
