@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from playout.kernels import kernel
 from playout.replay.columns import Load
 from playout.runs.files import Tree
 from playout.runs.folder import Parts
@@ -66,7 +66,7 @@ class CFRPlus(Solver):
         self._matched[:] = state.get("matched", np.maximum(self._regrets, 0))
 
 
-@numba.njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _iterate(
     regrets: np.ndarray,
     matched: np.ndarray,
@@ -115,7 +115,7 @@ def _iterate(
             _regret_matching(matched, policy, plan, form, seat)
 
 
-@numba.njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _regret_matching(
     regrets: np.ndarray,
     policy: np.ndarray,

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
 from playout.errors import PlayoutError
+from playout.kernels import kernel
 from playout.solving.game import CHANCE, OVER, Game, States
 
 MAX_MOVES = 20_000
@@ -211,7 +211,7 @@ def uniforms(seeds: np.ndarray) -> np.ndarray:
     return (seeds >> np.uint64(11)) * 2.0**-53
 
 
-@numba.njit(cache=True)
+@kernel()
 def pick(weights: np.ndarray, draws: np.ndarray) -> np.ndarray:
     """A column of each row, in proportion to its weight. One of weight 0 is never picked."""
     picks = np.zeros(len(weights), np.int64)

@@ -4,9 +4,9 @@ The folds of the beam form a tree, in depth-first order. So one grid serves them
 next fold lifts and places only the residues in which the two differ.
 """
 
-import numba
 import numpy as np
 
+from playout.kernels import kernel
 from playout.problems.folding.protein import Protein
 
 _WORK = 100_000  # Sites that are looked at for each residue. It sets the width.
@@ -60,7 +60,7 @@ class Beam:
         return ((np.diff(sites)[:, None] - self._steps) % _CELLS == 0).argmax(axis=1)
 
 
-@numba.njit(cache=True)
+@kernel()
 def _mixed(number: np.uint64) -> np.uint64:
     """SplitMix64's hash."""
     number = (number ^ number >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
@@ -68,7 +68,7 @@ def _mixed(number: np.uint64) -> np.uint64:
     return number ^ number >> np.uint64(31)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _children(
     i: int,
     scores: np.ndarray,

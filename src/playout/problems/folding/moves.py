@@ -14,6 +14,7 @@ from typing import Any
 import numba
 import numpy as np
 
+from playout.kernels import kernel
 from playout.problems.folding.chain import Chain
 
 NO_MOVE = -1
@@ -26,7 +27,7 @@ _LONG_MOVE = 16  # Residues.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INLINE_OPTIONS: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
 _inlined = numba.njit(**_INLINE_OPTIONS)
-_kernel = numba.njit(cache=True, nogil=True, **_OPTIONS)
+_kernel = kernel(nogil=True, **_OPTIONS)
 _index = numba.uint64  # An unsigned index needs no test for counting from the end.
 
 

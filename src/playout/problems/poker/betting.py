@@ -3,8 +3,9 @@
 A state is a row of int16. Seat 0 has the button and posts the small blind.
 """
 
-import numba
 import numpy as np
+
+from playout.kernels import kernel
 
 STACK, SMALL_BLIND, BIG_BLIND = 200, 1, 2
 FOLD, CALL, HALF, POT, DOUBLE = range(5)
@@ -31,14 +32,14 @@ COLUMNS = 64
 _OVER = -2
 
 
-@numba.njit(cache=True)
+@kernel()
 def raise_by(state: np.ndarray, action: int) -> int:
     """Chips beyond a call: at least the last raise and a big blind, and at most all in."""
     high = max(state[BETS], state[BETS + 1])
     return min(max(high << action - HALF, state[LAST_RAISE], BIG_BLIND), STACK - high)
 
 
-@numba.njit(cache=True)
+@kernel()
 def legal(states: np.ndarray) -> np.ndarray:
     """Bool `[B, ACTIONS]`: the legal actions of the player to move."""
     allowed = np.zeros((len(states), ACTIONS), np.bool_)
@@ -53,7 +54,7 @@ def legal(states: np.ndarray) -> np.ndarray:
     return allowed
 
 
-@numba.njit(cache=True)
+@kernel()
 def step(states: np.ndarray, actions: np.ndarray) -> np.ndarray:
     """A copy of `states` `[B, COLUMNS]` after `actions` `[B]`."""
     after = states.copy()
@@ -80,7 +81,7 @@ def step(states: np.ndarray, actions: np.ndarray) -> np.ndarray:
     return after
 
 
-@numba.njit(cache=True)
+@kernel()
 def features(states: np.ndarray) -> np.ndarray:
     """Position, chips, the betting so far, and the strength of the hand on each street so far."""
     rows = np.zeros((len(states), FEATURES), np.float32)

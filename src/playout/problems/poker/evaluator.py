@@ -7,8 +7,9 @@ the first two into a place among the 49,205 multisets of seven ranks, which has 
 
 import functools
 
-import numba
 import numpy as np
+
+from playout.kernels import kernel
 
 CATEGORIES = (
     "high card", "pair", "two pair", "trips", "straight", "flush", "full house", "quads",
@@ -37,7 +38,7 @@ def table() -> np.ndarray:
     return _build()
 
 
-@numba.njit(cache=True)
+@kernel()
 def _top_ranks(ranks: int, count: int, place: int) -> int:
     """The `count` highest of a set of ranks, as digits from `place` down."""
     digits = 0
@@ -48,7 +49,7 @@ def _top_ranks(ranks: int, count: int, place: int) -> int:
     return digits
 
 
-@numba.njit(cache=True)
+@kernel()
 def _straight(ranks: int) -> int:
     """The top rank of the best straight, or 0."""
     wide = ranks << 1 | ranks >> 12  # The ace is low as well.
@@ -56,13 +57,13 @@ def _straight(ranks: int) -> int:
     return _top_ranks(runs, 1, 0) + 3 if runs else 0
 
 
-@numba.njit(cache=True)
+@kernel()
 def _flush_value(ranks: int) -> int:
     top = _straight(ranks)
     return 8 << CATEGORY_SHIFT | top << 16 if top else 5 << CATEGORY_SHIFT | _top_ranks(ranks, 5, 4)
 
 
-@numba.njit(cache=True)
+@kernel()
 def _value_without_flush(once: int, twice: int, thrice: int, four: int) -> int:
     """The value without flushes, from the sets of ranks that are held at least so often."""
     best = _top_ranks(four or thrice or twice, 1, 0)
@@ -86,7 +87,7 @@ def _value_without_flush(once: int, twice: int, thrice: int, four: int) -> int:
     return category << CATEGORY_SHIFT | digits
 
 
-@numba.njit(cache=True)
+@kernel()
 def _build() -> np.ndarray:
     lookup = np.zeros(_SIZE, np.int32)
     sets = np.zeros((_HIGH, 5), np.int64)  # A number's digit sum, and its digits above 0 to 3.
@@ -116,7 +117,7 @@ def _build() -> np.ndarray:
     return lookup
 
 
-@numba.njit(cache=True)
+@kernel()
 def _value(lookup: np.ndarray, key: int, bits: int) -> int:
     """The value of seven distinct cards. Seven cards that hold a flush hold no better hand."""
     flush = (key >> 32) + 0x3333 & 0x8888
@@ -127,7 +128,7 @@ def _value(lookup: np.ndarray, key: int, bits: int) -> int:
     return lookup[np.uint64(lookup[low] + lookup[high])]
 
 
-@numba.njit(cache=True)
+@kernel()
 def _key_and_bits(cards: np.ndarray) -> tuple[int, int]:
     """The sum of the cards' keys, and the set of their bits."""
     key = bits = 0
@@ -136,7 +137,7 @@ def _key_and_bits(cards: np.ndarray) -> tuple[int, int]:
     return key, bits
 
 
-@numba.njit(cache=True)
+@kernel()
 def seven_card_values(lookup: np.ndarray, hands: np.ndarray) -> np.ndarray:
     """The values `[N]` of uint8 `[N, 7]` cards. A row that has a card twice gets -1."""
     values = np.empty(len(hands), np.int32)
@@ -149,7 +150,7 @@ def seven_card_values(lookup: np.ndarray, hands: np.ndarray) -> np.ndarray:
     return values
 
 
-@numba.njit(cache=True)
+@kernel()
 def any_value(cards: np.ndarray) -> int:
     """The value of up to seven cards, computed without the lookup table."""
     _, bits = _key_and_bits(cards)
@@ -166,7 +167,7 @@ def any_value(cards: np.ndarray) -> int:
     )
 
 
-@numba.njit(cache=True)
+@kernel()
 def showdowns(
     lookup: np.ndarray, hand: np.ndarray, boards: np.ndarray, others: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -189,7 +190,7 @@ def showdowns(
     return won, played
 
 
-@numba.njit(cache=True)
+@kernel()
 def hand_ranks(lookup: np.ndarray, boards: np.ndarray, hands: np.ndarray) -> np.ndarray:
     """`[board, hand]`: on each full board, a rank from 1 that is higher for a better hand.
 
@@ -210,7 +211,7 @@ def hand_ranks(lookup: np.ndarray, boards: np.ndarray, hands: np.ndarray) -> np.
     return result
 
 
-@numba.njit(cache=True)
+@kernel()
 def _random_below(state: np.ndarray, limit: int) -> int:
     """A random integer below `limit`, by SplitMix64.
 
@@ -222,7 +223,7 @@ def _random_below(state: np.ndarray, limit: int) -> int:
     return int(np.int64((z >> np.uint64(32)) * np.uint64(limit) >> np.uint64(32)))
 
 
-@numba.njit(cache=True)
+@kernel()
 def _shuffle(deck: np.ndarray, count: int, state: np.ndarray) -> None:
     """Put a uniform draw of `count` cards first."""
     for place in range(count):
@@ -230,7 +231,7 @@ def _shuffle(deck: np.ndarray, count: int, state: np.ndarray) -> None:
         deck[place], deck[other] = deck[other], deck[place]
 
 
-@numba.njit(cache=True)
+@kernel()
 def _deck_without(bits: int) -> np.ndarray:
     deck, size = np.empty(52, np.int64), 0
     for card in range(52):
@@ -239,7 +240,7 @@ def _deck_without(bits: int) -> np.ndarray:
     return deck[:size]
 
 
-@numba.njit(cache=True)
+@kernel()
 def deal(seeds: np.ndarray) -> np.ndarray:
     """Nine cards for each seed."""
     cards, state = np.empty((len(seeds), 9), np.int64), np.zeros(1, np.uint64)
@@ -251,7 +252,7 @@ def deal(seeds: np.ndarray) -> np.ndarray:
     return cards
 
 
-@numba.njit(cache=True)
+@kernel()
 def preflop_equities(lookup: np.ndarray, samples: int) -> np.ndarray:
     """`[13, 13]` equities against a random hand, by ranks. Suited hands have the higher first."""
     equities, state = np.zeros((13, 13)), np.zeros(1, np.uint64)
@@ -270,7 +271,7 @@ def preflop_equities(lookup: np.ndarray, samples: int) -> np.ndarray:
     return equities
 
 
-@numba.njit(cache=True)
+@kernel()
 def strengths(lookup: np.ndarray, boards: np.ndarray, hands: np.ndarray) -> np.ndarray:
     """For boards `[B, 3 to 5]` and hands `[B, H, 2]`: `[B, H, 2]`, the equity and the category.
 

@@ -6,11 +6,11 @@ ones are on qubits that touch a defect. An episode ends when no defect is left.
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from playout.envs.contract import Step, View
 from playout.errors import PlayoutError
+from playout.kernels import kernel
 from playout.problems.toric.config import GameConfig
 from playout.problems.toric.lattice import lattice_of
 
@@ -119,7 +119,7 @@ class ToricEnv:
         _restart(tuple(self._envs), self._tables, which, self._rates, self._bounds, fewest)
 
 
-@numba.njit(cache=True, inline="always")
+@kernel(inline="always")
 def _uniform(streams: np.ndarray, e: int) -> float:
     """SplitMix64 (Steele, Lea and Flood, 2014): one word of state, so it is simple to save."""
     streams[e] += np.uint64(0x9E3779B97F4A7C15)
@@ -129,7 +129,7 @@ def _uniform(streams: np.ndarray, e: int) -> float:
     return np.int64((word ^ (word >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
 
 
-@numba.njit(cache=True, inline="always")
+@kernel(inline="always")
 def _apply(
     errors: np.ndarray, syndromes: np.ndarray, checks: np.ndarray, e: int, qubit: int, pauli: int
 ) -> int:
@@ -143,7 +143,7 @@ def _apply(
     return removed
 
 
-@numba.njit(cache=True, inline="always")
+@kernel(inline="always")
 def _mask(masks: np.ndarray, syndromes: np.ndarray, checks: np.ndarray, e: int, qubit: int) -> None:
     touched = 0
     for k in range(4):
@@ -152,7 +152,7 @@ def _mask(masks: np.ndarray, syndromes: np.ndarray, checks: np.ndarray, e: int, 
         masks[e, qubit, k] = touched != 0
 
 
-@numba.njit(cache=True, inline="always")
+@kernel(inline="always")
 def _guide(errors: np.ndarray, masks: np.ndarray, streams: np.ndarray, e: int) -> int:
     """A legal action that undoes a true error. Every defect has one, so -1 means no defects."""
     qubits = errors.shape[1]
@@ -164,7 +164,7 @@ def _guide(errors: np.ndarray, masks: np.ndarray, streams: np.ndarray, e: int) -
     return -1
 
 
-@numba.njit(cache=True)
+@kernel()
 def _advance(
     envs: tuple[np.ndarray, ...], tables: _Tables, actions: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -184,7 +184,7 @@ def _advance(
     return removed, cleared
 
 
-@numba.njit(cache=True)
+@kernel()
 def _restart(
     envs: tuple[np.ndarray, ...],
     tables: _Tables,
@@ -218,6 +218,6 @@ def _restart(
             guides[e] = _guide(errors, masks, streams, e)
 
 
-@numba.njit(cache=True)
+@kernel()
 def _pauli(draw: float, bounds: np.ndarray) -> int:
     return 1 if draw < bounds[0] else 2 if draw < bounds[1] else 3

@@ -9,9 +9,9 @@ several times on perturbed weights, and each result is scored by its class's est
 
 import functools
 
-import numba
 import numpy as np
 
+from playout.kernels import kernel
 from playout.problems.toric.lattice import Lattice, pauli_odds
 
 EXACT_DEFECTS = 16
@@ -42,7 +42,7 @@ def _gumbel_noise(qubits: int) -> np.ndarray:
     return noise
 
 
-@numba.njit(cache=True)
+@kernel()
 def _search(
     syndromes: np.ndarray, logp: np.ndarray, noise: np.ndarray, odds: np.ndarray, tables: _Tables
 ) -> np.ndarray:
@@ -64,7 +64,7 @@ def _search(
     return corrections
 
 
-@numba.njit(cache=True)
+@kernel()
 def _match_in_turn(
     syndrome: np.ndarray,
     logp: np.ndarray,
@@ -94,7 +94,7 @@ def _match_in_turn(
     return paulis
 
 
-@numba.njit(cache=True)
+@kernel()
 def _logical_class(paulis: np.ndarray, loops: np.ndarray) -> int:
     bits = 0
     for index in range(4):
@@ -103,7 +103,7 @@ def _logical_class(paulis: np.ndarray, loops: np.ndarray) -> int:
     return bits
 
 
-@numba.njit(cache=True)
+@kernel()
 def descend(paulis: np.ndarray, odds: np.ndarray, support: np.ndarray) -> float:
     """Apply every stabilizer that makes `paulis` likelier, and estimate their class's log-odds.
 
@@ -131,7 +131,7 @@ def descend(paulis: np.ndarray, odds: np.ndarray, support: np.ndarray) -> float:
             return score + np.log(product)
 
 
-@numba.njit(cache=True)
+@kernel()
 def minimum_t_join(
     fired: np.ndarray, weights: np.ndarray, ends: np.ndarray, edges_at: np.ndarray
 ) -> np.ndarray:
@@ -164,7 +164,7 @@ def minimum_t_join(
     return flips
 
 
-@numba.njit(cache=True)
+@kernel()
 def _shortest_paths(
     source: int, weights: np.ndarray, ends: np.ndarray, edges_at: np.ndarray, arrivals: np.ndarray
 ) -> np.ndarray:
@@ -191,7 +191,7 @@ def _shortest_paths(
     return lengths
 
 
-@numba.njit(cache=True)
+@kernel()
 def _pair(distances: np.ndarray) -> np.ndarray:
     """Each defect's partner, from the distances above the diagonal."""
     count = len(distances)
