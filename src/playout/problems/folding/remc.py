@@ -93,7 +93,9 @@ class ReplicaExchange:
     def restore(self, state: Tree, _load: Callable[[str], Tree]) -> None:
         self.steps = state["steps"]
         self._lay_out(list(state["bonds"]))
-        if self._regrowth and "regrowth" in state:
+        if "regrowth" not in state:  # The run began without a beam, and so it goes on.
+            self._regrowth = None
+        elif self._regrowth:
             self._regrowth.restore(**state["regrowth"])
 
     def _lay_out(self, folds: list[np.ndarray]) -> None:
