@@ -173,9 +173,27 @@ def test_one_sequence_a_line():
         ("HP\n>b\nHP\n", "line 1 comes before"),
         ("HP\n\nH?\n", "line 3: Unknown letter"),
         ("\n", "no sequence"),
+        ("seq1\tHPHPPH\nseq2\tHHPPHH\n", "line 1: 'seq1 HPHPPH' seems to have a name"),
+        ("CLUSTAL\n\nsp1 MKV-LA\n", "line 3: .* a name"),
+        (">a\nCrambin from Crambe\nTTCCPSIVAR\n", "record 'a' .* a remark"),
+        ("HPHP\nHPHPPHHPHH\t10\n", "line 2: A number stands apart"),
+        (">P1;CRAB\ncrystallin\nMDITIHNPLI*\n", "line 1 starts a PIR record"),
     ],
 )
 def test_a_fault_in_a_file_is_placed(text, words):
     Path("in.fa").write_text(text)
     with pytest.raises(PlayoutError, match=f"In in.fa: .*{words}"):
         read_records(Path("in.fa"))
+
+
+@pytest.mark.parametrize(
+    ("text", "amino", "sequence"),
+    [
+        (">a\nMKVLAWGFDE MKVLAWGFDE\nMKVLAWGFDE MKV *\n", False, "MKVLAWGFDE" * 3 + "MKV"),
+        ("Sequence\nH 2 (P 2 H) 2 HP\n", False, "HHPPHPPHHP"),
+        ("MK VLAW G\n", True, "MKVLAWG"),
+    ],
+)
+def test_blocks_and_a_columns_heading_are_not_taken_for_names(text, amino, sequence):
+    Path("in.txt").write_text(text)
+    assert [record.sequence for record in read_records("in.txt", amino)] == [sequence]
