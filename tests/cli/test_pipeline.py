@@ -114,6 +114,7 @@ def test_the_report_of_floating_point(capsys):
 
 def test_schedule_shows_progress_unless_it_is_quiet(capsys, monkeypatch):
     monkeypatch.setattr(Progress, "due", lambda self: True)
+    monkeypatch.setattr(Progress, "show", lambda self, _, status: self.say(status))
     err = pipeline(capsys, "schedule sums.s").err
     assert all(doing in err for doing in ("as written: 19 cycles", "block 1 of", "checking"))
     assert pipeline(capsys, "schedule sums.s --quiet").err == ""
@@ -187,3 +188,12 @@ def test_the_manuals_python_and_transcripts(capsys):
     assert transcripts
     for line, shown in transcripts:
         assert pipeline(capsys, line).out == shown
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_an_input_file_as_windows_saves_it(encoding, capsys):
+    Path("add.s").write_text("li $v0, 5; syscall; move $t0, $v0; li $v0, 5; syscall")
+    Path("numbers.txt").write_bytes("12\r\n-3\r\n".encode(encoding))
+    assert main(["pipeline", "run", "add.s", "--input", "numbers.txt", "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert (result["registers"][8], result["registers"][2], result["warnings"]) == (12, -3, [])

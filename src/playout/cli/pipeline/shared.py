@@ -9,6 +9,7 @@ from typing import IO, TextIO
 from playout.cli.parser import Parser
 from playout.errors import PlayoutError
 from playout.problems.pipeline.machine import Pipeline
+from playout.runs.reading import encoding_of
 
 
 def add_files(parser: Parser) -> None:
@@ -18,13 +19,15 @@ def add_files(parser: Parser) -> None:
     )
 
 
-def opened_input(name: str) -> contextlib.AbstractContextManager[IO[bytes]]:
+def opened_input(name: str) -> contextlib.AbstractContextManager[IO[bytes] | IO[str]]:
     if name == "-":
         return contextlib.nullcontext(sys.stdin.buffer if sys.stdin else io.BytesIO())
     try:
-        return Path(name).expanduser().open("rb")
+        file = Path(name).expanduser().open("rb")
     except OSError as error:
         raise PlayoutError(f"Cannot read {name}: {error.strerror}.") from None
+    wide = encoding_of(file.peek(2)) == "utf-16"
+    return io.TextIOWrapper(file, "utf-16", "replace") if wide else file
 
 
 def echo(stream: TextIO, text: bytes) -> None:
