@@ -75,3 +75,21 @@ def test_a_detector_named_very_many_times_takes_linear_time():
     began = time.process_time()
     assert list(errors_of(read("error(0.5)" + " D3" * 300_001 + " D1 D1"))) == [(0.5, (3,), ())]
     assert time.process_time() - began < 30  # Quadratic time would be many minutes.
+
+
+def test_a_model_is_counted_a_piece_at_a_time_before_stim_parses_it(monkeypatch):
+    monkeypatch.setattr("playout.decoding.models._PIECE", 7)
+    monkeypatch.setattr("playout.decoding.models.MAX_MECHANISMS", 6)
+    blocks = "# error error\rrepeat 2 {\r repeat 3 {\r  error[a](0.1) D0\r }\r}\r"
+    assert read(blocks).num_errors == 6
+    with pytest.raises(PlayoutError, match="has 7 mechanisms"):
+        read(f"{blocks}error(0.1) what Stim would refuse")
+
+
+def test_too_many_blocks_are_refused_before_each_is_counted(monkeypatch):
+    monkeypatch.setattr("playout.decoding.models.MAX_BLOCKS", 3)
+    block = "repeat 2 { # {}\nerror(0.1) D0\n}\n"
+    assert read(3 * block).num_errors == 6
+    for text in (4 * block, "}" * 7):
+        with pytest.raises(PlayoutError, match="over 3 `repeat` blocks"):
+            read(text)

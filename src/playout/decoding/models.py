@@ -14,13 +14,16 @@ T = TypeVar("T")
 
 MAX_BYTES = 2**27
 MAX_NESTING = 32
+MAX_BLOCKS = 100_000
 MAX_WORDS = 20_000_000  # Instructions and their targets, with `repeat` blocks unrolled.
 MAX_MECHANISMS = 2_000_000
 MAX_DETECTORS = 500_000
 MAX_OBSERVABLES = 4096
 MAX_QUBITS = 2**20
 
-_TAGS_AND_COMMENTS = re.compile(r"(?<=\w)\[[^\]\n]*\]?|#.*")
+_PIECE = 2**20  # Characters that are checked at a time, with the rest of their last line.
+_SPACE_OR_X = b" " * 33 + b"x" * 223
+_TAGS_AND_COMMENTS = re.compile(r"\[(?<=\w\[)[^\]\n]*\]?|#.*")
 _ARGUMENTS = re.compile(r"\([^)\n]*\)?")
 
 
@@ -46,7 +49,7 @@ def read_source(name: str) -> "stim.DetectorErrorModel | stim.Circuit":
     data = read_whole(name, MAX_BYTES, "error model")
 
     def parse() -> "stim.DetectorErrorModel | stim.Circuit":
-        text = "\n".join(data.decode(encoding_of(data)).splitlines()) + "\n"
+        text = data.decode(encoding_of(data)).replace("\r", "\n") + "\n"
         if "\0" in text:
             raise ValueError("it is not text.")
         _check_unrolled(text)
@@ -114,17 +117,21 @@ def errors_of(model: "stim.DetectorErrorModel") -> Iterator[Error]:
 
 
 def _check_unrolled(text: str) -> None:
-    """Count the words as if blocks were unrolled. Stim itself crashes on deep nesting."""
-    plain = _ARGUMENTS.sub(" ", _TAGS_AND_COMMENTS.sub("", text))
-    repeats, words = [1], 0
-    for found in re.finditer(r"([^{}]*)([{}]?)", plain):
-        body, brace = found.groups()
-        words += repeats[-1] * max(1, len(body.split()))
+    """Count words and mechanisms as if blocks were unrolled. Stim crashes on deep nesting."""
+    repeats, words, mechanisms, braces = [1], 0, 0, 0
+    for body, brace in _up_to_each_brace(text):
+        words += repeats[-1] * max(1, _word_count(body))
+        mechanisms += repeats[-1] * (body.count("error ") - body.count("_error "))
         if brace == "{":
             count = "".join(body.rsplit(None, 1)[-1:])
             repeats.append(repeats[-1] * (int(count[:30]) if count.isdecimal() else 1))
         elif brace and len(repeats) > 1:
             repeats.pop()
+        if (braces := braces + len(brace)) > 2 * MAX_BLOCKS:
+            raise PlayoutError(
+                f"The model has over {MAX_BLOCKS:,} `repeat` blocks, the limit. "
+                "Write it with Stim's `flattened()`."
+            )
         if len(repeats) > MAX_NESTING + 1:
             raise PlayoutError(
                 f"The model's `repeat` blocks are nested over the limit of {MAX_NESTING} deep. "
@@ -135,6 +142,26 @@ def _check_unrolled(text: str) -> None:
                 f"With its `repeat` blocks unrolled, the model is over the limit of {MAX_WORDS:,} "
                 "instructions and targets. Use fewer rounds."
             )
+    _check_count(mechanisms, MAX_MECHANISMS, "mechanisms")
+
+
+def _word_count(text: str) -> int:
+    """As `len(text.split())`, without making millions of strings."""
+    marks = text.encode().translate(_SPACE_OR_X)
+    return marks.startswith(b"x") + marks.count(b" x")
+
+
+def _up_to_each_brace(text: str) -> Iterator[tuple[str, str]]:
+    """Stretches of the text without tags, comments or arguments, each with any brace after it."""
+    for lines in re.finditer(rf"(?s:.{{1,{_PIECE}}}).*", text):
+        plain = lines[0]
+        if "[" in plain or "#" in plain:  # This is many times as fast as a search that fails.
+            plain = _TAGS_AND_COMMENTS.sub("", plain)
+        plain = _ARGUMENTS.sub(" ", plain)
+        if "{" in plain or "}" in plain:
+            yield from ((found[1], found[2]) for found in re.finditer(r"([^{}]*)([{}]?)", plain))
+        else:
+            yield plain, ""
 
 
 def _check_count(count: int, limit: int, what: str) -> None:

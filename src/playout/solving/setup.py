@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from playout.errors import PlayoutError
+from playout.games import GAMES
 from playout.nets.threads import fit_threads
 from playout.replay.columns import check_fits, row_bytes
 from playout.runs.files import Tree
@@ -168,6 +169,8 @@ def _survey(rules: Rules, asked: SolveConfig, algos: list[str], say: Say) -> Gam
     if not hasattr(rules.game, "features"):
         blind = getattr(rules.game, "no_features", "it has no `features`")
         raise PlayoutError(f"{inexact} Nor can --algo deep-cfr or nfsp see it, since {blind}.")
+    if algos[-1] in TABULAR and rules.name in GAMES:  # Measuring hold'em would compile it first.
+        raise PlayoutError(f"{inexact} Use --algo deep-cfr or --algo nfsp.")
     try:
         if hasattr(rules.game, "not_zero_sum"):
             raise NotZeroSum(rules.game.not_zero_sum)
