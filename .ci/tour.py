@@ -15,7 +15,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUDGETS = {
-    "train": "--steps 2000 --max-episode-steps 200",
+    "train": "--steps 1200 --warmup 1000 --max-episode-steps 200",
     "plan": "--samples 5000",
     "coach": "--steps 100",
     "fold": "--steps 2e6",
