@@ -20,8 +20,6 @@ from probes import Faulty, Forbidden, Match
 
 import playout
 
-pytestmark = pytest.mark.unoptimized
-
 
 def test_each_seed_is_the_run_that_it_would_be_alone():
     settings = SMALL | {"steps": 1500}

@@ -23,7 +23,6 @@ from helpers import (
 import playout
 from playout.cli.main import main
 
-pytestmark = pytest.mark.unoptimized
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and terminals")
 LONG = ["train", "CartPole-v1", "--steps", 24_000, "--prioritized", *SMALL_FLAGS, "--out", "run"]
 
