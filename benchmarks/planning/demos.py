@@ -1,4 +1,7 @@
-"""Learning from plans: offline on CartPole, as a head start on MountainCar, and Pong from RAM."""
+"""Learning from plans: offline on CartPole, as a head start on MountainCar, and on DoorKey.
+
+For Pong, run `benchmarks.learning.atari Pong` with and without `--demos`.
+"""
 
 import statistics
 import tempfile
@@ -27,39 +30,32 @@ def mountain_car(folder: Path, seed: int) -> list[Any]:
     return row
 
 
-def pong(folder: Path, seed: int, plans: list[str] | None = None) -> list[Any]:
-    env, row = "ALE/Pong-v5", []
-    if plans is None:
-        plans = [str(folder / "plan")]
-        playout("plan", env, "--episodes", 3, "--seed", seed, "--out", plans[0])
-    common = ["--env-kwargs", '{"obs_type": "ram"}', "--eval-every", 50_000, "--eval-episodes", 2]
-    shown = ["--demos", *plans]
-    for index, flags in enumerate([[*shown, "--steps", 0], shown, []]):
-        run = folder / str(index)
-        playout("train", env, *common, *flags, "--seed", seed, "--out", run)
-        row.append(f"{playout('eval', run, '--episodes', 10)['mean_return']:.1f}")
+def door_key(folder: Path, seed: int) -> list[Any]:
+    env, plan, row = "minigrid:MiniGrid-DoorKey-8x8-v0", folder / "plan", []
+    playout("plan", env, "--episodes", 10, "--stop-at", 0.1, "--seed", 10 * seed, "--out", plan)
+    for name, demos in {"alone": [], "shown": ["--demos", plan]}.items():
+        playout("train", env, *demos, "--steps", 200_000, "--seed", seed, "--out", folder / name)
+        row.append(f"{judge(str(folder / name), env, 100):.2f}")
     return row
 
 
 CHAINS = {
     "cartpole": (cartpole, 3, ["Plans' mean", "Offline policy"]),
     "mountain-car": (mountain_car, 3, ["Steps alone", "Return", "Steps with plans", "Return"]),
-    "pong": (pong, 1, ["Offline", "100,000 steps with plans", "100,000 steps alone"]),
+    "door-key": (door_key, 1, ["Alone", "With plans"]),
 }
 
 
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--only", nargs="+", choices=CHAINS, default=list(CHAINS))
-    arguments.add_argument("--pong-plans", nargs="+", help="plans that are made already")
     options = arguments.parse_args()
     for name in options.only:
         chain, seeds, header = CHAINS[name]
         rows = []
         for seed in range(seeds):
             with tempfile.TemporaryDirectory() as folder:
-                more = [options.pong_plans] if name == "pong" else []
-                rows.append([seed, *chain(Path(folder), seed, *more)])
+                rows.append([seed, *chain(Path(folder), seed)])
             note(name, *rows[-1])
         table([f"{name}, seed", *header], rows)
 

@@ -96,8 +96,10 @@ class GymBatch:
             if ended:
                 last = self._view(ended, final=True)  # A copy, made before a reset overwrites it.
                 self.measures = [episode.measures() for episode in ended]
-                for episode in ended:
-                    episode.reset()
+                for episode, terminal in zip(
+                    ended, terminated[terminated | truncated], strict=True
+                ):
+                    self._restart(episode, bool(terminal))
             return Step(self._view(self.episodes), rewards, terminated, truncated, last)
         except BadEnvValue as fault:
             where = f"at step {self._steps}"
@@ -207,18 +209,26 @@ class GymBatch:
         check_distinct(other.first, self.first)
         return other
 
+    def _restart(self, episode: Episode, terminated: bool) -> None:
+        """Start a copy's next episode."""
+        episode.reset()
+
     def _replay(self, episode: Episode, saved: State) -> bool:
         episode.reset(saved["seed"])
         if saved["generator"] is not None:
             episode.env.np_random.bit_generator.state = saved["generator"]
             episode.reset()
-        for encoded, action in self._with_raw(saved["actions"]) if len(saved["actions"]) else ():
+        return self._play(episode, saved["actions"]) and episode.score == saved["score"]
+
+    def _play(self, episode: Episode, actions: np.ndarray) -> bool:
+        """Take encoded actions. False if one is not legal, or ends the episode."""
+        for encoded, action in self._with_raw(actions) if len(actions) else ():
             view = self._view([episode]) if self._masked or self.frames > 1 else {}
             if (
                 "mask" in view and not self.actions.legal(np.array(encoded), view["mask"])[0]
             ) or any(episode.step(encoded, action)[1:]):
                 return False
-        return episode.score == saved["score"]
+        return True
 
     def _with_raw(self, actions: np.ndarray) -> Iterable[tuple[EncodedAction, Action]]:
         return zip(actions.tolist(), self.actions.decode(actions), strict=True)

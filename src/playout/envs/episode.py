@@ -22,7 +22,7 @@ class Episode:
 
     def __init__(self, env: Env, cap: int) -> None:
         self.env = env
-        self._cap = cap
+        self.cap = cap
         self.seed: int | None = None
         self.generator: State | None = None
         self.actions: list[EncodedAction] = []
@@ -67,7 +67,7 @@ class Episode:
             raise BadEnvValue(f"reward is {'NaN' if math.isnan(reward) else reward}")
         self.actions.append(encoded)
         self.score += reward
-        return reward, terminated, truncated or len(self.actions) >= self._cap
+        return reward, terminated, truncated or len(self.actions) >= self.cap
 
     def measures(self) -> Measures:
         """The finite numbers and bools in the latest `info`."""

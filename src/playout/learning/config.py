@@ -227,6 +227,9 @@ class DemoConfig(Settings):
     imitation_fraction: float = setting(
         0.5, "share of the budget in which that weight falls to 0", low=0, high=1
     )
+    backward_share: float = setting(
+        0.0, "share of the environments whose episodes start along a plan", low=0, high=1
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

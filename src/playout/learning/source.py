@@ -42,6 +42,8 @@ def ended_episodes(
     """The episodes of the `rows` that the latest step ended. An idle row's reset is no episode."""
     infos = getattr(envs, "measures", None) or [{}] * len(rows)
     episodes = map(Ended, returns.tolist(), lengths.tolist(), infos)
+    if (whole := getattr(envs, "whole", None)) is not None:  # The others began along a plan.
+        return list(itertools.compress(episodes, whole))
     return list(
         itertools.compress(episodes, ~before["idle"][rows]) if "idle" in before else episodes
     )

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,6 +15,7 @@ from playout.envs.make import Env, classes_of, env_factory
 from playout.envs.snapshots import is_atari
 from playout.errors import PlayoutError
 from playout.learning.algorithms.off_policy import OffPolicyConfig
+from playout.learning.backward import Route, deterministic
 from playout.runs.episodes import (
     Episode,
     episode_path,
@@ -73,8 +74,19 @@ def kept_demos(run: RunFolder) -> list[Demo]:
 
 def replayed(demos: list[Demo], like: GymBatch, config: OffPolicyConfig) -> list["Block"]:
     """Each episode as the training environment shows it, with its own observations."""
-    blocks, steps = [], sum(len(demo.episode.actions) for demo in demos)
-    envs = GymBatch(lambda: _deterministic(like.make()), 1, 2**62, like.frames, like.shrink)
+    return [block for block, _ in _rehearsed(demos, like, config)]
+
+
+def routes(demos: list[Demo], like: GymBatch, config: OffPolicyConfig) -> list[Route]:
+    """Each episode's actions and rewards in the training environment."""
+    return [route for _, route in _rehearsed(demos, like, config)]
+
+
+def _rehearsed(
+    demos: list[Demo], like: GymBatch, config: OffPolicyConfig
+) -> Iterator[tuple["Block", Route]]:
+    steps = sum(len(demo.episode.actions) for demo in demos)
+    envs = GymBatch(lambda: deterministic(like.make()), 1, 2**62, like.frames, like.shrink)
     with contextlib.closing(envs):
         size = 2 * steps * envs.codec.width * envs.codec.dtype.itemsize
         if size > psutil.virtual_memory().total:
@@ -85,16 +97,7 @@ def replayed(demos: list[Demo], like: GymBatch, config: OffPolicyConfig) -> list
         for demo in demos:
             _check_same_task(demo, envs.first, config)
             if len(demo.episode.actions):
-                blocks.append(_played(demo, envs, config))
-    return blocks
-
-
-def _deterministic(env: Env) -> Env:
-    for name in ("noops", "patience") if is_atari(env) and hasattr(env, "noops") else ():
-        setattr(env, name, 0)
-    if is_atari(env):  # It takes effect at the next reset with a seed.
-        env.get_wrapper_attr("ale").setFloat("repeat_action_probability", 0.0)
-    return env
+                yield _played(demo, envs, config)
 
 
 def _check_same_task(demo: Demo, env: Env, config: OffPolicyConfig) -> None:
@@ -107,7 +110,7 @@ def _check_same_task(demo: Demo, env: Env, config: OffPolicyConfig) -> None:
         raise _foreign(demo, config, f"it was planned on {name}, a {theirs[0]}")
 
 
-def _played(demo: Demo, envs: GymBatch, config: OffPolicyConfig) -> "Block":
+def _played(demo: Demo, envs: GymBatch, config: OffPolicyConfig) -> tuple["Block", Route]:
     from playout.learning.actor import as_learned
     from playout.replay.blocks import Recorder
 
@@ -119,6 +122,7 @@ def _played(demo: Demo, envs: GymBatch, config: OffPolicyConfig) -> "Block":
         )
     view = envs.start([episode.seed])
     recorder, score, ended = Recorder(view, config.recorded_steps, config.gamma), 0.0, False
+    rewards = np.zeros(len(actions))
     for count, action in enumerate(actions[:, None]):
         if ended or ("mask" in view and not envs.actions.legal(action, view["mask"]).all()):
             what = "the episode is over" if ended else "its action is not legal"
@@ -127,13 +131,14 @@ def _played(demo: Demo, envs: GymBatch, config: OffPolicyConfig) -> "Block":
         step = envs.step(action, list(planned[count : count + 1]) if planned is not None else None)
         recorder.record(action, *as_learned(step, config))
         view, score, ended = step.view, score + step.reward.item(), step.last is not None
+        rewards[count] = step.reward.item()
     if episode.score is not None and not same_score(score, episode.score):
         raise _foreign(demo, config, f"it scores {score:.6g} here, and not {episode.score:.6g}")
     if episode.finished and not ended:
         raise _foreign(demo, config, "the episode does not end where it did")
     block = recorder.take(flush=True)
     assert block is not None
-    return block
+    return block, Route(episode.seed, actions, rewards, bool(step.terminated[0]))
 
 
 def _held(demo: Demo, envs: GymBatch, config: OffPolicyConfig) -> np.ndarray:

@@ -6,7 +6,7 @@ import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from playout.envs.adapter import GymBatch
 from playout.envs.images import has_low_range_image
@@ -22,11 +22,12 @@ from playout.errors import PlayoutError
 from playout.learning.algorithms import algorithm_named
 from playout.learning.algorithms.base import Setup, TrainConfig
 from playout.learning.algorithms.off_policy import OffPolicyConfig
+from playout.learning.backward import BackwardStarts
 from playout.learning.config import ADJUSTABLE, MAX_EVALUATION_ENVS
 from playout.learning.multi_agent import training as multi_agent
 from playout.learning.multi_agent.copies import Copies
 from playout.learning.source import Score, Source
-from playout.learning.train import demos, logs, no_simulator
+from playout.learning.train import demos, logs, no_simulator, teaching
 from playout.learning.train.advice import SlowSimulator
 from playout.learning.train.defaults import checked_early, resolved
 from playout.learning.train.environments import (
@@ -128,7 +129,7 @@ def start(
     inputs: Inputs, given: Values, out: RunPath | None, plans: demos.Plans | None, say: Say
 ) -> Iterator[Trainer]:
     """`given` are the user's own settings."""
-    episodes = [] if plans is None else demos.read_demos(plans)
+    given, episodes = taught(inputs, given, plans, say)
     with (
         settled(inputs, given, len(episodes)) as (config, spec, envs),
         prepared(inputs, config, spec, envs, episodes, say, fresh=True) as training,
@@ -137,6 +138,25 @@ def start(
         if not config.env:
             say(no_simulator.notice(spec))
         yield training.task(folder, None, say)
+
+
+def taught(
+    inputs: Inputs, given: Values, plans: demos.Plans | None, say: Say
+) -> tuple[Values, list[demos.Demo]]:
+    """The settings and the episodes to train with, after any trial of imitation."""
+    episodes = [] if plans is None else demos.read_demos(plans)
+    empty = not any(len(demo.episode.actions) for demo in episodes)
+    if empty or inputs.data is not None or not teaching.is_open(given):
+        return given, episodes
+    with settled(inputs, given, len(episodes)) as (config, spec, envs):
+        assert isinstance(envs, GymBatch)  # Many agents take no plans.
+        config = config.replace({"actors": 0})
+        with prepared(inputs, config, spec, envs, episodes, lambda _: None, True) as trial:
+            routes = demos.routes(episodes, envs, cast(OffPolicyConfig, config))
+            method, notice = teaching.tried(trial.source, envs, routes, config)
+    say(notice)
+    backward = teaching.BACKWARD if method is teaching.Method.BACKWARD else {}
+    return backward | given, [] if method is teaching.Method.NONE else episodes
 
 
 @contextlib.contextmanager
@@ -236,6 +256,8 @@ def prepared(
             )
             others = stack.enter_context(opened)
         factory = others.factory(width) if others else None
+        if isinstance(config, OffPolicyConfig) and config.backward_share:
+            envs = stack.enter_context(contextlib.closing(_backward(envs, episodes, config)))
         setup = Setup(spec, traits, envs, factory, own, episodes, inputs.ray, say)
         setup = setup._replace(data=inputs.data, extra_loss=imported_loss(inputs.extra_loss))
         source = stack.enter_context(algorithm_named(str(config.algo)).source(config, setup))
@@ -246,6 +268,15 @@ def prepared(
             score = source.score or (lambda w, seeds: others.playing(source.player(w), seeds))
         advice = SlowSimulator(envs) if type(envs) is GymBatch and not config.actors else None
         yield Training(config.replace(source.chosen_settings()), spec, source, score, advice)
+
+
+def _backward(envs: GymBatch, episodes: list[demos.Demo], config: OffPolicyConfig) -> GymBatch:
+    if not episodes:
+        raise PlayoutError("backward_share has no effect without --demos. Leave it out.")
+    routes, settings = demos.routes(episodes, envs, config), (envs.frames, envs.shrink)
+    return BackwardStarts(
+        routes, config.backward_share, envs.make, envs.size, envs.episode_cap, *settings
+    )
 
 
 @contextlib.contextmanager

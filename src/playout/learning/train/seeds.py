@@ -234,7 +234,7 @@ def start(
     say: Say,
 ) -> Iterator[Seeds]:
     count = check_argument("seeds", count, int, 1, MAX_SEEDS)
-    episodes = [] if plans is None else demos.read_demos(plans)
+    given, episodes = kind.taught(inputs, given, plans, say)
     with kind.settled(inputs, given, len(episodes)) as (config, spec, envs):
         check_argument("seed", config.seed, int, 0, MAX_SEED - count + 1)
         # Whatever each seed would refuse is refused now, before there is a folder.
