@@ -46,6 +46,12 @@ def test_the_heat_pump_example_beats_its_thermostat(capsys):
     assert -13.9 > trained > thermostat + 1  # The best possible is -13.98.
 
 
+def test_the_closed_loop_example_corrects_for_a_wrong_model(capsys):
+    runpy.run_path(str(ROOT / "examples/closed_loop.py"), run_name="__main__")
+    once, closed = (float(line.split()[-1]) for line in capsys.readouterr().out.splitlines())
+    assert closed < 0.15 < 0.4 < once
+
+
 def test_the_optuna_example(capsys):
     runpy.run_path(str(ROOT / "examples/tune_with_optuna.py"), run_name="__main__")
     pruned, *_, best = capsys.readouterr().out.split()

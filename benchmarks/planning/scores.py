@@ -1,36 +1,16 @@
 """Scores of the planners, each confirmed by playing episode.json in plain Gymnasium."""
 
-import json
 import statistics
 import tempfile
 from pathlib import Path
 from typing import Any
 
-import gymnasium
-import numpy as np
-
 from benchmarks.common import note, parser, playout, table
+from benchmarks.planning.judged import plain_score
 
 # environment, flags, seeds
-WAVE = [
-    ("MountainCar-v0", [], 3),
-    ("Acrobot-v1", [], 3),
-    ("ALE/Boxing-v5", ["--samples", 150_000], 3),
-    ("ALE/Pong-v5", [], 3),
-    ("ALE/MsPacman-v5", ["--samples", 730_000], 3),
-    *((f"ALE/{game}-v5", [], 1) for game in ("Breakout", "Qbert", "Seaquest", "SpaceInvaders")),
-]
-DECIDING = [("CartPole-v1", [], 3), ("Pendulum-v1", [], 20), ("ALE/Boxing-v5", [], 1)]
-
-
-def plain_score(path: Path) -> float:
-    episode = json.loads(path.read_text())
-    prefix = "ale_py:" if episode["env"].startswith("ALE/") else ""
-    env, score = gymnasium.make(prefix + episode["env"], **episode["env_kwargs"]), 0.0
-    env.reset(seed=episode["seed"])
-    for action in episode["actions"]:
-        score += float(env.step(np.float32(action) if isinstance(action, list) else action)[1])
-    return score
+WAVE = [("MountainCar-v0", [], 3), ("Acrobot-v1", [], 3)]
+DECIDING = [("CartPole-v1", [], 3), ("MountainCar-v0", [], 3), ("Pendulum-v1", [], 20)]
 
 
 def run(env: str, algo: str, flags: list[Any], seed: int, keep: str | None) -> dict[str, Any]:

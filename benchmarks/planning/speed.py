@@ -86,12 +86,15 @@ def on_atari(frames: int) -> None:
         return result["samples"] / result["seconds"]
 
     outcomes: set[tuple[float, float]] = set()
-    rows = [[f"{n} workers", f"{rate(n):,.0f}"] for n in range(3)]
+    alone, shared = rate(0), rate(2)
     with ThreadPoolExecutor(2) as threads:  # What the machine's second core can add at best.
-        rows.append(["Two separate plans at once", f"{sum(threads.map(rate, [0, 0])):,.0f}"])
+        separate = sum(threads.map(rate, [0, 0]))
+    rates = {"One process": alone, "Two workers": shared, "Two separate plans at once": separate}
+    rows = [[name, f"{value:,.0f}", f"{value / alone:.2f}×"] for name, value in rates.items()]
     assert len(outcomes) == 1
-    table(["Stepped by", "Frames a second"], rows)
-    print(f"\nThe emulator takes {emulator_share(frames):.0%} of the time.")
+    table(["Stepped by", "Frames a second", "Gain"], rows)
+    print(f"\nTwo workers give {shared / separate:.0%} of that gain.")
+    print(f"The emulator takes {emulator_share(frames):.0%} of the time.")
 
 
 def main() -> None:

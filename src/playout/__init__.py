@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from playout.learning.policy import Policy
     from playout.learning.results import MultiAgentEvaluation, SeedsResult, TrainResult
     from playout.planning.contract import Outcome, Simulator
+    from playout.planning.controller import Controller
     from playout.planning.function import BatchSimulator
     from playout.planning.results import Plan, PlanResult
     from playout.problems.folding.results import Fold, FoldResult
@@ -37,6 +38,7 @@ __version__ = "0.1.0"
 __all__ = [
     "BatchSimulator",
     "CoachResult",
+    "Controller",
     "Evaluation",
     "Event",
     "Fold",
@@ -90,6 +92,7 @@ _MODULES = {
     "learning.policy": ["Policy"],
     "learning.results": ["MultiAgentEvaluation", "SeedsResult", "TrainResult"],
     "planning.contract": ["Outcome", "Simulator"],
+    "planning.controller": ["Controller"],
     "planning.function": ["BatchSimulator"],
     "planning.results": ["Plan", "PlanResult"],
     "problems.folding.results": ["Fold", "FoldResult"],

@@ -8,7 +8,7 @@ from toys import Table, cheapest_order, homing, ordering
 
 from playout.planning.config import SearchConfig
 from playout.planning.defaults import resolved
-from playout.planning.fmc import Controller
+from playout.planning.fmc import Adaptation
 from playout.planning.replays import replay_score
 from playout.planning.search import Search
 
@@ -69,7 +69,7 @@ def test_the_budget_stops_it_between_decisions():
 
 def controller(walkers=10, budget=200):
     settings = {"walkers": 10, "horizon": 20, "max_walkers": 20, "max_decision_samples": 400}
-    return Controller(resolved(SearchConfig(algo="fmc", **settings)), walkers, budget, 1.0)
+    return Adaptation(resolved(SearchConfig(algo="fmc", **settings)), walkers, budget, 1.0)
 
 
 @pytest.mark.parametrize(

@@ -305,4 +305,6 @@ def test_a_plan_stopped_between_episodes_is_reported_as_unfinished():
 def test_a_setting_of_another_planner_is_named(capsys):
     playout.plan(Table(np.ones((4, 2))), horizon=4, balance=1, samples=200)
     said = capsys.readouterr().err
-    assert "--horizon is for --algo fmc or shooting or uct" in said and "balance" not in said
+    assert (
+        "--horizon is for --algo icem or fmc or shooting or uct" in said and "balance" not in said
+    )

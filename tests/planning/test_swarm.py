@@ -25,7 +25,7 @@ def swarm(simulator=None, **settings):
 def walkers(totals, observations=None):
     totals, rows = np.array(totals, float), np.arange(len(totals))
     seen = np.zeros((len(rows), 1)) if observations is None else np.array(observations)
-    return Walkers(rows, seen, None, totals, totals, -totals, 0 * rows, rows)
+    return Walkers(rows, seen, None, totals, totals, -totals, 0 * rows, rows, 0 * rows)
 
 
 def test_relativisation():

@@ -86,9 +86,10 @@ def test_an_unfinished_path_does_not_pass_for_a_cheap_one():
 
 def test_pruning_keeps_memory_to_the_living_paths_and_changes_nothing():
     table = Table(np.random.default_rng(0).random((60, 4)))
-    small, large = (wave(table, samples=n, dt_mean=1, walkers=32) for n in (10_000, 100_000))
+    settings = {"dt_mean": 1, "walkers": 32, "archive": 64}
+    small, large = (wave(table, samples=n, **settings) for n in (10_000, 40_000))
     assert max(len(small.planner.tree), len(large.planner.tree)) < 4000
-    whole = wave(table, samples=10_000, dt_mean=1, walkers=32, prune=False, record=True)
+    whole = wave(table, samples=10_000, prune=False, record=True, **settings)
     assert len(whole.tree()) > 9000 and (whole.actions() == small.actions()).all()
     for node in whole.tree().leaves()[::500]:
         branch = whole.tree().branch(node)

@@ -77,6 +77,7 @@ class TrainSettings(RunSettings, total=False):
     demo_share: float
     imitation: float
     imitation_fraction: float
+    backward_share: float
     her: bool
     her_share: float
     double: bool
@@ -183,15 +184,25 @@ class PlanSettings(RunSettings, total=False):
     max_episode_steps: int | None
     dt_factors: Sequence[float] | float | None
     patience: int
+    archive: int | None
     prune: bool
     record: bool
     horizon: int | None
+    memory: bool
+    smoothness: float | None
+    spread: float
     settle: int
     adaptive: bool
     max_walkers: int | None
     max_decision_samples: int | None
     min_horizon: int
     exploration: float
+    rounds: int
+    elites: int
+    kept_elites: int
+    weighting: Literal["elites", "mppi"]
+    temperature: float
+    momentum: float
 
 
 class SolveSettings(RunSettings, total=False):

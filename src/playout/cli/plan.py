@@ -12,6 +12,11 @@ from playout.planning.results import PlanResult
 from playout.runs.progress import duration
 
 _HEADLINES = HEADLINES | {"samples": "Used the samples", "won": "Won", "ended": "Played to the end"}
+_ADVICE = {
+    "icem": "With Box actions and a reward at every step, --algo icem usually scores more.",
+    "fmc": "With a reward at every step, --algo fmc usually scores more.",
+    "wave": "No reward came within the horizon. --algo wave searches much further ahead.",
+}
 
 
 def main(arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
@@ -47,6 +52,8 @@ def describe(result: PlanResult, flags: dict[str, Any]) -> tuple[dict[str, Any],
     ]
     if len(scores) > 1:
         lines.append(f"The {len(scores)} episodes score {statistics.fmean(scores):.6g} on average.")
+    if result.better_algo:
+        lines.append(_ADVICE[result.better_algo])
     if video is not None:
         lines.append(f"The video is {video}.")
     lines += ["", hint("Check it", f"eval {quoted_run(result.run, flags)}")]

@@ -44,6 +44,13 @@ class DeepCopy:
     def load(self, snapshot: Snapshot) -> None:
         self.env = _copy(snapshot, [snapshot])
 
+    def vector(self) -> np.ndarray | None:
+        """The state as numbers, in a family that has such a form."""
+        return None
+
+    def set_vector(self, vector: np.ndarray) -> None:
+        raise NotImplementedError
+
 
 class _ClassicControl(DeepCopy):
     """These replace their state at each step, and never write into it."""
@@ -59,6 +66,12 @@ class _ClassicControl(DeepCopy):
         self.env.state, self.env.steps_beyond_terminated = snapshot[0], None
         if self._noisy:
             self.env.np_random.bit_generator.state = snapshot[1]
+
+    def vector(self) -> np.ndarray:
+        return np.asarray(getattr(self.env, "state", ()))
+
+    def set_vector(self, vector: np.ndarray) -> None:
+        self.env.state = vector
 
 
 class _Atari(DeepCopy):
@@ -98,6 +111,12 @@ class _MuJoCo(DeepCopy):
         if own:
             env.__dict__.update(_copy(own, [env], [env, env.model, env.data]))
 
+    def vector(self) -> np.ndarray:
+        return self.env.state_vector()
+
+    def set_vector(self, vector: np.ndarray) -> None:
+        self.env.set_state(*np.split(vector, [self.env.model.nq]))
+
 
 class Restorable:
     """A Gymnasium environment that can `save` and `load`. Every step follows a `load`.
@@ -115,12 +134,12 @@ class Restorable:
         self.mask: ArrayLike | None = None
         self.lives: int | None = None
         self._original = env.unwrapped
-        self._core = _snapshot_class(self._original)(self._original)
+        self.core = _snapshot_class(self._original)(self._original)
         self._plain = has_standard_wrappers(env)
         self._wrappers: Env | None = None
 
     def reset(self, seed: int) -> None:
-        self._core.env = self._original
+        self.core.env = self._original
         outcome = self.env.reset(seed=seed)
         if not (isinstance(outcome, tuple) and len(outcome) == 2 and isinstance(outcome[1], dict)):
             raise _bad_return("reset() did not return (observation, info)")
@@ -129,11 +148,11 @@ class Restorable:
         if not self._plain:
             self._wrappers = _copy(self.env, _layers(self.env), [self._original])
         # The original stays apart from its copies, so that it can be reset again.
-        self._core.load(self._core.save())
+        self.core.load(self.core.save())
 
     def step(self, action: Action) -> tuple[SupportsFloat, bool, bool]:
         """The reward and the end flags. With the standard wrappers, the time limit is left out."""
-        env = self._wrappers or self._core.env
+        env = self._wrappers or self.core.env
         outcome = env.step(action)
         try:
             self.observation, reward, terminated, truncated, info = outcome
@@ -150,23 +169,23 @@ class Restorable:
     def save(self) -> Snapshot:
         if self._wrappers:
             _layers(self._wrappers)[-1].env = None
-        return self._core.save(), self._wrappers, self.lives
+        return self.core.save(), self._wrappers, self.lives
 
     def load(self, snapshot: Snapshot) -> None:
         core, wrappers, self.lives = snapshot
-        self._core.load(core)
+        self.core.load(core)
         if wrappers:
             self._wrappers = _copy(wrappers, _layers(wrappers))
-            _layers(self._wrappers)[-1].env = self._core.env
+            _layers(self._wrappers)[-1].env = self.core.env
 
     def draw(self, snapshot: Snapshot) -> np.ndarray:
         self.load(snapshot)
-        env = self._core.env
+        env = self.core.env
         env.render_mode = "rgb_array"
-        if isinstance(self._core, _Atari):
+        if isinstance(self.core, _Atari):
             env.ale.act(0)  # The screen is stale after a restore.
-        elif isinstance(self._core, _MuJoCo):
-            self._core._mujoco.mj_forward(env.model, env.data)
+        elif isinstance(self.core, _MuJoCo):
+            self.core._mujoco.mj_forward(env.model, env.data)
         return env.render()
 
 

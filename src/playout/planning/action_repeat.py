@@ -34,7 +34,10 @@ class Stepwise:
         self._actions = Actions(self.action_space)
 
     def reset(self, seed: int) -> Outcome:
-        first = _outcome(self.simulator.reset(seed))
+        return self.started(_outcome(self.simulator.reset(seed)))
+
+    def started(self, first: Outcome) -> Outcome:
+        """A checked copy of one state, with no reward and no end."""
         blank = (first.states, first.observations, 0.0, False, None, first.masks)
         return each(np.copy, self._checked(blank, 1))
 

@@ -16,7 +16,7 @@ class Actions:
     """
 
     def __init__(self, space: object) -> None:
-        self.count = 0
+        self.space, self.count = space, 0
         low: ArrayLike
         high: ArrayLike
         match space:

@@ -21,13 +21,22 @@ LIMITS = ("samples", "minutes", "stop_at")
 ADJUSTABLE = (*LIMITS, "workers", "worker_timeout")
 """The settings that may change after a plan has started."""
 
+DECIDING = ("icem", "fmc", "shooting", "uct")
+"""The planners that decide step by step."""
+
+AS_RELEASED = {"archive": 0, "memory": False, "smoothness": 0.0}
+"""The methods of release 0.1.0, whose plans store none of these settings."""
+
 # The settings that only some planners read, by those planners.
 _READ_BY = {
-    ("wave",): "dt_factors patience prune",
+    ("wave",): "dt_factors patience prune archive",
+    ("icem",): "rounds elites kept_elites weighting temperature momentum",
+    ("fmc", "icem"): "memory smoothness spread",
+    ("wave", "fmc", "shooting", "uct"): "dt_mean dt_std",
     ("fmc",): "settle adaptive max_walkers max_decision_samples min_horizon",
     ("uct",): "exploration",
     ("wave", "fmc"): "balance neighbours accumulate standardize keep_best",
-    ("fmc", "shooting", "uct"): "horizon",
+    DECIDING: "horizon",
 }
 
 
@@ -48,16 +57,17 @@ class PlanBudget(RunConfig):
 class SwarmConfig(Settings):
     """The swarm."""
 
-    algo: Literal["wave", "fmc", "shooting", "uct"] = setting("wave", "the planner")
+    algo: Literal["wave", "fmc", "icem", "shooting", "uct"] = setting("wave", "the planner")
     walkers: int | None = setting(
-        None, "size of the swarm (default: 64, or 14 on Atari)", low=1, high=MAX_WALKERS
+        None, "size of the swarm (default: 64, or 8 on Atari)", low=1, high=MAX_WALKERS
     )
     balance: float | None = setting(
         None, "weight of reward against diversity (default: 2, or 3 on Atari)", low=0, high=100
     )
     dt_mean: float | None = setting(
         None, "mean time that a walker holds an action, in dt units "
-        "(default: 8 for float observations without masks, 5 on Atari, and else 1)",
+        "(default: 8 for float observations without masks, but 4 there for fmc unless actions "
+        "are Box; 5 on Atari, and else 1)",
         low=0, high=MAX_STEPS,
     )  # fmt: skip
     dt_std: float | None = setting(
@@ -104,21 +114,36 @@ class WaveConfig(Settings):
         above=0, high=MAX_STEPS,
     )  # fmt: skip
     patience: int = setting(
-        6, "times to go back, each twice as far, before a lost life is accepted", low=0, high=30
-    )
+        6, "a lost life is accepted once retries have gone back 4 × 2^patience iterations in all",
+        low=0, high=30,
+    )  # fmt: skip
+    archive: int | None = setting(
+        None, "states to keep for exploring when the swarm is stuck; 0 gives the plain wave "
+        "(default: 4096, or fewer if they are large)",
+        low=0, high=MAX_WALKERS,
+    )  # fmt: skip
     prune: bool = setting(True, "drop the branches of the tree that no walker holds")
     record: bool = setting(False, "keep the tree with the run, and an observation in each node")
 
 
 @dataclass(frozen=True, kw_only=True)
 class DecisionConfig(Settings):
-    """Planners that decide step by step: fmc, shooting and uct."""
+    """Planners that decide step by step: fmc, icem, shooting and uct."""
 
     horizon: int | None = setting(
         None, "steps to look ahead; a decision costs walkers × horizon samples at most "
         "(default: 24, or 64 on Atari)",
         low=1, high=MAX_STEPS,
     )  # fmt: skip
+    memory: bool = setting(True, "start each decision from the best plan of the last")
+    smoothness: float | None = setting(
+        None, "for Box actions, the power of noise falls as frequency to this exponent; with 0, "
+        "icem draws white noise and fmc holds uniform actions (default: 0.25 for icem, 2 for fmc)",
+        low=0, high=10,
+    )  # fmt: skip
+    spread: float = setting(
+        1.0, "the deviation of that noise, as a share of half the action's range", above=0, high=100
+    )
     settle: int = setting(
         8, "rounds of cloning by reward alone before fmc's walkers vote", low=0, high=1000
     )
@@ -138,8 +163,40 @@ class DecisionConfig(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SearchConfig(PlanBudget, SwarmConfig, WaveConfig, DecisionConfig):
+class ICEMConfig(Settings):
+    """The cross-entropy method, icem."""
+
+    rounds: int = setting(3, "rounds that share a decision's walkers", low=1, high=1000)
+    elites: int = setting(
+        2, "the best plans of a round, which the next is fitted to", low=1, high=MAX_WALKERS
+    )
+    kept_elites: int = setting(
+        1, "the best of those, which the next round and decision keep", low=0, high=MAX_WALKERS
+    )
+    weighting: Literal["elites", "mppi"] = setting(
+        "elites", "fit to the elites alike, or to all plans weighted by exp(return / λ)"
+    )
+    temperature: float = setting(
+        0.3, "λ of --weighting mppi, in deviations of a round's returns", above=0
+    )
+    momentum: float = setting(0.1, "share of the last round's fit that stays", low=0, high=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchConfig(PlanBudget, SwarmConfig, WaveConfig, DecisionConfig, ICEMConfig):
     """Every setting of a search. Planners take one that has been through `resolved`."""
+
+    @property
+    def period(self) -> int:
+        """The steps that a decision is played for."""
+        return self.min_dt * (self.dt_unit or 1)
+
+    def unused(self, given: Iterable[str]) -> Iterator[str]:
+        """A notice for each given setting that belongs to other planners."""
+        for name, (algos, names) in itertools.product(given, _READ_BY.items()):
+            if name in names.split() and self.algo not in algos:
+                flag, others = name.replace("_", "-"), " or ".join(algos)
+                yield f"--{flag} is for --algo {others}, and has no effect on {self.algo}."
 
 
 class ResolvedConfig(SearchConfig):
@@ -151,6 +208,8 @@ class ResolvedConfig(SearchConfig):
     dt_std: float
     dt_unit: int
     dt_factors: tuple[float, ...]
+    archive: int
+    smoothness: float
     can_win: bool
     max_episode_steps: int
     horizon: int
@@ -178,13 +237,6 @@ class PlanConfig(TaskConfig, SearchConfig):
 
     def limits(self) -> dict[str, float | None]:
         return {name: getattr(self, name) for name in LIMITS}
-
-    def unused(self, given: Iterable[str]) -> Iterator[str]:
-        """A notice for each given setting that belongs to other planners."""
-        for name, (algos, names) in itertools.product(given, _READ_BY.items()):
-            if name in names.split() and self.algo not in algos:
-                flag, others = name.replace("_", "-"), " or ".join(algos)
-                yield f"--{flag} is for --algo {others}, and has no effect on {self.algo}."
 
 
 class Hooks(NamedTuple):

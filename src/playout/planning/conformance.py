@@ -9,6 +9,7 @@ from playout.errors import PlayoutError
 from playout.planning.action_repeat import as_action_repeat
 from playout.planning.actions import Actions
 from playout.planning.contract import ActionRepeat, Held, Outcome, Simulator
+from playout.planning.defaults import is_smooth
 from playout.planning.replays import replay, replay_score
 from playout.planning.states import join, take
 
@@ -27,6 +28,7 @@ class Checked(NamedTuple):
     stepper: ActionRepeat  # Steps the walkers.
     costs: float  # The share of the moves that had a negative reward.
     exact: bool  # A batch rounds just as single states do.
+    smooth: bool  # As `defaults.is_smooth` says.
 
 
 ROUNDING = (
@@ -71,7 +73,8 @@ def check_conformance(
     _compare(batch.held, together, 1e-4, "states gave different {} in a batch than one by one")
     _against_replay(simulator, seed, start, max(episodes, key=len))
     exact = _close(batch.held.outcome.observations, together.outcome.observations, 0.0)
-    return Checked(simulator, stepper, float(np.mean(batch.held.outcome.rewards < 0)), exact)
+    costs = float(np.mean(batch.held.outcome.rewards < 0))
+    return Checked(simulator, stepper, costs, exact, is_smooth(simulator, start))
 
 
 def _check_failed_step(

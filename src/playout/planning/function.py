@@ -39,7 +39,11 @@ class BatchSimulator:
 
     def reset(self, seed: int) -> Outcome:
         state = self._start(seed) if callable(self._start) else self._start
-        return self._outcome(each(lambda part: np.array([part]), state), 0.0, False)
+        return self.outcome_of(each(lambda part: np.array([part]), state))
+
+    def outcome_of(self, states: States) -> Outcome:
+        """States with their observations and masks, as if each were a start."""
+        return self._outcome(states, 0.0, False)
 
     def step(self, states: States, actions: np.ndarray) -> Outcome:
         result = self._step(states, actions)

@@ -51,8 +51,8 @@ class GymSimulator:
         if self._masked and not self._actions.count:
             raise PlayoutError("An action_mask needs a Discrete action space. Take it out of info.")
         observations, masks = self._encoded([game.observe()], [game.mask], never)
-        states = boxed([(game.save(), 0)])
-        return Outcome(states, observations, np.zeros(1), never, never, masks, never)
+        self._seen, self._start = copy.deepcopy(game.observe()), game.save()
+        return Outcome(self._saved(), observations, np.zeros(1), never, never, masks, never)
 
     def step(self, states: States, actions: np.ndarray) -> Outcome:
         return self.hold(states, actions, np.ones(len(actions), np.int64), False).outcome
@@ -67,6 +67,37 @@ class GymSimulator:
         observations, legal = self._encoded(list(seen), list(masks), terminated | truncated)
         now = Outcome(boxed(snapshots), observations, rewards, terminated, truncated, legal, lost)
         return Held(now, steps, last)
+
+    def check_settable(self, set_state: object) -> None:
+        """Raise unless `outcome_at` can work with this `set_state`."""
+        if set_state is not None and not callable(set_state):
+            raise PlayoutError(f"set_state must be a function, not {set_state!r}.")
+        if set_state is None and self._game.core.vector() is None:
+            raise PlayoutError(
+                "A Controller cannot tell how to put this model in a state. Give it "
+                "set_state=function, which is called with the unwrapped environment and the state."
+            )
+
+    def outcome_at(
+        self,
+        first: Outcome,
+        state: object,
+        set_state: Callable[[Any, States], object] | None,
+        rng: np.random.Generator,
+    ) -> Outcome:
+        """`first`, from `reset`, with the environment put in `state` and given new randomness."""
+        game, masks = self._game, None
+        game.load(self._start)
+        env = game.core.env
+        env.np_random = np.random.default_rng(rng.integers(2**63))
+        if set_state is None:
+            game.core.set_vector(_vector(state, cast(np.ndarray, game.core.vector())))
+        mask = None if set_state is None else set_state(env, state)
+        if self._masked:
+            if mask is None:
+                raise PlayoutError("The model has an action_mask, so set_state must return it.")
+            masks = self._encoded([self._seen], [mask], np.zeros(1, bool))[1]
+        return first._replace(states=self._saved(), masks=masks)
 
     def render(self, states: States) -> np.ndarray:
         return self._game.draw(states[0][0])
@@ -94,6 +125,10 @@ class GymSimulator:
 
     def close(self) -> None:
         self._game.env.close()
+
+    def _saved(self) -> States:
+        """The environment as it stands, as a batch of one state that has taken no step."""
+        return boxed([(self._game.save(), 0)])
 
     def _each(self, actions: np.ndarray) -> list[int] | list[np.ndarray]:
         return actions.tolist() if self._actions.count else list(actions.copy())
@@ -159,6 +194,23 @@ def _check_settings(env: gym.Env, direct: bool) -> None:
             "Atari is planned with frameskip=1 and repeat_action_probability=0, since sticky "
             "actions cannot be restored. --dt-unit sets how many frames an action lasts."
         )
+
+
+def _vector(state: object, like: np.ndarray) -> np.ndarray:
+    try:
+        vector = np.array(state, np.float64)
+    except (TypeError, ValueError):
+        vector = None
+    if vector is None or vector.shape != like.shape:
+        found = f"a {type(state).__name__}" if vector is None else f"shape {vector.shape}"
+        raise PlayoutError(
+            f"act() takes the system's state, of shape {like.shape}, and not {found}. That is "
+            "env.unwrapped.state, or in MuJoCo env.unwrapped.state_vector(). An observation often "
+            "differs from it."
+        )
+    if not np.isfinite(vector).all():
+        raise PlayoutError("The state holds NaN or infinity.")
+    return vector
 
 
 def _number(reward: SupportsFloat) -> float:

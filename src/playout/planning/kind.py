@@ -14,11 +14,18 @@ from playout.errors import PlayoutError
 from playout.planning import simulators
 from playout.planning.action_repeat import as_action_repeat
 from playout.planning.actions import Actions
-from playout.planning.config import ADJUSTABLE, LIMITS, Hooks, PlanConfig, ResolvedConfig
+from playout.planning.config import (
+    ADJUSTABLE,
+    AS_RELEASED,
+    LIMITS,
+    Hooks,
+    PlanConfig,
+    ResolvedConfig,
+)
 from playout.planning.conformance import ROUNDING, Checked, check_conformance
 from playout.planning.contract import Prior, Simulator
-from playout.planning.defaults import resolved, suggestions
-from playout.planning.memory import check_memory
+from playout.planning.defaults import check_algo, resolved, suggestions
+from playout.planning.memory import check_memory, fitting_archive
 from playout.planning.pooled import Pooled
 from playout.planning.prior import policy_prior
 from playout.planning.replays import check_drawing, film, replay_score
@@ -68,13 +75,16 @@ def start(
     with simulators.opened(config.env if env is None else env, config.env_kwargs) as opened:
         simulator, config = opened.simulator, config.replace({"env_kwargs": opened.env_kwargs})
         suggested = suggestions(simulator, config.seed)
-        filled = resolved(config, suggested)  # Refuses before any worker starts.
+        # It refuses before any worker starts. The archive waits for the size of a state.
+        filled = resolved(config, suggested | {"archive": 0})
+        check_algo(filled.algo, Actions(as_action_repeat(simulator).action_space))
         if isinstance(prior, str | os.PathLike):
             hooks = hooks._replace(prior=policy_prior(prior, simulator, config.prior_epsilon))
         with contextlib.ExitStack() as stack:
             checked = stack.enter_context(_checked(opened, filled, ray, say))
             guessed = config.can_win is None and getattr(simulator, "atari", False)
             suggested |= {"can_win": guessed and checked.costs < 0.5, "sure_wins": guessed}
+            suggested["archive"] = fitting_archive(as_action_repeat(simulator), config.seed)
             config = resolved(config, suggested)
             if video or window:
                 check_drawing(simulator, config.seed)
@@ -110,7 +120,7 @@ def resume(
             f"The run is damaged: {folder.path / 'checkpoints' / 'latest.safetensors'} is missing. "
             "Restore the file from a copy, or plan again."
         )
-    stored = folder.config(PlanConfig, ADJUSTABLE)
+    stored = _stored_config(folder)
     config = _extended(stored, checkpoint, changes)
     if checkpoint is not None:
         checkpoint.setdefault("limits", stored.limits())  # The first release did not store them.
@@ -140,7 +150,7 @@ def evaluate(
     video: Path | None = None,
 ) -> Evaluation:
     """Play the planned episodes again. A plan holds for its own seed alone."""
-    config = folder.config(PlanConfig, ADJUSTABLE)
+    config = _stored_config(folder)
     if seeds.start not in (0, config.seed):
         raise PlayoutError(f"A plan holds only for its own seed, {config.seed}. Leave out --seed.")
     if env_kwargs is not None:
@@ -154,6 +164,10 @@ def evaluate(
         played = [replay_score(simulator, episode.seed, episode.actions) for episode in episodes]
     returns, lengths = [p.score for p in played], [p.steps for p in played]
     return Evaluation.of(folder.path, returns, lengths, config.seed)
+
+
+def _stored_config(folder: RunFolder) -> PlanConfig:
+    return folder.config(PlanConfig, ADJUSTABLE, lambda stored: AS_RELEASED | stored)
 
 
 def _requested(

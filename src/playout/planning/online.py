@@ -15,6 +15,7 @@ class Decision(NamedTuple):
     alive: int
     walkers: int
     details: Row  # For the metrics.
+    plan: np.ndarray | None = None  # The actions that it expects to take, one a step.
 
 
 Decide = Callable[[Walkers, float], Decision | None]

@@ -28,6 +28,7 @@ class Replayed(NamedTuple):
     score: float
     steps: int
     ended: bool
+    rewards: np.ndarray  # Of each step.
 
 
 def replay(
@@ -45,10 +46,11 @@ def replay(
 
 
 def replay_score(simulator: Simulator, seed: int, actions: np.ndarray) -> Replayed:
-    score, steps, ended = 0.0, -1, False
+    score, steps, ended, rewards = 0.0, -1, False, np.zeros(len(actions) + 1)
     for frame in replay(simulator, seed, actions):
         score, steps, ended = score + frame.reward, steps + 1, frame.ended
-    return Replayed(score, steps, ended)
+        rewards[steps] = frame.reward
+    return Replayed(score, steps, ended, rewards[1 : steps + 1])
 
 
 def render(simulator: Simulator, states: States) -> object:

@@ -25,6 +25,7 @@ class PlanResult(RunResult):
     samples_per_example: float  # For each action that was chosen and held in those episodes.
     seconds: float
     stop_reason: str  # "samples", "minutes", "stop_at", "won", "ended", "interrupted", "callback"
+    better_algo: str | None = None  # A planner that probably suits the simulator better.
 
     @property
     def actions(self) -> "np.ndarray":

@@ -13,14 +13,15 @@ from playout.planning.config import Hooks, ResolvedConfig, SearchConfig
 from playout.planning.contract import ActionRepeat, Simulator
 from playout.planning.defaults import resolved
 from playout.planning.fmc import FractalMonteCarlo
+from playout.planning.icem import ICEM
 from playout.planning.online import Decide, Online
 from playout.planning.swarm import Swarm, Walkers
 from playout.planning.tree import Tree
 from playout.planning.wave import Wave
 from playout.runs.budget import Budget
 
-_DECIDERS: dict[str, Callable[[Swarm], Decide]]
-_DECIDERS = {"fmc": FractalMonteCarlo, "shooting": Shooting, "uct": UCT}
+DECIDERS: dict[str, Callable[[Swarm], Decide]]
+DECIDERS = {"fmc": FractalMonteCarlo, "icem": ICEM, "shooting": Shooting, "uct": UCT}
 _NO_HOOKS = Hooks()
 
 
@@ -45,7 +46,7 @@ class Search:
         self._idle = [np.empty((0, *swarm.actions.shape), swarm.actions.dtype)]
         start = self._skip(swarm.start(seed))
         swarm.samples = 0
-        decider = _DECIDERS.get(config.algo)
+        decider = DECIDERS.get(config.algo)
         self.planner = Online(swarm, start, decider(swarm)) if decider else Wave(swarm, start)
 
     @property

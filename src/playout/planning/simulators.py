@@ -11,7 +11,7 @@ from playout.envs.make import EnvSource, env_factory, source_name
 from playout.envs.snapshots import is_atari
 from playout.errors import PlayoutError
 from playout.planning.contract import Simulator
-from playout.planning.gym_simulator import GymSimulator
+from playout.planning.locomotion import gym_simulator
 
 Source = EnvSource | Simulator
 """A Gymnasium id, `module:name`, a function that makes an environment, or a simulator."""
@@ -58,8 +58,8 @@ def opened(source: Source, kwargs: dict[str, object]) -> Iterator[Opened]:
             made.close()
             kwargs, made = exact, env_factory(source, exact)()
     make = env_factory(source, kwargs)
-    with contextlib.closing(GymSimulator(make, made)) as simulator:
-        yield Opened(simulator, functools.partial(GymSimulator, make), kwargs)
+    with contextlib.closing(gym_simulator(make, made)) as simulator:
+        yield Opened(simulator, functools.partial(gym_simulator, make), kwargs)
 
 
 def _is_simulator(source: object) -> TypeGuard[Simulator]:

@@ -1,6 +1,6 @@
 """The swarm of Hernández Cerezo and Duran Ballester's "Fractal AI" (2018): step, score, clone."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from playout.errors import PlayoutError
 from playout.planning.actions import Actions
 from playout.planning.config import Hooks, ResolvedConfig
-from playout.planning.contract import ActionRepeat, Outcome, States
+from playout.planning.contract import ActionRepeat, Held, Outcome, States
 from playout.planning.states import each, take
 
 Row = dict[str, object]
@@ -25,6 +25,7 @@ class Walkers(NamedTuple):
     last: np.ndarray  # What the last hold added to `total`.
     time: np.ndarray  # Steps since the episode began.
     origin: np.ndarray  # An index of the planner's choice, which a clone inherits.
+    losses: np.ndarray  # Lives lost since the episode began.
 
 
 class Move(NamedTuple):
@@ -74,17 +75,24 @@ class Swarm:
         self.actions = Actions(simulator.action_space)
         self.rng = np.random.default_rng([seed, 1])
         self.dt_mean: float = config.dt_mean
+        self.has_prior = hooks.prior is not None
         self._simulator, self._hooks = simulator, hooks
         indices = None if hooks.observation else getattr(simulator, "categorical", None)
         self._categorical = indices if indices is not None and indices.any() else None
 
+    @property
+    def mean_hold(self) -> float:
+        """About how many steps a move takes."""
+        return self.config.dt_unit * max(self.config.min_dt, self.dt_mean)
+
     def start(self, seed: int) -> Walkers:
         """One walker at the episode's start."""
-        first = self._simulator.reset(seed)
-        zero, none = np.zeros(1), np.zeros(1, np.int64)
-        return Walkers(
-            first.states, self._observed(first), first.masks, zero, zero, zero, none, none
-        )
+        return self.walker_at(self._simulator.reset(seed))
+
+    def walker_at(self, first: Outcome) -> Walkers:
+        """One walker that has taken no step, in the one state of `first`."""
+        zero, none, seen = np.zeros(1), np.zeros(1, np.int64), self._observed(first)
+        return Walkers(first.states, seen, first.masks, zero, zero, zero, none, none, none)
 
     def draw(self, walkers: Walkers) -> np.ndarray:
         size = len(walkers.time)
@@ -113,11 +121,25 @@ class Swarm:
         return units * config.dt_unit
 
     def move(self, walkers: Walkers, actions: np.ndarray, counts: np.ndarray) -> Move:
+        return self._move(self._simulator.hold, walkers, actions, counts)
+
+    def roll_out(self, walkers: Walkers, plans: np.ndarray, counts: np.ndarray) -> Move | None:
+        """One move along `plans[N, steps]`. None if the simulator or a hook needs every step."""
+        roll_out = getattr(self._simulator, "roll_out", None)
+        if roll_out is None or self._hooks.reward or self._hooks.end:
+            return None
+        return self._move(roll_out, walkers, plans, counts)._replace(actions=plans[:, 0])
+
+    def _move(
+        self,
+        step: Callable[[States, np.ndarray, np.ndarray, bool], Held],
+        walkers: Walkers,
+        actions: np.ndarray,
+        counts: np.ndarray,
+    ) -> Move:
         config, hooks, size = self.config, self._hooks, len(actions)
         counts = np.minimum(counts, config.max_episode_steps - walkers.time)
-        now, steps, last_rewards = self._simulator.hold(
-            walkers.states, actions, counts, config.can_win
-        )
+        now, steps, last_rewards = step(walkers.states, actions, counts, config.can_win)
         self.samples += int(steps.sum())
         gain, terminated, time = now.rewards, now.terminated, walkers.time + steps
         assert now.lost is not None
@@ -131,7 +153,7 @@ class Swarm:
             won &= last_rewards > 0
         moved = Walkers(
             now.states, self._observed(now), now.masks, walkers.score + now.rewards,
-            walkers.total + gain, gain, time, walkers.origin,
+            walkers.total + gain, gain, time, walkers.origin, walkers.losses + now.lost,
         )  # fmt: skip
         return Move(moved, actions, steps, ended, ended & ~terminated, now.lost, won)
 
@@ -162,16 +184,24 @@ class Swarm:
         """Let each walker copy a living companion, or stay. At least one must be alive."""
         return take(walkers, self.sources(walkers, dead, balance))
 
-    def sources(self, walkers: Walkers, dead: np.ndarray, balance: float) -> np.ndarray:
-        """The index that each walker copies. Fitness is computed over living walkers only."""
+    def sources(
+        self, walkers: Walkers, dead: np.ndarray, balance: float, novelty: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The index that each walker copies. Fitness is computed over living walkers only.
+
+        `novelty` is a log for each walker, and takes the place of its distance from the others.
+        """
         rng, living = self.rng, np.flatnonzero(~dead)
         count = len(living)
         companions = rng.integers(count, size=len(dead))
         sources = living[companions]
         if count > 1:
             rewards = (walkers.total if self.config.accumulate else walkers.last)[living]
-            distances = self._distances(walkers.observations.take(living, axis=0))
-            fitness = log_relative(distances) + balance * log_relative(rewards)
+            if novelty is None:
+                diversity = log_relative(self.distances(walkers.observations.take(living, axis=0)))
+            else:
+                diversity = novelty[living]
+            fitness = diversity + balance * log_relative(rewards)
             # Copy with probability (V_k − V_i) / V_i, in logs so that no balance overflows.
             stays = np.log1p(rng.random(count)) >= fitness[companions[living]] - fitness
             if self.config.keep_best:
@@ -185,7 +215,7 @@ class Swarm:
         others = self.rng.integers(len(totals), size=len(totals))
         return np.where(totals[others] > totals, others, np.arange(len(totals)))
 
-    def _distances(self, observations: np.ndarray) -> np.ndarray:
+    def distances(self, observations: np.ndarray) -> np.ndarray:
         """From each to `neighbours` random others, summed."""
         count, config = len(observations), self.config
         rows = observations.reshape(count, -1)

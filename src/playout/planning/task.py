@@ -5,9 +5,11 @@ import math
 from collections.abc import Callable, Generator, Iterator
 
 from playout.errors import PlayoutError
+from playout.planning.actions import Actions
+from playout.planning.advice import better_algo
 from playout.planning.config import LIMITS, Hooks, PlanConfig
 from playout.planning.conformance import ROUNDING, Checked, refusal
-from playout.planning.replays import render, replay_score
+from playout.planning.replays import Replayed, render, replay_score
 from playout.planning.results import PlanResult
 from playout.planning.search import Search
 from playout.runs.budget import Budget
@@ -28,6 +30,7 @@ class Entry:
     examples: int = 0
     stop_reason: str | None = None
     tree: str | None = None  # The name of its part.
+    better_algo: str | None = None
 
     @property
     def pending(self) -> bool:
@@ -137,6 +140,7 @@ class PlanTask(Task[PlanResult]):
             samples_per_example=round(self.count / max(sum(e.examples for e in entries), 1), 1),
             seconds=seconds,
             stop_reason=stop_reason,
+            better_algo=entries[0].better_algo,
         )
 
     def _reopen(self, earlier: Tree) -> None:
@@ -190,7 +194,12 @@ class PlanTask(Task[PlanResult]):
             self._trees.pop(entry.tree or "", None)
             entry.tree = f"tree-{self._index}-{entry.samples}"
             self._trees[entry.tree] = tree.columns
-        self._confirm(planned)
+        real, config = self._confirm(planned), self._search.config
+        smooth = self._checked.smooth
+        terminated = real.ended and real.steps < config.max_episode_steps
+        if real.steps > config.horizon or config.algo == "wave":
+            actions = Actions(self._checked.stepper.action_space)
+            entry.better_algo = better_algo(config.algo, actions, smooth, real.rewards, terminated)
         entry.stop_reason = reason
         return self._row()
 
@@ -212,7 +221,7 @@ class PlanTask(Task[PlanResult]):
         write_episode(episode_path(self.folder.path, self._index), episode)
         return episode
 
-    def _confirm(self, planned: Episode) -> None:
+    def _confirm(self, planned: Episode) -> Replayed:
         """Play the episode again from its start, and keep the score that this gives."""
         real = replay_score(self._checked.simulator, planned.seed, planned.actions)
         path, actions = episode_path(self.folder.path, self._index), planned.actions
@@ -225,3 +234,4 @@ class PlanTask(Task[PlanResult]):
             )
             rounding = PlayoutError(f"{ROUNDING} Here {reason}.")
             raise refusal(reason) if self._checked.exact else rounding
+        return real

@@ -59,17 +59,21 @@ class Tree:
         """The nodes at which a branch ends."""
         return np.setdiff1d(np.arange(self._size), self.parents)
 
+    def ancestors(self, node: int, count: int) -> list[int]:
+        """`node`, its parent and so on: `count` nodes, or as many as there are."""
+        parents, nodes = self.parents, list[int]()
+        while node != ROOT and len(nodes) < count:
+            nodes.append(node)
+            node = parents.item(node)
+        return nodes
+
     def branch(self, node: int) -> Branch:
         """The path from the start to `node`."""
         if not ROOT <= node < self._size:
             raise PlayoutError(f"The tree's nodes run from 0 to {self._size - 1}, not {node}.")
-        parents, rows = self.parents, []
-        while node != ROOT:
-            rows.append(node)
-            node = parents.item(node)
         if not self._columns:
             return Branch(np.empty(0), np.empty(0, np.int64), np.empty(0))
-        order = np.array(rows[::-1], np.int64)
+        order = np.array(self.ancestors(node, self._size)[::-1], np.int64)
         return Branch(**{n: c[order] for n, c in self._columns.items() if n != "parents"})
 
     def prune(self, held: np.ndarray) -> np.ndarray:

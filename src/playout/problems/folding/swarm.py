@@ -62,7 +62,7 @@ class SwarmSolver:
         protein = self._protein.reversed() if self._backwards else self._protein
         config = SearchConfig(
             walkers=self._walkers, balance=balance, samples=2**62, dt_mean=1, neighbours=1,
-            max_episode_steps=len(protein),
+            max_episode_steps=len(protein), archive=0,
         )  # fmt: skip
         seed = int(np.random.SeedSequence([self._seed, self._searches]).generate_state(1)[0])
         self._searches, self._collected = self._searches + 1, -math.inf

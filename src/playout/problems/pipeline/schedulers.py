@@ -95,7 +95,7 @@ def swarm_order(
 
     `watch` is called at each step with the share of the work that is done.
     """
-    fixed = {"balance": 1.0, "neighbours": 8, "dt_mean": 1.0, "dt_std": 0.0}
+    fixed = {"balance": 1.0, "neighbours": 8, "dt_mean": 1.0, "dt_std": 0.0, "archive": 0}
     config = SearchConfig.build(fixed | {"walkers": walkers, "samples": walkers * simulator.size})
     best, order = -np.inf, []
     for wave, own_seed in enumerate(np.random.SeedSequence(seed).generate_state(waves).tolist()):
