@@ -1,5 +1,6 @@
 """Decodes a block of shots in one process, asking more members only about the doubtful shots."""
 
+import functools
 import math
 
 import numpy as np
@@ -12,6 +13,9 @@ from playout.problems.qec.synthesis import Synthesis
 _SMALL = 20  # With at most this many detectors, ordered statistics are both quick and near exact.
 _FIRST = {"matching": 12, "osd": 1}  # The members of the first stage. Each stage doubles them.
 _LEAD = {"matching": 5.0, "osd": 7.0}  # The log-odds at which a shot needs no further stage.
+# Ordered statistics find explanations that no matching does, at ten times the cost. So they are the
+# members after this many matchings, for the closest shots, unless the model has more detectors.
+_MATCHINGS, _CLOSE_LEAD, _MIXED_DETECTORS = 24, 2.2, 2000
 
 
 class Ensemble:
@@ -21,7 +25,7 @@ class Ensemble:
     """
 
     def __init__(self, mechanisms: Mechanisms, size: int, seed: int) -> None:
-        self._mechanisms, self._size = mechanisms, size
+        self._mechanisms, self._size, self._seed = mechanisms, size, seed
         large = len(mechanisms.detector_offset) > _SMALL and len(mechanisms.p) > 0
         graph = decompose(mechanisms) if large else None
         self.method = "matching" if graph else "osd"
@@ -47,12 +51,23 @@ class Ensemble:
         found: list[Candidates] = []
         members = range(min(_FIRST[self.method], self._size))
         while len(doubtful) and members:
-            found.append(self._source.candidates(shots, doubtful, members))
+            source = self._ordered if self._is_mixed_in(members) else self._source
+            found.append(source.candidates(shots, doubtful, members))
             decided = self._synthesis.decide(Candidates.joined(found), doubtful)
             flips[doubtful], confidence[doubtful] = decided
-            doubtful = doubtful[confidence[doubtful] < 1 / (1 + math.exp(-_LEAD[self.method]))]
             members = range(members.stop, min(2 * members.stop, self._size))
+            lead = _CLOSE_LEAD if self._is_mixed_in(members) else _LEAD[self.method]
+            doubtful = doubtful[confidence[doubtful] < 1 / (1 + math.exp(-lead))]
         return flips ^ mechanisms.observable_offset, confidence * (1 - mechanisms.hidden)
+
+    def _is_mixed_in(self, members: range) -> bool:
+        """Whether these members of an ensemble of matchings are ordered statistics."""
+        small = len(self._mechanisms.detector_offset) <= _MIXED_DETECTORS
+        return self.method == "matching" and small and members.start >= _MATCHINGS
+
+    @functools.cached_property
+    def _ordered(self) -> OrderedStatistics:
+        return OrderedStatistics(self._mechanisms, self._seed)
 
     def _unpacked(self, packed: np.ndarray) -> np.ndarray:
         offset = self._mechanisms.detector_offset
