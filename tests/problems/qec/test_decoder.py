@@ -148,6 +148,21 @@ def test_it_beats_correlated_matching_and_knows_its_doubtful_shots():
     np.testing.assert_array_equal(plain.decode_batch(detections[:300]), flips[:300])
 
 
+def test_ordered_statistics_join_the_matchings_on_close_shots_of_small_models(monkeypatch):
+    from playout.problems.qec import ensemble
+
+    code = circuit(SURFACE, 5, 3, 0.012)
+    detections = code.compile_detector_sampler(seed=1).sample(600)
+    matched, mixed = (
+        qec.Decoder(code, ensemble=size, workers=1).decode(detections).confidence
+        for size in (24, 32)
+    )
+    assert (matched != mixed).sum() > 10 and matched[matched != mixed].max() < 0.91
+    monkeypatch.setattr(ensemble, "_MIXED_DETECTORS", code.num_detectors - 1)
+    monkeypatch.delattr(ensemble.OrderedStatistics, "candidates")
+    assert (qec.Decoder(code, workers=1).decode(detections).confidence != matched).any()
+
+
 @pytest.mark.parametrize(
     "task",
     [
