@@ -29,7 +29,6 @@ class Case(NamedTuple):
     shots: int
     peers: dict[str, tuple[int, int]]  # On how many shots each is timed, and on how many counted.
     doubtful: float | None = None  # Tesseract skips shots that all get right, with this confidence.
-    larger: int | None = None  # An `ensemble` that also decodes the shots counted for Tesseract.
 
 
 def matchers(shots: int) -> dict[str, tuple[int, int]]:
@@ -51,7 +50,6 @@ CASES = {
         200_000,
         matchers(200_000) | {"belief-matching": (200, 200), "tesseract": (200, 70_000)},
         doubtful=0.999999,
-        larger=128,
     ),
     "colour-5": Case(
         COLOUR,
@@ -102,10 +100,6 @@ def compare(name: str, seed: int, every_shot: bool) -> None:
         for peer in case.peers
     }
     counts = {"playout": (case.shots, case.shots)} | case.peers
-    if case.larger:
-        larger, label = Decoder(circuit, ensemble=case.larger, workers=1), f"playout-{case.larger}"
-        larger.decode(sampler.sample(2000))
-        others[label], counts[label] = larger.decode_batch, (case.peers["tesseract"][1],) * 2
     confidence: list[np.ndarray] = []
 
     def playout(shots: np.ndarray) -> np.ndarray:

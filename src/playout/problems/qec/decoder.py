@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     import stim
 
 _BITS_PER_BLOCK = 2**22
-_FIRST_BLOCK = 16  # Shots. Later blocks are sized by the time that the last one took.
+_FIRST_BLOCK = 16  # Shots. Later blocks are sized by the CPU time that the last one took.
 _BLOCK_SECONDS = 0.25
 _SERIAL_SECONDS = 2.0  # Of decoding in this process, before workers are worth their start.
 _WORKER_BYTES = 400 * 10**6
@@ -128,9 +128,9 @@ class Decoder:
         self._workers = []
 
     def _timed(self, shots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        began = time.perf_counter()
+        began = time.thread_time()
         decoded = self._ensemble.decode(shots)
-        seconds = time.perf_counter() - began + 1e-9
+        seconds = time.thread_time() - began + 1e-9
         self._seconds += min(seconds, 2 * _BLOCK_SECONDS)  # The rest is compiling or building.
         fitting = int(_BLOCK_SECONDS * len(shots) / seconds)
         self._block = min(max(fitting, _FIRST_BLOCK), self._largest_block)
