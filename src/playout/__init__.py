@@ -3,7 +3,6 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from playout import _numba_cache
 from playout.errors import PlayoutError, PlayoutWarning, WorkerError
 
 if TYPE_CHECKING:
@@ -31,8 +30,6 @@ if TYPE_CHECKING:
     from playout.solving.game import Game
     from playout.solving.policy import GamePolicy
     from playout.solving.results import GameEvaluation, SolveResult
-
-_numba_cache.find_a_place()
 
 __version__ = "0.1.0"
 __all__ = [
