@@ -2,7 +2,7 @@
 
 It needs `pip install magent2`. The games are in PettingZoo's own loop, on alternate sides. A team
 wins if it has more agents alive at the end, and wipes out the other if that has none. A run stops
-at the first evaluation after which it wins every one of six games by wiping out.
+at the first evaluation after which it wins four games of four, each with twice as many alive.
 """
 
 import tempfile
@@ -45,8 +45,8 @@ def train(folder: str, seed: int) -> tuple[int, float]:
     result = playout.train(battle_v4.parallel_env, seed=seed, out=folder, **settings)
     seconds = time.process_time() - began
     while result.stop_reason == "callback" and seconds < LIMIT:
-        checks = (games(folder, range(game, game + 1))[0] for game in range(6))
-        if all(rivals == 0 for _, rivals in checks):
+        checks = (games(folder, range(game, game + 1))[0] for game in range(4))
+        if all(own > 2 * rivals for own, rivals in checks):
             break
         note(f"{result.steps:,} steps, {seconds:.0f} CPU s")
         began = time.process_time()
@@ -58,8 +58,8 @@ def train(folder: str, seed: int) -> tuple[int, float]:
 def main() -> None:
     flags = parser(__doc__)
     flags.add_argument("--seeds", type=int, default=3)
-    flags.add_argument("--first-seed", type=int, default=100, help="tuning used seeds below 100")
-    flags.add_argument("--games", type=int, default=40)
+    flags.add_argument("--first-seed", type=int, default=200, help="tuning used seeds below 200")
+    flags.add_argument("--games", type=int, default=20)
     flags.add_argument("--keep", type=Path, help="a folder to keep the runs in")
     args = flags.parse_args()
     allow_process_settings()

@@ -1,6 +1,7 @@
 """The defaults on two of mpe2's particle tasks, beside random agents and a script.
 
-A run stops once it confirms its target. Returns are means over agents, in PettingZoo's own loop.
+A run stops once it confirms a little more than its target, since a stop favours lucky evaluations.
+Returns are means over agents, on fresh episodes in PettingZoo's own loop.
 """
 
 import itertools
@@ -14,7 +15,7 @@ import playout
 from benchmarks.common import note, parser, table
 from playout.nets.threads import allow_process_settings
 
-EPISODES = 200
+EPISODES, MARGIN = 400, 0.4
 
 
 def towards(offset: np.ndarray, velocity: np.ndarray) -> int:
@@ -76,7 +77,8 @@ def main() -> None:
         note(name, f"random {chance:.2f}, script {scripted:.2f}, target {target:.2f}")
         for seed in range(args.first_seed, args.first_seed + args.seeds):
             with tempfile.TemporaryDirectory() as folder:
-                began, settings = time.process_time(), {"steps": args.steps, "stop_at": target}
+                began = time.process_time()
+                settings = {"steps": args.steps, "stop_at": target + MARGIN}
                 steps = playout.train(make, seed=seed, out=folder, quiet=True, **settings).steps
                 seconds = time.process_time() - began
                 scores = chance, scripted, target, judge(make, playout.load(folder).act)

@@ -18,6 +18,7 @@ import playout
 from playout.envs.adapter import GymBatch
 from playout.learning import networks
 from playout.learning.algorithms.ppo import PPO, PPOConfig, advantages
+from playout.learning.optimizers import direction, first_moments
 from playout.learning.rollouts import StepCollector, rollout_noise
 
 pytestmark = pytest.mark.unoptimized
@@ -145,6 +146,28 @@ def test_the_loss_sees_the_carries_that_acted_and_survives_a_minibatch_of_one_ro
     state, found = rule.update(state, rollout, 0.0, 1.0, np.random.default_rng(0))
     assert int(state.updates) == 9 and abs(found["kl"]) < 1e-6
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((state, found)))
+
+
+def test_an_entropy_below_its_floor_costs_the_square_of_the_shortfall():
+    mask = [0, 1, 0, 1, 1, 0, 1, 1, 1, 0]  # It leaves 1, 2 and 3 options.
+    function, weights, rollout = played(lambda: Match(MULTI, mask))
+    zeros = np.zeros(rollout["real"].shape, np.float32)
+    batch = rollout | {"ended": rollout["terminated"]}
+    batch |= dict.fromkeys(["advantage", "log_chance", "target"], zeros)
+    rule = PPO(PPOConfig(entropy_floor=1), function)
+    (free, summary), (low, _), (high, _) = (rule.loss(weights, batch, x) for x in (0, 0.01, 1))
+    assert low == free and summary[2] < np.log(6) - 0.01
+    np.testing.assert_allclose(high - free, 5 * (np.log(6) - summary[2]) ** 2, rtol=1e-3)
+
+
+def test_muon_levels_a_hidden_layers_step_and_leaves_the_rest_to_adam():
+    gradient = np.diag(np.float32([4, -1, 0.3]))
+    weights = dict.fromkeys(["network/actor.torso.layers.0.weight", "network/actor.head.weight"])
+    gradients, rule = dict.fromkeys(weights, gradient), direction(PPOConfig(optimizer="muon"))
+    steps = rule.update(gradients, first_moments(rule, gradients), gradients)[0]
+    hidden, head = (steps[name] for name in weights)
+    np.testing.assert_allclose(hidden, 5 * np.sign(gradient), rtol=0.35)
+    np.testing.assert_allclose(head, np.sign(gradient), rtol=1e-4)
 
 
 def test_the_update_scales_observations_as_the_rollout_did(monkeypatch):

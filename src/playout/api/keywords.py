@@ -63,7 +63,7 @@ class TrainSettings(RunSettings, total=False):
     epsilon_end: float
     epsilon_fraction: float
     epsilon_decay: float | None
-    optimizer: Literal["adam", "rmsprop", "sgd"]
+    optimizer: Literal["adam", "rmsprop", "sgd", "muon"]
     learning_rate: float
     final_rate_share: float
     grad_clip: float
@@ -105,10 +105,13 @@ class TrainSettings(RunSettings, total=False):
     gae_lambda: float
     clip_range: float
     entropy_weight: float
+    entropy_floor: float
+    entropy_fraction: float
     value_weight: float
     target_kl: float
     deviation: float
     hold_noise: float
+    activation: Literal["relu", "silu"]
     central_critic: bool
     recurrent: bool
     memory: int

@@ -157,6 +157,8 @@ class ParallelEpisode:
             self.truncated |= self.live & self.acted
             self.agents, self.live = [], np.zeros(count, bool)
         cut_off = [self._roster.names[row] for row in np.flatnonzero(self.truncated)]
+        for name in itertools.filterfalse(observations.__contains__, cut_off):
+            raise BadAgentValue(name, "is truncated, and has no last observation to bootstrap from")
         self.scene = Scene(_picked(observations, self.agents + cut_off), infos, actions, joined)
         self._keep_last_infos(infos)
 

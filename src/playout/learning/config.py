@@ -253,7 +253,7 @@ class PruningConfig(Settings):
 class OptimizerConfig(Settings):
     """The optimiser."""
 
-    optimizer: Literal["adam", "rmsprop", "sgd"] = setting("adam", "the update rule")
+    optimizer: Literal["adam", "rmsprop", "sgd", "muon"] = setting("adam", "the update rule")
     learning_rate: float = setting(2e-3, "learning rate at the start", above=0)
     final_rate_share: float = setting(
         0.02, "share of that rate left at the end of its linear decay; 1 keeps it constant",

@@ -24,7 +24,7 @@ from playout.nets.encoders import ConvEncoder, CustomEncoder, EncodedMLP, Encode
 from playout.nets.encoders import multiplications as multiplications
 from playout.nets.heads import QHead, QNetwork
 from playout.nets.mlp import MLP
-from playout.nets.policy_value import PolicyValueNetwork
+from playout.nets.policy_value import PolicyValueNetwork, StateLayout
 
 Network = QNetwork | ActorCriticNetwork
 OwnNetwork = eqx.Module | Callable[[tuple[int, ...], jax.Array], eqx.Module]
@@ -73,9 +73,16 @@ def build_policy(spec: Spec, rng: np.random.Generator, own: OwnNetwork | None) -
         dimensions=action.dimensions,
         deviation=network["deviation"],
         memory=memory,
-        state=network.get("state", 0),
+        smooth=network.get("activation") == "silu",
+        state=state_layout(spec),
     )
     return PolicyFunction(module, action)
+
+
+def state_layout(spec: Spec) -> StateLayout | None:
+    """That of the state which a run's central critic reads, if it has one."""
+    state = spec["network"].get("state")
+    return StateLayout(**state) if state else None
 
 
 def function_of(network: Network) -> QFunction | ActorFunction:

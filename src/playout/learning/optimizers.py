@@ -8,6 +8,7 @@ import numpy as np
 import optax
 
 from playout.learning.config import OptimizerConfig
+from playout.learning.muon import muon
 from playout.nets.weights import Weights
 
 
@@ -15,6 +16,8 @@ def direction(config: OptimizerConfig) -> optax.GradientTransformation:
     """The optimiser without its learning rate, which `descend` multiplies in."""
     if config.optimizer == "adam":
         return optax.scale_by_adam()
+    if config.optimizer == "muon":
+        return muon()
     if config.optimizer == "rmsprop":
         return optax.scale_by_rms(decay=0.99, eps=1e-8, eps_in_sqrt=False, bias_correction=True)
     return optax.identity()

@@ -36,7 +36,7 @@ class PolicyFunction:
         self._logits, self._options = sum(actions.options), actions.options
         self._step = Acting(self.step, multiplications(network))
         self._direct = None
-        if network.encoder is None and network.memory is None:
+        if network.encoder is None and network.memory is None and not network.actor.torso.smooth:
             actor = network.actor
             self._direct = NumbaForward(
                 actor.torso, actor.head, ("actor.torso", "actor.head"), observation_scaling

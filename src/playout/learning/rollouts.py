@@ -10,6 +10,7 @@ import numpy as np
 
 from playout.envs.contract import BatchedEnv, Step, View, network_input, real_steps
 from playout.envs.jax_env import JaxBatch
+from playout.learning.networks import state_layout
 from playout.learning.policy_function import PolicyFunction
 from playout.learning.source import Ended, ended_episodes, streams
 from playout.nets.weights import Weights
@@ -74,7 +75,7 @@ def rollout_bytes(function: PolicyFunction, setup: Setup, config: PPOConfig) -> 
     """What a rollout and its update take at most. Refuses more than the machine has."""
     codec, size = setup.envs.codec, function.actions.size
     row = 2 * config.frames * codec.width * codec.dtype.itemsize + 9 * size + 4 * function.memory
-    row += 8 * setup.spec["network"].get("state", 0)
+    row += 8 * layout.width if (layout := state_layout(setup.spec)) else 0
     row = _COPIES * (row + 32) + 12 * config.epochs
     check_fits(config.rollout, row, "--rollout-steps times --envs", "A rollout")
     return config.rollout * row

@@ -14,7 +14,7 @@ _LOOK_UP_FROM = 32  # Inputs per column.
 
 
 class MLP(eqx.Module):
-    """`[B, columns]` to `[B, width]` features, with a ReLU after every layer.
+    """`[B, columns]` to `[B, width]` features, with a ReLU after each layer, or a SiLU if `smooth`.
 
     `categories[i]` is the number of values of column i if it holds an index, and otherwise 0.
     Indices are made one-hot.
@@ -24,6 +24,7 @@ class MLP(eqx.Module):
     norms: list[LayerNorm]
     runs: tuple[tuple[int, int], ...] = eqx.field(static=True)  # (categories, columns in a row)
     width: int = eqx.field(static=True)
+    smooth: bool = eqx.field(static=True)
 
     def __init__(
         self,
@@ -31,6 +32,7 @@ class MLP(eqx.Module):
         hidden: Sequence[int],
         layer_norm: bool,
         rng: np.random.Generator,
+        smooth: bool = False,
     ) -> None:
         self.runs = tuple((n, len(list(run))) for n, run in itertools.groupby(categories))
         widths = [sum(max(n, 1) for n in categories), *hidden]
@@ -38,7 +40,7 @@ class MLP(eqx.Module):
             Linear(inputs, outputs, rng) for inputs, outputs in itertools.pairwise(widths)
         ]
         self.norms = [LayerNorm(width) for width in hidden] if layer_norm else []
-        self.width = widths[-1]
+        self.width, self.smooth = widths[-1], smooth
 
     @property
     def categories(self) -> np.ndarray:
@@ -49,7 +51,7 @@ class MLP(eqx.Module):
         for depth, (layer, norm) in enumerate(itertools.zip_longest(self.layers, self.norms)):
             x = self._first(rows) if depth == 0 else layer(x)
             x = x if norm is None else norm(x)
-            x = jnp.where(x > 0, x, 0.0)
+            x = jax.nn.silu(x) if self.smooth else jnp.where(x > 0, x, 0.0)
         return x if self.layers else self._inputs(rows)
 
     def _first(self, rows: jax.Array) -> jax.Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from crowds import Base, Duel, Echo, Shifts, Unlike
+from crowds import Base, Duel, Echo, Secret, Shifts, Unlike
 from gymnasium.spaces import Box, Discrete, Text
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -14,6 +14,7 @@ from playout.learning.algorithms.mean_field import NOBODY, mean_action
 from playout.learning.multi_agent import training
 from playout.learning.multi_agent.batch import MultiAgentBatch
 from playout.learning.multi_agent.copies import Copies
+from playout.nets.policy_value import PooledState, StateLayout
 from playout.replay.blocks import Recorder, transitions
 
 
@@ -82,10 +83,39 @@ def test_frames_and_states_are_each_agents_own():
     np.testing.assert_array_equal(before["history"][:, 0], before["history"][:, 1])
     after = step(batch)[0][0].view
     np.testing.assert_array_equal(after["history"][:, 0], before["observation"])
-    for copy in range(2):  # Every observation, and then who is there.
+    for copy in range(2):  # Each agent's observation, and that it is there.
         rows = slice(3 * copy, 3 * copy + 3)
-        whole = [*after["observation"][rows, :3].ravel(), 1, 1, 1]
+        whole = [x for seen in after["observation"][rows, :3] for x in (*seen, 1)]
         assert after["state"][rows].tolist() == [whole] * 3
+
+
+def test_a_state_comes_before_the_observations_unless_it_repeats_them():
+    class Repeating(Base):
+        def state(self):
+            return np.eye(3)[list(self.cues.values())]
+
+    assert spec_of(Repeating)["state"]["layout"] == {"flat": 0, "groups": [[3, 4]]}
+    assert spec_of(Secret)["state"]["layout"] == {"flat": 1, "groups": [[3, 4]]}
+    assert spec_of(lambda: spaced(Box(0, 1, (600,))))["state"] is None
+
+
+def test_a_pooled_state_agrees_with_reading_one_agent_at_a_time():
+    rng = np.random.default_rng(0)
+    pooled = PooledState(StateLayout(2, [[3, 4], [1, 2]]), True, rng)
+    state = rng.normal(size=(2, 16)).astype(np.float32)
+
+    def read(reader, x):
+        for layer in reader.layers:
+            x = x @ layer.weight + layer.bias
+            x = x / (1 + np.exp(-x))
+        return x
+
+    for row, found in zip(state, pooled(state), strict=True):
+        blocks = np.hstack([row[2:14].reshape(3, 4), np.eye(3)])
+        three = np.array([read(pooled.readers[0], block) for block in blocks])
+        one = read(pooled.readers[1], np.append(row[14:], 1))
+        wanted = [*row[:2], *three.max(axis=0), *three.mean(axis=0), *one, *one]
+        np.testing.assert_allclose(found, wanted, atol=1e-5)
 
 
 def test_independent_critics_get_no_state():
@@ -159,6 +189,13 @@ def test_a_bad_value_is_named_with_its_agent_and_step(part, change, message):
             step(batch)
 
 
+def test_a_truncated_agent_needs_its_last_observation():
+    batch = batch_of(broken(0, dict.clear), cap=3)
+    with pytest.raises(playout.PlayoutError, match="'a_0' is truncated, and has no last"):
+        for _ in range(3):
+            step(batch)
+
+
 def test_a_bad_value_in_an_evaluation_is_named_too():
     with pytest.raises(playout.PlayoutError, match=r"step 3 .* seed 7: agent 'a_1' has acted"):
         playout.evaluate(lambda seen: dict.fromkeys(seen, 0), 1, 7, env=broken(*FAULTS[0][:2]))
@@ -205,6 +242,7 @@ def spaced(observation=None, action=None):
         (lambda: spaced(action=Box(0, 1)), {"algo": "mean-field"}, "needs a Discrete"),
         (Base, {"algo": "mean-field", "epsilon_end": 0.1}, "no effect in mean-field"),
         (Base, {"eval_against": "random"}, "two teams"),
+        (Unlike, {"entropy_floor": 0.5}, "for discrete actions"),
         (Base, {"actors": 2}, "--actors is for one agent"),
         (Base, {"envs": 30_000}, "--envs 21,845 or fewer"),
         (Base, {"algo": "dqn", "buffer": 500}, "for the 3 agents"),

@@ -17,6 +17,7 @@ from playout.cli.main import main
 
 QUICK = {"hidden": (16,), "envs": 4, "eval_episodes": 4, "confirm_episodes": 4, "quiet": True}
 PPO = QUICK | {"rollout_steps": 16, "batch_size": 64, "epochs": 4, "learning_rate": 0.01}
+ADAM = PPO | {"optimizer": "adam"}  # It compiles sooner than Muon.
 DQN = QUICK | {"warmup": 40, "learn_every": 8, "updates": 4, "learning_rate": 0.01, "gamma": 0.5}
 
 
@@ -135,7 +136,7 @@ def test_the_dead_are_worth_their_last_reward_and_the_cut_off_go_on():
 
 
 def test_a_central_critic_knows_what_only_the_state_shows():
-    run = playout.train(Secret, steps=640, gamma=0, eval=False, **PPO)
+    run = playout.train(Secret, steps=640, gamma=0, eval=False, **ADAM)
     assert metrics(run.run)[-1]["explained_variance.a"] > 0.9  # From observations alone, 0.
 
 
@@ -143,6 +144,8 @@ def test_mean_field_agents_act_on_their_neighbours_last_actions():
     run = playout.train(Echo, "mean-field", steps=600, **DQN)
     assert playout.evaluate(run, 4, env=Echo).mean_return > 4.9  # Without ā, 1 + 1/3 + 3 at best.
     assert by_hand(playout.load(run), Echo(), 0) == pytest.approx(5)
+    with pytest.warns(playout.PlayoutWarning, match="Pass infos="):
+        playout.load(run).act(Echo().reset(0)[0])
     session = onnxruntime.InferenceSession(playout.export(run, "crowd.onnx"))
     inputs = {"observation": np.zeros((3, 3), np.float32), "mean_action": np.eye(3, dtype="f")}
     assert session.run(["action"], inputs)[0].tolist() == [0, 1, 2]
@@ -151,7 +154,7 @@ def test_mean_field_agents_act_on_their_neighbours_last_actions():
 @pytest.mark.parametrize(
     ("env", "settings"),
     [
-        (Shifts, PPO | {"recurrent": True, "memory": 4, "sequence_steps": 4, "frames": 2}),
+        (Shifts, ADAM | {"recurrent": True, "memory": 4, "sequence_steps": 4, "frames": 2}),
         (Duel, DQN | {"algo": "dqn", "agent_ids": False, "share": "teams"}),
     ],
 )

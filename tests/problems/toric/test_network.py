@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from playout.learning.muon import orthogonalize
 from playout.problems.toric.agents import hindsight_loss
 from playout.problems.toric.beliefs import mean_beliefs
 from playout.problems.toric.lattice import lattice_of, pauli_odds, sample_errors
-from playout.problems.toric.muon import orthogonalize
 from playout.problems.toric.network import ToricNetwork, convolve
 from playout.problems.toric.stored import Architecture
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from playout.runs.task import Say
 
 ATARI_STEPS = 500_000
-_MOST_STEPS, _AGENT_STEPS = 500_000, 8_000_000  # The default budget of many agents is the lesser.
+_MOST_STEPS, _AGENT_STEPS = 600_000, 8_000_000  # The default budget of many agents is the lesser.
 
 
 @dataclass(frozen=True, kw_only=True)

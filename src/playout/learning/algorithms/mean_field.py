@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from playout.nets.weights import Weights
 
 NOBODY = -1
-DEFAULTS: Values = {"n_step": 1, "dueling": True, "gamma": 0.95, "hidden": (64, 64)}
+DEFAULTS: Values = {"n_step": 1, "dueling": True, "gamma": 0.9, "hidden": (64, 64)}
 _UNUSED = ("double", *(field.name for field in ExplorationConfig.fields()))
 
 
@@ -37,10 +37,10 @@ class MeanFieldConfig(DQNTrainConfig):
     """Mean-field Q-learning."""
 
     mean_action: bool = setting(True, "show each agent the mean of its neighbours' last actions")
-    temperature_start: float = setting(1.0, "of the softmax, in typical rewards", above=0)
-    temperature_end: float = setting(0.02, "once it has fallen, and in evaluations", above=0)
+    temperature_start: float = setting(0.3, "of the softmax, in typical rewards", above=0)
+    temperature_end: float = setting(0.05, "once it has fallen, and in evaluations", above=0)
     temperature_fraction: float = setting(
-        0.5, "share of the budget in which it falls", low=0, high=1
+        0.9, "share of the budget in which it falls", low=0, high=1
     )
 
     def __post_init__(self) -> None:

@@ -11,7 +11,7 @@ import functools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import TYPE_CHECKING, ClassVar, Literal, cast
 
 import numpy as np
 
@@ -51,22 +51,31 @@ DEFAULTS: Values = {"hidden": (64, 64), "learning_rate": 1e-3, "grad_clip": 0.5}
 IMAGES: Values = {"epochs": 4, "eval_episodes": 4, "confirm_episodes": 16}
 ATARI: Values = {"frames": 4, "clip_rewards": True}
 AGENTS: Values = {
-    "hidden": (128, 128),
+    "activation": "silu",
+    "layer_norm": False,
+    "optimizer": "muon",
+    "learning_rate": 3e-3,
     "gamma": 0.95,
-    "gae_lambda": 0.6,
-    "epochs": 6,
-    "learning_rate": 2e-3,
+    "gae_lambda": 0.3,
+    "epochs": 4,
+    "clip_range": 0.3,
+    "target_kl": 0.04,
+    "entropy_weight": 0.03,
 }
-CROWDS: Values = {"hidden": (64, 64), "gae_lambda": 0.9, "epochs": 3}
-_AGENT_ROLLOUT = 1536  # Steps of all agents together, by default.
+CROWDS: Values = {"gae_lambda": 0.8, "epochs": 2, "entropy_floor": 0.95}
+_AGENT_ROLLOUT, _AGENT_BATCH = 2304, 384  # Steps of all agents together, by default.
+_AGENT_STEPS = 768  # The most steps in such a rollout, unless there are very many copies.
 _ROLLOUT = 1024  # Steps in all, by default.
 _SHORTEST = 32  # Steps of each environment, however many there are.
 _MOST_MINIBATCHES, _LARGEST_BATCH = 16, 65_536
 
 _METRICS = ("loss", "value_loss", "entropy", "kl", "clipped", "explained_variance")
 _VALUE_SCALE = ("scaling/value_mean", "scaling/value_deviation")
-_UNPACED = ("network/critic.", "network/log_deviation")  # `target_kl` does not slow these.
+# `target_kl` does not slow these.
+_UNPACED = ("network/critic.", "network/central.", "network/log_deviation")
 _STATE = "state/"
+_FLOOR_WEIGHT = 5.0  # Of the squared shortfall in entropy.
+_OBSERVED = 2**20  # Numbers of a crowd's rollout that go into the statistics.
 _HEAD = "network/critic.head."
 _VALUE_SCALE_STEP = 0.2  # How far each rollout moves that scale.
 
@@ -88,6 +97,12 @@ class PPOConfig(TrainConfig, OptimizerConfig):
     entropy_weight: float = setting(
         0.01, "weight of the bonus for entropy; 0 with Box actions", low=0
     )
+    entropy_floor: float = setting(
+        0.0, "share of the largest entropy that discrete actions keep at first", low=0, high=1
+    )
+    entropy_fraction: float = setting(
+        0.3, "share of the budget in which that floor falls to 0", low=0, high=1
+    )
     value_weight: float = setting(0.5, "weight of the critic's loss", above=0)
     target_kl: float = setting(
         0.02, "divergence per rollout above which the actor's learning rate falls; 0 is no limit",
@@ -98,6 +113,7 @@ class PPOConfig(TrainConfig, OptimizerConfig):
         16.0, "steps for which half of the environments keep their noise, while no reward is found",
         low=0,
     )  # fmt: skip
+    activation: Literal["relu", "silu"] = setting("relu", "after each hidden layer")
     central_critic: bool = setting(True, "with many agents, let the critic see the whole state")
     recurrent: bool = setting(False, "give the policy a memory of its episode")
     memory: int = setting(64, "width of that memory", low=1, high=4096)
@@ -143,14 +159,21 @@ class PPOAlgorithm(Algorithm[PPOConfig]):
 
     def many_agent_defaults(self, traits: Traits, given: Values) -> Values:
         agents = given["envs"] * traits.agents
-        length = given.get("rollout_steps") or max(_SHORTEST, _AGENT_ROLLOUT // agents)
-        batch = min(max(PPOConfig.batch_size, length * agents // _MOST_MINIBATCHES), _LARGEST_BATCH)
+        length = min(_AGENT_ROLLOUT // agents, _AGENT_STEPS // given["envs"])
+        length = given.get("rollout_steps") or max(_SHORTEST, length)
+        batch = min(max(_AGENT_BATCH, length * agents // _MOST_MINIBATCHES), _LARGEST_BATCH)
         defaults = AGENTS | (CROWDS if traits.agents > SMALL_GROUP else {})
-        defaults |= {"hidden": ()} if traits.own_network else {}
+        if traits.actions in ("Box", "Mixed"):
+            defaults |= {"entropy_weight": 0.0, "entropy_floor": 0.0}
+        if given.get("start_from"):
+            defaults |= {"entropy_floor": 0.0}
+        if traits.images or traits.own_network:  # Muon's rate is too high for an encoder.
+            defaults |= {"optimizer": "adam", "learning_rate": 1e-3, "layer_norm": True}
         return defaults | {"rollout_steps": length, "batch_size": batch}
 
     def describe_network(self, config: PPOConfig) -> Spec:
-        return {"deviation": config.deviation, "memory": config.memory * config.recurrent}
+        memory = config.memory * config.recurrent
+        return {"deviation": config.deviation, "memory": memory, "activation": config.activation}
 
     def function(
         self, spec: Spec, rng: np.random.Generator, own: networks.OwnNetwork | None
@@ -161,6 +184,8 @@ class PPOAlgorithm(Algorithm[PPOConfig]):
     def source(self, config: PPOConfig, setup: Setup) -> Iterator[Source]:
         from playout.learning.rollouts import open_collector, rollout_bytes
 
+        if config.entropy_floor and setup.traits.actions in ("Box", "Mixed"):
+            raise PlayoutError("entropy_floor is for discrete actions alone. Leave it out.")
         if setup.demos:
             raise PlayoutError(
                 "PPO learns only from its own steps. Leave out --demos, or use --algo dqn or sac."
@@ -217,9 +242,18 @@ class PPO:
         return jax.device_put(State(network | statistics | scale, {}, moments, np.int32(0)))
 
     def update(
-        self, state: State, rollout: Rollout, rate: float, pace: float, rng: np.random.Generator
+        self,
+        state: State,
+        rollout: Rollout,
+        rate: float,
+        pace: float,
+        rng: np.random.Generator,
+        floor: float = 0.0,
     ) -> tuple[State, dict[str, float]]:
-        """Every epoch on one rollout, with the actor's learning rate multiplied by `pace`."""
+        """Every epoch on one rollout, with the actor's learning rate multiplied by `pace`.
+
+        `floor` is what is left of `entropy_floor`.
+        """
         config, (steps, envs) = self.config, rollout["real"].shape
         count = -(-steps // config.sequence) * envs
         batches = min(count, -(-steps * envs // config.batch_size))
@@ -233,7 +267,7 @@ class PPO:
         used = used if len(kept) < count else batches
         shuffled = rng.permuted(np.tile(kept, (config.epochs, 1)), axis=1)
         order[:, place % used, place // used] = shuffled
-        state, summary = self._update(state, rollout, order, np.float32(rate), np.float32(pace))
+        state, summary = self._update(state, rollout, order, np.array([rate, pace, floor], "f"))
         return state, dict(zip(_METRICS, np.asarray(summary).tolist(), strict=True))
 
     def evaluate(self, weights: Weights, batch: Batch) -> tuple[jax.Array, ...]:
@@ -246,7 +280,7 @@ class PPO:
         value = network.value(features, _scaled_state(weights, batch.get("state")))
         return *(x.reshape(shape) for x in (*judged, value)), carries
 
-    def loss(self, weights: Weights, batch: Batch) -> tuple[jax.Array, jax.Array]:
+    def loss(self, weights: Weights, batch: Batch, floor: jax.Array) -> tuple[jax.Array, jax.Array]:
         """The loss, and all but the last of `_METRICS`."""
         config, mean = self.config, functools.partial(_mean, real=batch["real"])
         log_chance, entropy, value, _ = self.evaluate(weights, batch)
@@ -258,8 +292,19 @@ class PPO:
         gain = mean(jnp.minimum(ratio * advantage, bounded * advantage))
         value_loss, entropy = mean((value - batch["target"]) ** 2), mean(entropy)
         loss = config.value_weight * value_loss - gain - config.entropy_weight * entropy
+        if config.entropy_floor:
+            loss += (
+                _FLOOR_WEIGHT * jnp.maximum(floor * mean(self._largest(batch)) - entropy, 0) ** 2
+            )
         divergence, clipped = mean(ratio - 1 - log_ratio), mean(ratio != bounded)
         return loss, jnp.stack([loss, value_loss, entropy, divergence, clipped])
+
+    def _largest(self, batch: Batch) -> jax.Array:
+        """The entropy `[L, B]` of drawing evenly from the legal actions."""
+        ends = np.cumsum(self.function.actions.options)
+        mask = batch.get("mask", jnp.ones((*batch["real"].shape, ends[-1]), bool))
+        counts = jnp.stack([part.sum(axis=-1) for part in jnp.split(mask, ends[:-1], axis=-1)])
+        return jnp.log(jnp.maximum(counts, 1)).sum(axis=0)
 
     def prepare(
         self, state: State, rollout: Batch, order: jax.Array
@@ -311,15 +356,16 @@ class PPO:
         return weights, sequences, explained
 
     def _scan(
-        self, state: State, rollout: Batch, order: jax.Array, rate: jax.Array, pace: jax.Array
+        self, state: State, rollout: Batch, order: jax.Array, scheduled: jax.Array
     ) -> tuple[State, jax.Array]:
+        rate, pace, floor = scheduled
         weights, sequences, explained = self.prepare(state, rollout, order[0])
         network = {name: weights[name] for name in self.function.skeleton.initial}
         paces = {name: pace for name in network if not name.startswith(_UNPACED)}
 
         def one(learned: _Learned, picks: jax.Array) -> tuple[_Learned, jax.Array]:
             def loss(network: Weights) -> tuple[jax.Array, jax.Array]:
-                return self.loss(weights | network, _minibatch(sequences, picks))
+                return self.loss(weights | network, _minibatch(sequences, picks), floor)
 
             gradients, summary = jax.grad(loss, has_aux=True)(learned[0])
             return optimizers.descend(
@@ -397,12 +443,12 @@ class PPOSource(Source):
         self._rule, self._config, self._collector = rule, rule.config, collector
         groups = networks.scaling_groups(spec) if self._config.normalize_observations else None
         self._statistics, self._width = scaling.Statistics(groups, False), codec_of(spec).width
-        central = spec["network"].get("state", 0) * self._config.normalize_observations
-        self._central = scaling.Statistics(np.ones(central) if central else None, False)
+        layout = networks.state_layout(spec) if self._config.normalize_observations else None
+        self._central = scaling.Statistics(np.ones(layout.width) if layout else None, False)
         self._state = rule.init(self._scaling())
         self._rng = streams(self._config.seed, 2)
         self._updates, self._pace, self._hold = 0, 1.0, 0.0
-        self._precompiler = compiling.Precompiler()
+        self._precompiler, self._crowd = compiling.Precompiler(), "agents" in spec
 
     @property
     def weights(self) -> Weights:
@@ -479,7 +525,10 @@ class PPOSource(Source):
             self._observe(rollout)
         rate = schedules.learning_rate(config, moment.fraction)
         self._precompiler.wait()
-        self._state, metrics = self._rule.update(self._state, rollout, rate, self._pace, self._rng)
+        floor = schedules.linear(config.entropy_floor, 0, moment.furthest, config.entropy_fraction)
+        self._state, metrics = self._rule.update(
+            self._state, rollout, rate, self._pace, self._rng, floor
+        )
         if not math.isfinite(metrics["loss"]):
             raise states.diverged(self.steps)
         self._updates = int(self._state.updates)
@@ -496,7 +545,10 @@ class PPOSource(Source):
 
     def _observe(self, rollout: Rollout) -> None:
         """Take in a rollout's observations, for the rollouts after it."""
-        rows = rollout["observation"][rollout["real"]][:: self._statistics.stride]
+        picks = np.argwhere(rollout["real"])[:: self._statistics.stride]
+        if self._crowd and len(picks) > (most := max(256, _OBSERVED // self._width)):
+            picks = self._rng.choice(picks, most, replace=False)
+        rows = rollout["observation"][*picks.T]
         if len(rows):
             self._statistics.observe(rows.reshape(len(rows), -1, self._width)[:, -1], np.zeros(0))
         if "state" in rollout:

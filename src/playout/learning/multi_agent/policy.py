@@ -12,7 +12,7 @@ from playout.envs.actions import Action
 from playout.envs.make import Info
 from playout.envs.parallel import BadAgentValue, Scene
 from playout.envs.spaces import Observation, Spec
-from playout.errors import PlayoutError, did_you_mean
+from playout.errors import PlayoutError, did_you_mean, warn
 from playout.learning.multi_agent.players import Joint, NetworkPlayer
 
 if TYPE_CHECKING:
@@ -66,6 +66,11 @@ class MultiAgentPolicy:
         count = len(observations)
         if any(len(given) != count for given in (masks, infos) if given is not None):
             raise PlayoutError(f"masks and infos must each have {count:,} entries, if given.")
+        if infos is None and self.spec.get("neighbours"):
+            warn(
+                "The policy learned from the neighbours that each agent's info lists. Without "
+                "them it takes the mean action of the whole group, and may act badly. Pass infos=."
+            )
         if self._player is None or len(self._last) != count:
             self._player = NetworkPlayer(self.spec, self.policies, count, strict=False)
             self._last = [{} for _ in range(count)]

@@ -12,7 +12,7 @@ from playout.envs.adapter import GymBatch
 from playout.envs.contract import Played
 from playout.envs.images import has_low_range_image
 from playout.envs.make import EnvSource, env_factory, is_parallel, source_name, stored_kwargs
-from playout.envs.parallel import MAX_AGENTS, BadAgentValue
+from playout.envs.parallel import MAX_AGENTS, BadAgentValue, ParallelEpisode
 from playout.envs.spaces import ObservationCodec, Spec, name_of, space_difference
 from playout.errors import PlayoutError
 from playout.learning.algorithms import algorithm_named
@@ -23,7 +23,7 @@ from playout.learning.multi_agent.central_state import CentralState
 from playout.learning.multi_agent.copies import Copies, Scoreboard
 from playout.learning.multi_agent.evaluation import Lineup, scored
 from playout.learning.multi_agent.players import NetworkPlayer
-from playout.learning.multi_agent.views import extras_of
+from playout.learning.multi_agent.views import extras_of, lists_neighbours
 from playout.learning.source import Score, Source, streams
 from playout.learning.train.defaults import resolved
 from playout.learning.train.environments import check_given, network_spec
@@ -93,9 +93,10 @@ def settled(
         {"name": name, "agents": agents, **roster.spaces[agents[0]], **common}
         for name, agents in groups.groups_of(roster, config, teams).items()
     ]
-    state = _central_state(envs, specs) if getattr(config, "central_critic", False) else None
+    first, central = _first_episode(envs), getattr(config, "central_critic", False)
+    state = CentralState.describe(first, specs) if central else None
     own = algorithm_named(str(config.algo)).describe_network(config)
-    own |= {"state": state["width"]} if state else {}
+    own |= {"state": state["layout"]} if state else {}
     for group in specs:
         size, ids = len(group["agents"]), config.agent_ids
         ids = size <= SMALL_GROUP and not own_network if ids is None else ids
@@ -104,6 +105,7 @@ def settled(
     alike = any(len(group["agents"]) > 1 and "agent" not in group["extras"] for group in specs)
     draws = algorithm_named(str(config.algo)).many_agents_only or alike
     spec = {"groups": specs, "teams": teams, "state": state, "draws": draws}
+    spec["neighbours"] = getattr(config, "mean_action", False) and lists_neighbours(first.scene)
     if earlier is not None:
         _check_same_networks(spec, earlier[0])
     return config, spec | {"network": {"encoder": "own" if own_network else config.encoder}}
@@ -127,7 +129,7 @@ def open_source(
     if left_out := sorted(envs.roster.left_out):
         say(f"Left out of the observations, as they are not numbers: {', '.join(left_out)}.")
     if getattr(config, "central_critic", False) and not spec["state"]:
-        say("The observations are too large for a central critic, so each agent's has its own.")
+        say("The observations are too large for a central critic, so each reads only its own.")
     batch = MultiAgentBatch(envs, spec, config.envs, streams(config.seed, 5))
     algorithm, parts, sources = algorithm_named(str(config.algo)), [], []
     with contextlib.ExitStack() as stack:
@@ -232,12 +234,13 @@ def _check_settings(config: TrainConfig, agents: int) -> None:
         )
 
 
-def _central_state(envs: Copies, specs: list[Spec]) -> Spec | None:
+def _first_episode(envs: Copies) -> ParallelEpisode:
+    (episode,) = envs.episodes(1)
     try:
-        envs.episodes(1)[0].reset(0)
+        episode.reset(0)
     except BadAgentValue as fault:
         raise fault.at("at the first reset") from None
-    return CentralState.describe(envs.first, specs)
+    return episode
 
 
 def _check_same_networks(spec: Spec, earlier: RunFolder) -> None:

@@ -131,8 +131,7 @@ class GroupViews:
         taken = map(scene.actions.get, self._peers, itertools.repeat(start + NOBODY))
         last = np.fromiter(taken, np.int64, len(self._peers)) - start
         means = mean_action(None, last[:size], self.actions.size)
-        listed = _from_infos(scene, names, "neighbours", copy)
-        if listed := listed or _from_infos(scene, names, "neighbors", copy):
+        if listed := _listed_neighbours(scene, names, copy):
             table = self._neighbours(listed, copy)
             means[self._places(list(listed))] = mean_action(table, last, self.actions.size)
         return means
@@ -180,6 +179,17 @@ def extras_of(group: Spec, agent_ids: bool, mean: bool) -> Spec:
     if mean:
         extras["mean_action"] = {"type": "Box", "shape": [group["action"]["n"]], "dtype": "float32"}
     return extras
+
+
+def lists_neighbours(scene: Scene) -> bool:
+    """Whether any agent's `info` does."""
+    names = [name for name in scene.observations if isinstance(scene.infos.get(name), Mapping)]
+    return bool(_listed_neighbours(scene, names, 0))
+
+
+def _listed_neighbours(scene: Scene, names: list[str], copy: int) -> dict[str, object]:
+    listed = _from_infos(scene, names, "neighbours", copy)
+    return listed or _from_infos(scene, names, "neighbors", copy)
 
 
 def _from_infos(scene: Scene, names: list[str], key: str, copy: int) -> dict[str, object]:

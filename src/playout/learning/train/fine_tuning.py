@@ -10,7 +10,7 @@ from playout.runs.settings import Values
 _INHERITED = (
     *("algo", "hidden", "encoder", "layer_norm", "frames", "dueling", "noisy", "quantiles"),
     *("normalize_observations", "normalize_rewards", "clip_rewards", "recurrent", "memory"),
-    *("share", "groups", "agent_ids", "central_critic", "mean_action"),
+    *("share", "groups", "agent_ids", "central_critic", "mean_action", "activation"),
     *("batch_norm", "atoms"),
 )
 

@@ -10,11 +10,11 @@ from playout.learning import schedules
 from playout.learning.agent import Agent, Batch, Exploration, State
 from playout.learning.algorithms.dqn import DQN
 from playout.learning.compiling import compiled_update
+from playout.learning.muon import muon
 from playout.learning.optimizers import clipped, descend, direction, first_moments
 from playout.nets.runtime import cache_compilations
 from playout.nets.weights import Skeleton, Weights
 from playout.problems.toric.config import ToricConfig
-from playout.problems.toric.muon import muon
 from playout.problems.toric.network import ToricNetwork
 from playout.runs.budget import ScheduleState
 
@@ -22,7 +22,8 @@ _QUBITS_PER_TD_ERROR = 10.0  # At weight 1, a TD error counts as much as this ma
 
 
 def make_agent(config: ToricConfig, network: ToricNetwork) -> Agent:
-    optimizer = muon() if config.optimizer == "muon" else direction(config)
+    of_stacks = muon(lambda _, weight: weight.ndim == 3)
+    optimizer = of_stacks if config.optimizer == "muon" else direction(config)
     if config.algo == "hindsight":
         return Hindsight(config, network, optimizer)
     qubits = 2 * config.distance**2

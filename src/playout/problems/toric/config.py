@@ -160,7 +160,7 @@ class ToricConfig(GameConfig, DecoderConfig, LoopConfig, DQNConfig, GuidanceConf
     n_step: int = _default("n_step", 1)
     buffer: int | None = _default("buffer", 32_768, "rows of replay")
     normalize_observations: bool = _default("normalize_observations", False)
-    optimizer: Literal["muon", "adam", "rmsprop", "sgd"] = _default("optimizer", "muon")  # type: ignore[assignment]
+    optimizer: Literal["muon", "adam", "rmsprop", "sgd"] = _default("optimizer", "muon")
     final_rate_share: float = _default("final_rate_share", 0.0)
     epsilon_start: float = _default("epsilon_start", 0.5)
     epsilon_end: float = _default("epsilon_end", 0.1)
