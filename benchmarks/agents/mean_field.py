@@ -26,6 +26,7 @@ def main() -> None:
     flags.add_argument("--seeds", type=int, default=5)
     flags.add_argument("--first-seed", type=int, default=200, help="tuning used seeds below 200")
     flags.add_argument("--steps", type=int, help="in place of each task's own")
+    flags.add_argument("--gamma", type=float, help="in place of the default, for both")
     args = flags.parse_args()
     allow_process_settings()
     rows = []
@@ -33,7 +34,8 @@ def main() -> None:
         env, steps = TASKS[name][0], args.steps or TASKS[name][1]
         row, began = [name, env.size, f"{steps:,}"], time.process_time()
         for mean_action in (True, False):
-            settings = {"steps": steps, "mean_action": mean_action, "eval": False}
+            settings = {"steps": steps, "mean_action": mean_action, "gamma": args.gamma}
+            settings |= {"eval": False}
             scores = []
             for seed in range(args.first_seed, args.first_seed + args.seeds):
                 with tempfile.TemporaryDirectory() as folder:
