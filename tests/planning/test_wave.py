@@ -77,6 +77,16 @@ def test_under_can_win_a_negative_reward_kills_and_a_win_stops():
     assert wave(table, dt_mean=1).reason == "samples"
 
 
+def test_a_sure_win_needs_an_opponent():
+    settings = {"can_win": True, "sure_wins": True, "dt_mean": 1, "walkers": 2, "samples": 900}
+    ends = [(4, action) for action in range(3)]
+    scoring = Table(np.tile([1, 2, 3], (6, 1)), deaths=ends)
+    alone = wave(scoring, **settings)
+    assert wave(scoring, archive=0, **settings).reason == "won"
+    assert (alone.reason, alone.best.score) == ("samples", 15)
+    assert wave(Table(np.tile([-1, 1, 1], (6, 1)), deaths=ends), **settings).reason == "won"
+
+
 def test_an_unfinished_path_does_not_pass_for_a_cheap_one():
     search = wave(Table(-np.ones((50, 2))), stop_at=-20, samples=10_000)
     assert (search.reason, search.best[:3]) == ("samples", (-50, 50, True))

@@ -311,7 +311,9 @@ class Wave:
         best = self._best()
         if self._swarm.reached(best.total, best is self._finished):
             return "stop_at"
-        return "won" if best.won and self._config.stop_at is None else None
+        # Where no point is ever lost, an ending has beaten nobody, and a higher score may exist.
+        unopposed = self._frontier is not None and self._config.sure_wins and not self._costs
+        return "won" if best.won and not unopposed and self._config.stop_at is None else None
 
 
 def _progress(path: _Path) -> tuple[float, int, float]:
