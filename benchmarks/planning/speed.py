@@ -79,9 +79,9 @@ def on_a_cheap_function() -> None:
     table(["A cheap function, 1,000 walkers", "Samples a second"], rows)
 
 
-def on_atari(frames: int) -> None:
+def on_atari(frames: int, flags: list[str]) -> None:
     def rate(workers: int) -> float:
-        result = timed_plan(GAME, "--samples", frames, "--workers", workers)
+        result = timed_plan(GAME, "--samples", frames, "--workers", workers, *flags)
         outcomes.add((result["score"], result["samples"]))
         return result["samples"] / result["seconds"]
 
@@ -94,18 +94,20 @@ def on_atari(frames: int) -> None:
     assert len(outcomes) == 1
     table(["Stepped by", "Frames a second", "Gain"], rows)
     print(f"\nTwo workers give {shared / separate:.0%} of that gain.")
-    print(f"The emulator takes {emulator_share(frames):.0%} of the time.")
+    if not flags:
+        print(f"The emulator takes {emulator_share(frames):.0%} of the time.")
 
 
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--frames", type=int, default=200_000)
     arguments.add_argument("--only", choices=["cheap", "atari"])
+    arguments.add_argument("--walkers", help="on Atari, in place of the default")
     options = arguments.parse_args()
     if options.only != "atari":
         on_a_cheap_function()
     if options.only != "cheap":
-        on_atari(options.frames)
+        on_atari(options.frames, ["--walkers", options.walkers] if options.walkers else [])
 
 
 if __name__ == "__main__":
