@@ -15,15 +15,10 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 def pong(figure: Figure, run: Path) -> None:
     rows = curve(run)
-    left, right = figure.subplots(1, 2, sharey=True)
-    for axes, key, unit, label in [
-        (left, "steps", 1000, "Thousands of steps"),
-        (right, "seconds", 60, "Minutes, on one core"),
-    ]:
-        axes.plot([row[key] / unit for row in rows], [row["eval_return"] for row in rows], "o-")
-        axes.set(xlabel=label, xlim=0, ylim=(-22, 22))
-        axes.grid(alpha=0.3)
-    left.set_ylabel("Pong's score")
+    axes = figure.subplots()
+    axes.plot([row["steps"] / 1000 for row in rows], [row["eval_return"] for row in rows], "o-")
+    axes.set(xlabel="Thousands of steps", ylabel="Pong's score", xlim=0, ylim=(-22, 22))
+    axes.grid(alpha=0.3)
 
 
 def plan(figure: Figure, run: Path) -> None:
