@@ -1,5 +1,6 @@
 """A compilation cache that is damaged or cannot be written costs a compilation and nothing else."""
 
+import contextlib
 import errno
 import importlib.util
 import sys
@@ -69,7 +70,8 @@ def test_a_damaged_program_is_compiled_again_and_replaced(monkeypatch, harm):
     usual = jax.config.values["jax_compilation_cache_dir"]
     jax.config.update("jax_compilation_cache_dir", None)
     try:
-        with runtime.compilation_scope():
+        with contextlib.ExitStack() as earlier, runtime.compilation_scope():
+            runtime._replace_damaged_entries(Path("another"), earlier)  # As a command leaves it.
             runtime.cache_compilations()
             assert jax.jit(lambda x: 3 * x)(14) == 42
             (path,) = Path("cache/jax").glob("*lambda*-cache")

@@ -34,7 +34,8 @@ def test_two_actors_solve_cartpole_and_the_run_resumes_with_any_number():
     assert result.stop_reason == "stop_at" and playout.evaluate(result, 20).mean_return > 440
     row = metrics(result, "training")[-1]
     assert row["restarts"] == 0 and row["weight_age"] > 0
-    assert row.keys() >= {"steps_per_second", "updates_per_second", "beta"}
+    assert row.keys() >= {"steps_per_second", "updates_per_second"}
+    assert "beta" not in row  # Actors that cannot run ahead replay evenly.
     for actors in (0, 1):
         more = playout.resume(result, steps=result.steps + 800, actors=actors, quiet=True)
         assert more.steps == result.steps + 800 and more.updates > result.updates

@@ -82,8 +82,9 @@ def _replace_damaged_entries(folder: Path, undo: contextlib.ExitStack) -> None:
             (folder / f"{key}-cache").unlink(missing_ok=True)
             raise
 
-    undo.callback(setattr, compilation_cache, read.__name__, read)
-    setattr(compilation_cache, read.__name__, read_or_delete)
+    name = "get_executable_and_time"
+    undo.callback(setattr, compilation_cache, name, read)
+    setattr(compilation_cache, name, read_or_delete)
 
 
 @functools.cache
