@@ -51,12 +51,15 @@ else:
             setattr(self, name, value)  # So that the next use does not come here.
             return value
 
-    jax, jnp, optax, direct = map(_Module, ["jax", "jax.numpy", "optax", "playout.nets.direct"])
+    jax, jnp, optax = map(_Module, ["jax", "jax.numpy", "optax"])
+    devices = _Module("playout.nets.devices")
+    direct = _Module("playout.nets.direct")
     boltzmann = _Module("playout.learning.boltzmann")
-    critic_moments, devices = map(
-        _Module, ["playout.learning.critic_moments", "playout.nets.devices"]
-    )
-    compiling, losses, networks, optimizers, pruning, scaling, states = (
-        _Module(f"playout.learning.{name}")
-        for name in ["compiling", "losses", "networks", "optimizers", "pruning", "scaling", "state"]
-    )
+    compiling = _Module("playout.learning.compiling")
+    critic_moments = _Module("playout.learning.critic_moments")
+    losses = _Module("playout.learning.losses")
+    networks = _Module("playout.learning.networks")
+    optimizers = _Module("playout.learning.optimizers")
+    pruning = _Module("playout.learning.pruning")
+    scaling = _Module("playout.learning.scaling")
+    states = _Module("playout.learning.state")

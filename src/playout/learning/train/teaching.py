@@ -13,7 +13,7 @@ from playout.envs.adapter import GymBatch
 from playout.envs.contract import View
 from playout.learning.algorithms.base import TrainConfig
 from playout.learning.backward import Route
-from playout.learning.source import Source, streams
+from playout.learning.source import Source, completed, streams
 from playout.runs.settings import Values
 
 _OWN_CHOICE = ("imitation", "imitation_fraction", "pretrain_updates", "demo_share")
@@ -75,9 +75,4 @@ def is_sparse(route: Route) -> bool:
 
 
 def _mean_return(envs: GymBatch, act: Callable[[View], np.ndarray], seeds: range) -> float:
-    playing = envs.playing(act, seeds)
-    while True:
-        try:
-            next(playing)
-        except StopIteration as end:
-            return float(end.value.returns.mean())
+    return float(completed(envs.playing(act, seeds)).returns.mean())
