@@ -53,7 +53,7 @@ def trial(task: Task, algo: str, seed: int, whole: bool, folder: Path) -> tuple[
 def main(scratch: Path) -> None:
     flags = parser(__doc__)
     flags.add_argument("--only", nargs="+", choices=TASKS, default=list(TASKS))
-    flags.add_argument("--first-seed", type=int, default=200, help="tuning used seeds below 200")
+    flags.add_argument("--first-seed", type=int, default=300, help="tuning used seeds below 300")
     flags.add_argument("--seeds", type=int, help="in place of each task's own number")
     flags.add_argument("--whole", action="store_true", help="use the whole budget, with no stop")
     flags.add_argument("--out", type=Path, default=scratch, help="a folder to keep the runs in")

@@ -101,6 +101,21 @@ def test_the_defaults_follow_the_spaces_and_give_way_to_other_settings(traits, g
     assert (config.batch_norm, config.atoms) == critics
 
 
+@pytest.mark.parametrize(
+    ("given", "chosen"),
+    [
+        ({}, (1.5, False)),
+        ({"actors": 2}, (1.5, False)),
+        ({"prioritized": True}, (0, True)),
+        ({"actors": 2, "min_update_share": 0.5}, (0, True)),
+        ({"actors": 2, "min_update_share": 0.5, "recency": 1.0}, (1, False)),
+    ],
+)
+def test_priorities_take_the_place_of_recency(given, chosen):
+    config = resolved(given, BODY, "")
+    assert (config.recency, config.prioritized) == chosen
+
+
 def test_the_warm_up_takes_at_most_a_quarter_of_the_budget():
     assert [resolved(given, BODY, "").warmup for given in ({}, {"steps": 6000})] == [8000, 1500]
 
@@ -113,6 +128,7 @@ def test_the_warm_up_takes_at_most_a_quarter_of_the_budget():
         ({"atoms": 9, "gamma": 1.0}, "at most 0.999"),
         ({"atoms": 9, "normalize_rewards": False}, "normalised rewards"),
         ({"batch_norm": True, "batch_size": 1}, "batch_size of at least 2"),
+        ({"recency": 1.0, "prioritized": True}, "--recency 0 or --no-prioritized"),
     ],
 )
 def test_settings_that_they_cannot_work_with_are_refused(given, words):

@@ -98,17 +98,17 @@ def check(replay, truth, draws=2000):
     n_step=st.integers(1, 5),
     frames=st.integers(1, 4),
     every=st.integers(1, 9),
-    alpha=st.sampled_from([None, 0.6]),
+    sampling=st.sampled_from([{}, {"alpha": 0.6}, {"recency": 0.1}]),
     wraps=st.booleans(),
     end_chance=st.sampled_from([0.0, 0.2, 2.0]),
     seed=st.integers(0, 99),
 )
 def test_samples_are_the_true_transitions(
-    envs, n_step, frames, every, alpha, wraps, end_chance, seed
+    envs, n_step, frames, every, sampling, wraps, end_chance, seed
 ):
     world = World(envs, n_step, frames, seed, end_chance)
     capacity = 4 * envs * (every + n_step + frames) if wraps else 1000
-    replay = Replay(world.layout, capacity, alpha, frames)
+    replay = Replay(world.layout, capacity, frames=frames, **sampling)
     feed(replay, world, 150 if wraps else 25, every, flush=True)
     truth = world.truth()
     drawn = check(replay, truth)
@@ -116,6 +116,18 @@ def test_samples_are_the_true_transitions(
     if not wraps:
         assert drawn == set(truth)
         assert replay.transitions == len(truth)
+
+
+@pytest.mark.parametrize(("steps", "capacity"), [(1000, 5000), (2700, 1000)])
+def test_with_a_recency_of_1_half_of_the_draws_are_from_the_newest_quarter(steps, capacity):
+    world = World(1, 1, 1, 0, end_chance=0.0)
+    replay = Replay(world.layout, capacity, recency=1.0)
+    feed(replay, world, steps, 50)
+    ages = world.made - replay.sample(np.random.default_rng(0), (40_000,))[0]["observation"]
+    assert ages.min() == 1 and 995 <= ages.max() <= 1000
+    # The newest row is no transition yet. It would have had the square root of 1/1000.
+    shares = (np.sqrt([0.04, 0.25, 0.81]) - 0.0316) / (1 - 0.0316)
+    np.testing.assert_allclose([(ages < age).mean() for age in (40, 250, 810)], shares, atol=0.01)
 
 
 def test_a_transition_worked_by_hand():

@@ -51,9 +51,11 @@ class TrainSettings(RunSettings, total=False):
     learn_every: int
     updates: int
     overlap: bool
+    average_over: int
     batch_size: int
     n_step: int
     buffer: int | None
+    recency: float
     prioritized: bool
     alpha: float
     beta: float

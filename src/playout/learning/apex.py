@@ -168,7 +168,7 @@ class ApeX(ReplaySource):
         if self._published is None or (
             self._published[0] != version and began >= self._next_publication
         ):
-            reference = self._pool.publish((version, on_host(self.learner.weights)))
+            reference = self._pool.publish((version, on_host(self.learner.acting)))
             self._published = (version, reference)
             self._next_publication = began + (time.monotonic() - began) / _PUBLISH_SHARE
         return self._published[1]

@@ -158,6 +158,9 @@ class LoopConfig(TrainerConfig, ApeXConfig):
     overlap: bool = setting(
         False, "make each burst on a second core or a GPU, while the next steps are collected"
     )
+    average_over: int = setting(
+        0, "evaluate and deliver the policy's average over about this many updates", low=0
+    )
     batch_size: int = setting(64, "transitions in each update", low=1, high=65_536)
     n_step: int = setting(5, "rewards summed before bootstrapping", low=1, high=1000)
     buffer: int | None = setting(
@@ -166,6 +169,10 @@ class LoopConfig(TrainerConfig, ApeXConfig):
         low=1,
         high=2**31 - 1,
     )
+    recency: float = setting(
+        0.0, "how much more often new transitions are replayed than old ones; 0 is uniform",
+        low=0, high=3,
+    )  # fmt: skip
     prioritized: bool = setting(
         False, "replay transitions in proportion to their error; on if --actors may run ahead"
     )
@@ -180,6 +187,11 @@ class LoopConfig(TrainerConfig, ApeXConfig):
             raise PlayoutError(
                 f"buffer must be at least {self.smallest_buffer:,} with these values of envs, "
                 f"{period} and n_step, not {self.buffer:,}."
+            )
+        if self.recency and self.prioritized:
+            raise PlayoutError(
+                "recency and prioritized are two ways to choose what is replayed. "
+                "Give --recency 0 or --no-prioritized."
             )
         if self.updates * self.batch_size > _MAX_BURST_ROWS:
             raise PlayoutError(

@@ -11,6 +11,7 @@ from playout.envs.contract import View, network_input
 from playout.errors import PlayoutError
 from playout.learning import pruning, schedules
 from playout.learning.agent import Agent, Batch, Penalized
+from playout.learning.averaging import averaged
 from playout.learning.compiling import Precompiler
 from playout.learning.config import DEFAULT_BUFFER, DemoConfig, LoopConfig, PruningConfig
 from playout.learning.demonstrations import Demonstrations
@@ -57,11 +58,13 @@ class Learner:
         self._agent, self._config, self._rng = agent, config, rng
         fitting = min(DEFAULT_BUFFER, _DEFAULT_BUFFER_BYTES // row_bytes(layout))
         capacity = config.buffer or max(fitting, config.smallest_buffer)
-        self.replay = Replay(layout, capacity, config.alpha if config.prioritized else None, frames)
+        alpha = config.alpha if config.prioritized else None
+        self.replay = Replay(layout, capacity, alpha, frames, config.recency)
         self._statistics = Statistics(
             continuous if config.normalize_observations else None, config.normalize_rewards
         )
         self.state = agent.init(self._statistics.weights())
+        self._average: Weights = {}
         self.updates = 0
         self.pretrained = 0  # Updates on demonstrations alone, which `updates` leaves out.
         self._layout, self._frames = layout, frames
@@ -142,8 +145,8 @@ class Learner:
 
     @property
     def weights(self) -> Weights:
-        """The latest."""
-        return self.state.weights
+        """Those to evaluate and deliver: the latest, or with `average_over` their average."""
+        return self.state.weights | self._average if self._average else self.state.weights
 
     @property
     def acting(self) -> Weights:
@@ -159,6 +162,7 @@ class Learner:
         replay, parts = self.replay.save()
         state = {
             "agent": arrays,
+            "average": jax.device_get(self._average),
             "updates": self.updates,
             "pretrained": self.pretrained,
             "rng": self._rng.bit_generator.state,
@@ -169,6 +173,7 @@ class Learner:
 
     def restore(self, state: Tree, load: Callable[[str], Tree]) -> None:
         self.state = restored_state(state["agent"], self.state)
+        self._average = jax.device_put(state.get("average", {}))
         self.updates, self.pretrained = state["updates"], state.get("pretrained", 0)
         self._rng.bit_generator.state = state["rng"]
         self._statistics.restore(state["statistics"])
@@ -222,5 +227,8 @@ class Learner:
             cut = jax.device_put(pruning.pruned(state.weights, due))
             state = state._replace(weights=state.weights | cut)
             metrics["sparsity"] = pruning.sparsity(state.weights)
+        if horizon := self._config.average_over:
+            counts = len(errors), int(state.updates), horizon
+            self._average = averaged(self._average, state.weights, *counts)
         self.state = state
         return errors, metrics

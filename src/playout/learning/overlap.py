@@ -30,7 +30,7 @@ class OverlappingLearner(Learner):
     @property
     def weights(self) -> Weights:
         self._outcome()
-        return self.state.weights
+        return super().weights
 
     @property
     def acting(self) -> Weights:

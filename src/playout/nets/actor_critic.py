@@ -20,7 +20,7 @@ Value = Callable[[jax.Array], list[jax.Array]]
 
 
 _LOG_DEVIATIONS = (-5.0, 1.0)
-_ACTION_GAIN = 2.0  # It gives actions about the deviation of standardised observations.
+_ACTION_GAIN = 4.0  # Without it, a few actions count for little beside many observed numbers.
 
 
 def squashed_gaussian(outputs: jax.Array, noise: jax.Array) -> tuple[jax.Array, jax.Array]:

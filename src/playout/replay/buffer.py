@@ -1,4 +1,4 @@
-"""The replay buffer: a ring of rows, sampled uniformly or by priority."""
+"""The replay buffer: a ring of rows, sampled uniformly, by age or by priority."""
 
 import math
 
@@ -29,11 +29,17 @@ class Replay:
     id is also its write counter: it tells whether the row is still there. `ahead` is the distance
     to the row that a transition bootstraps from, and 0 for a row that is no transition (yet).
     `behind` is the distance to the episode's previous row, for stacking `frames` observations.
-    `alpha` is the priority exponent, or None to sample uniformly.
+    `alpha` is the priority exponent, or None for no priorities. A drawn row's age, as a share of
+    the oldest's, is then a uniform number to the power of 1 + `recency`.
     """
 
     def __init__(
-        self, layout: Layout, capacity: int, alpha: float | None = None, frames: int = 1
+        self,
+        layout: Layout,
+        capacity: int,
+        alpha: float | None = None,
+        frames: int = 1,
+        recency: float = 0.0,
     ) -> None:
         each = row_bytes(layout) + (0 if alpha is None else _TREE_BYTES)
         check_fits(capacity, each)
@@ -45,7 +51,7 @@ class Replay:
         self.columns = self._store.columns
         self._drawn = [name for name in layout if name not in ("ahead", "behind")]
         self._alpha = alpha or 0.0
-        self._frames = frames
+        self._frames, self._recency = frames, recency
         self.tree = None if alpha is None else PriorityTree(capacity)
         self._max_weight = 1.0
         self._version = 0
@@ -175,12 +181,16 @@ class Replay:
     def _propose(self, rng: np.random.Generator, count: int) -> np.ndarray:
         if not self.transitions:
             raise ValueError("The replay buffer holds no transition.")
-        if self.tree is None and self.window < min(self.written, self.capacity):
-            slots = (self.written - 1 - rng.integers(self.window, size=count)) % self.capacity
-        elif self.tree is None:
-            slots = rng.integers(min(self.written, self.capacity), size=count)
-        else:
+        held = min(self.written, self.capacity)
+        if self.tree is not None:
             slots = self.tree.find(rng.random(count))
+        elif self._recency:
+            ages = min(held, self.window) * rng.random(count) ** (1 + self._recency)
+            slots = (self.written - 1 - ages.astype(np.int64)) % self.capacity
+        elif self.window < held:
+            slots = (self.written - 1 - rng.integers(self.window, size=count)) % self.capacity
+        else:
+            slots = rng.integers(held, size=count)
         if self._frames > 1:
             self._drop_incomplete(slots)
         return slots

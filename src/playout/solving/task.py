@@ -6,7 +6,7 @@ from playout.runs.budget import Budget
 from playout.runs.files import Tree
 from playout.runs.folder import Parts, RunFolder
 from playout.runs.task import Task, Work
-from playout.solving.config import SolveConfig
+from playout.solving.config import TABULAR, SolveConfig
 from playout.solving.results import SolveResult
 from playout.solving.setup import Setup
 from playout.solving.solver import Solver
@@ -25,6 +25,10 @@ class SolveTask(Task[SolveResult]):
     ) -> None:
         config, evaluator = setup.config, setup.evaluator()
         title = f"{'Resuming' if checkpoint else 'Solving'} {config.game} by {config.algo}"
+        if config.algo not in TABULAR:
+            from playout.nets.devices import device_name  # It imports JAX.
+
+            title += f" with the {device_name()}"
         super().__init__(folder, config, checkpoint, title)
         self._solver, self._evaluator = solver, evaluator
         self._converges = setup.tree is None or setup.tree.converges

@@ -111,8 +111,11 @@ class OffPolicy(Algorithm[C]):
             # Priorities pay when steps outrun the updates. Otherwise they only unsettle learning.
             outrun = given.get("min_update_share", 1) < 1
             asked = bool(given.keys() & {"alpha", "beta", "beta_end"})
-            defaults |= {"prioritized": (outrun or asked) and not given.get("her")}
+            other = given.get("her") or given.get("recency")
+            defaults |= {"prioritized": (outrun or asked) and not other}
         values = defaults | given
+        if values.get("prioritized") and "recency" in defaults:  # New rows get the top priority.
+            defaults["recency"] = 0.0
         start, end = values.get("epsilon_start", 1), values.get("epsilon_end", 0.03)
         if start < end:  # One end of the schedule takes the other's default along with it.
             defaults |= {"epsilon_start": end, "epsilon_end": start}

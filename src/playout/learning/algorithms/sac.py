@@ -23,11 +23,13 @@ if TYPE_CHECKING:
 
 _BODY_NUMBERS = 12  # In an observation and an action: from here up, `_BODY` applies.
 _BODY: Values = {
+    "hidden": (128, 128, 128),
     "batch_norm": True,
     "atoms": 48,
-    "tau": 0.05,
-    "policy_every": 3,
-    "target_entropy": -0.5,
+    "tau": 0.1,
+    "recency": 1.5,
+    "average_over": 1600,
+    "target_entropy": -0.75,
     "envs": 2,  # A body that falls over stays down until its episode ends, in every copy at once.
     "warmup": 8000,
     "eval_episodes": 4,

@@ -11,6 +11,7 @@ from playout.learning.coach.results import CoachResult
 from playout.learning.config import TrainerConfig
 from playout.learning.episode_stats import EpisodeStats
 from playout.learning.source import Report, Score
+from playout.nets.devices import device_name
 from playout.runs.budget import Budget
 from playout.runs.files import Tree
 from playout.runs.folder import Parts, RunFolder
@@ -34,7 +35,8 @@ class CoachTask(Task[CoachResult]):
         say: Say,
     ) -> None:
         who = "at the keyboard" if config.teacher == KEYBOARD else "with a simulated teacher"
-        super().__init__(folder, config, checkpoint, f"Coaching on {config.env} {who}")
+        title = f"Coaching on {config.env} {who}, learning with the {device_name()}"
+        super().__init__(folder, config, checkpoint, title)
         self._loop, self._learner, self._score, self._say = loop, loop.learner, score, say
         saved = checkpoint or {}
         self._restarted = bool(saved) and not loop.restore(saved["lesson"], folder.load_part)
