@@ -30,12 +30,12 @@ def hits(tmp_path, monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "numba"))
     Path("tripling.py").write_text(SOURCE)
 
-    def call():
+    def call(gives=42):
         spec = importlib.util.spec_from_file_location("tripling", tmp_path / "tripling.py")
         module = importlib.util.module_from_spec(spec)
         monkeypatch.setitem(sys.modules, "tripling", module)
         spec.loader.exec_module(module)
-        assert module.triple(14) == 42
+        assert module.triple(14) == gives
         return sum(module.triple.stats.cache_hits.values())
 
     return call
@@ -60,6 +60,19 @@ def test_a_kernel_runs_on_a_full_disk_and_with_no_writable_folder(hits, monkeypa
 
     monkeypatch.setattr(owner, method, refuse)
     assert (hits(), hits()) == (0, 0)
+
+
+def test_a_failed_write_does_not_bring_back_the_code_of_an_older_source(hits, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    Path("tripling.py").write_text(SOURCE.replace("3 * x", "x + 1000"))
+    assert hits(gives=1014) == 0
+    Path("tripling.py").write_text(SOURCE)
+    with monkeypatch.context() as full:  # The index is written, and then the code is not.
+        full.setattr(caching.IndexDataCacheFile, "_save_data", refuse)
+        assert hits() == 0
+    assert (hits(), hits()) == (0, 1)
 
 
 @pytest.mark.filterwarnings("ignore:Error reading persistent")

@@ -39,20 +39,22 @@ class _Cache(caching.FunctionCache):
 class _CacheFile(caching.IndexDataCacheFile):
     """Whatever cannot be read counts as absent, so the next save replaces it.
 
-    Machine code has a checksum, since damage to it would show as a crash or a wrong result.
+    Machine code has a checksum, since damage to it would show as a crash or a wrong result. It
+    also says what it was compiled from: after a failed write, the index names an older file.
     """
 
     def load(self, key: object) -> object:
         try:
-            checksum, code = super().load(key)
-            return pickle.loads(code) if zlib.crc32(code) == checksum else None
+            origin, checksum, code = super().load(key)
+            sound = origin == (self._source_stamp, key) and zlib.crc32(code) == checksum
+            return pickle.loads(code) if sound else None
         except Exception:
             return None
 
     def save(self, key: object, data: object) -> None:
         code = dumps(data)
         with contextlib.suppress(OSError):
-            super().save(key, (zlib.crc32(code), code))
+            super().save(key, ((self._source_stamp, key), zlib.crc32(code), code))
 
     def _load_index(self) -> dict[object, str]:
         try:

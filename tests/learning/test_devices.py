@@ -2,7 +2,9 @@
 
 import functools
 import os
+from types import SimpleNamespace
 
+import equinox as eqx
 import jax
 import numpy as np
 import onnxruntime
@@ -16,6 +18,8 @@ from playout.learning.compiling import compiled_update
 from playout.nets import devices, runtime
 from playout.nets.conv import Conv
 from playout.problems.toric import Decoder
+from playout.problems.toric.kind import train as train_decoder
+from playout.runs.progress import Progress
 
 
 @pytest.fixture
@@ -78,6 +82,47 @@ def test_a_run_on_pictures_resumes_exactly_and_exports(accelerator):
     assert (
         session.run(None, {given.name: pictures})[0].tolist() == policy.act_batch(pictures).tolist()
     )
+
+
+@pytest.mark.parametrize(("env", "inputs"), [("CartPole-v1", 4), ("Pendulum-v1", 3)])
+def test_a_network_of_the_users_own_keeps_its_weights_through_an_update(accelerator, env, inputs):
+    def network(space, key):
+        return eqx.nn.Linear(inputs, 8, key=key)
+
+    settings = {"steps": 128, "warmup": 32, "learn_every": 32, "updates": 2, "eval": False}
+    assert playout.train(env, network=network, quiet=True, **settings).updates == 6
+
+
+@pytest.mark.parametrize(
+    ("platforms", "asked"), [(None, "cpu"), ("cuda,cpu", "cpu"), ("cuda", None)]
+)
+def test_small_calls_stay_on_the_accelerator_if_jax_has_no_cpu(monkeypatch, platforms, asked):
+    config = SimpleNamespace(values={"jax_platforms": platforms})
+    monkeypatch.setattr(devices, "jax", SimpleNamespace(config=config, devices=lambda kind: [kind]))
+    assert devices._host() == asked
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        lambda **more: playout.solve("kuhn", algo="nfsp", **more),
+        lambda **more: playout.fold("HPHPPHHPH", algo="mean-field", **more),
+        lambda **more: train_decoder(distance=3, **more),
+        lambda **more: playout.coach("Pendulum-v1", teacher=lambda observation: [0.0], **more),
+    ],
+    ids=["solve", "fold", "toric", "coach"],
+)
+def test_every_run_with_a_network_names_its_device_and_leaves_memory_free(start, monkeypatch):
+    def say(_, title):
+        if " in " in title:
+            raise KeyboardInterrupt(title, os.environ.get("XLA_PYTHON_CLIENT_PREALLOCATE"))
+
+    monkeypatch.delenv("XLA_PYTHON_CLIENT_PREALLOCATE", raising=False)
+    monkeypatch.setattr(Progress, "say", say)
+    with pytest.raises(KeyboardInterrupt) as stopped:
+        start(out="run")
+    title, preallocate = stopped.value.args
+    assert f"with the {devices.device_name()} in" in title and preallocate == "false"
 
 
 def test_the_toric_decoder_gives_the_same_in_larger_passes(monkeypatch):

@@ -9,9 +9,10 @@ from helpers import SMALL
 from probes import Constant
 
 import playout
-from playout.learning.algorithms.dqn import DQN
+from playout.learning.algorithms.dqn import DQN, DQNTrainConfig
 from playout.learning.algorithms.ppo import PPO
 from playout.learning.train import advice
+from playout.runs import progress
 from playout.runs.progress import Pace
 
 
@@ -82,6 +83,41 @@ def test_actors_are_suggested_for_a_slow_simulator_with_far_to_go(inside, steps,
     assert watch(budget, 0) is None
     envs.seconds, budget.seconds = inside, 10
     assert ("90% of the time, at 10 ms a step" in (watch(budget, steps) or "")) == advised
+
+
+def test_the_warm_up_does_not_set_the_pace(monkeypatch, capsys):
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    bar = progress.Progress()
+    for second in range(21):  # A tenth in 10 s, and then a hundredth in 10 s.
+        clock.now, warming = second, second <= 10
+        bar.show(second / 100 if warming else 0.09 + second / 1000, "", warming)
+    lines = capsys.readouterr().err.splitlines()
+    assert lines[3].endswith("at least 1 min 31 s left") and lines[-1].endswith(" 14 min 52 s left")
+
+
+def test_ppo_is_told_to_start_anew_since_a_resume_enlarges_its_rollout(monkeypatch, capsys):
+    monkeypatch.setattr(advice.SlowSimulator, "__call__", lambda self, *_: self._where)
+    run = playout.train("CartPole-v1", algo="ppo", steps=64, envs=2, rollout_steps=16, eval=False)
+    assert "--start-from" in capsys.readouterr().err
+    playout.resume(run, actors=2)
+    assert "has 64 steps in place of 32" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        ({"average_over": 17, "recency": 1.0, "overlap": True}, []),
+        ({"alpha": 0.2, "prioritized": True}, []),
+        ({"average_over": 16}, ["average_over has no effect unless it is above updates, 16."]),
+        ({"alpha": 0.2}, ["alpha has no effect without --prioritized."]),
+        ({"overlap": True, "actors": 2}, ["With actors, overlap has no effect"]),
+        ({"recency": 1.0, "steps": 0}, ["recency has no effect on a run that takes no steps."]),
+    ],
+)
+def test_a_setting_with_no_effect_is_pointed_out(given, words):
+    said = list(DQNTrainConfig.build(given).unused_settings({}))
+    assert [sentence[: len(start)] for sentence, start in zip(said, words, strict=True)] == words
 
 
 def test_a_run_gives_that_advice_once_and_names_its_device(monkeypatch, capsys):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING, Unpack
 
+from playout.nets.runtime import compilation_scope
 from playout.problems.folding import kind
 from playout.problems.folding.reading import Source
 from playout.problems.folding.results import FoldResult
@@ -28,4 +29,5 @@ def fold(
 ) -> FoldResult:
     """Fold a sequence, or those of a file. `settings` are the flags of `playout fold`."""
     start = functools.partial(kind.start, source, out, merge_config(config, settings))
-    return runner.run(start, callbacks, quiet)
+    with compilation_scope():
+        return runner.run(start, callbacks, quiet)

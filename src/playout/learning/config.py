@@ -1,5 +1,6 @@
 """The settings that several algorithms share. Each has its own in its file in `algorithms`."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -170,7 +171,7 @@ class LoopConfig(TrainerConfig, ApeXConfig):
         high=2**31 - 1,
     )
     recency: float = setting(
-        0.0, "how much more often new transitions are replayed than old ones; 0 is uniform",
+        0.0, "replay new transitions more: at 1, half of the draws are from the newest quarter",
         low=0, high=3,
     )  # fmt: skip
     prioritized: bool = setting(
@@ -215,18 +216,29 @@ class LoopConfig(TrainerConfig, ApeXConfig):
         """How many steps a stored transition spans."""
         return self.n_step
 
-    def unused_exploration(self, usual: Values) -> str | None:
-        """Why a setting has no effect. It is no error, as a resume can change `actors`."""
-        if not self.actors:
-            return "--actor-epsilons applies only with --actors." if self.actor_epsilons else None
-        for name, default in ((field.name, field.default) for field in self.fields()):
-            ignored = name.startswith("epsilon_end" if self.decay_to_ladder else "epsilon_")
-            if ignored and getattr(self, name) != usual.get(name, default):
-                return (
+    def unused_settings(self, usual: Values) -> Iterator[str]:
+        """A sentence for each setting that differs from the `usual` ones, and has no effect.
+
+        It is no error, as a resume can change `actors` and `steps`.
+        """
+        defaults = {field.name: field.default for field in self.fields()} | usual
+        for name in (name for name in self.values() if getattr(self, name) != defaults[name]):
+            ladder = name.startswith("epsilon_end" if self.decay_to_ladder else "epsilon_")
+            if name == "actor_epsilons" and not self.actors:
+                yield "--actor-epsilons applies only with --actors."
+            elif ladder and self.actors:
+                yield (
                     f"With actors, {name} has no effect here. Their epsilons come from "
                     "--actor-epsilons or the ladder, and fall to those with --decay-to-ladder."
                 )
-        return None
+            elif name == "overlap" and self.overlap and self.actors:
+                yield "With actors, overlap has no effect: they collect during updates anyway."
+            elif name in ("recency", "overlap") and self.steps == 0:
+                yield f"{name} has no effect on a run that takes no steps."
+            elif name in ("alpha", "beta", "beta_end") and not self.prioritized:
+                yield f"{name} has no effect without --prioritized."
+            elif name == "average_over" and 0 < self.average_over <= self.updates:
+                yield f"average_over has no effect unless it is above updates, {self.updates}."
 
 
 @dataclass(frozen=True, kw_only=True)

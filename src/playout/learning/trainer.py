@@ -126,6 +126,9 @@ class Trainer(Task[TrainResult]):
             return f"pretraining: {self._source.updates:,} of {self._source.pretraining:,} updates"
         return self._stats.status(self._source.steps, self._delivered()[1])
 
+    def warming_up(self) -> bool:
+        return not self._source.updates
+
     def save(self) -> tuple[Tree, Parts]:
         source, source_parts = self._source.save()
         best, best_parts = self._selection.save()

@@ -27,6 +27,12 @@ def device_name() -> str:
     return str(jax.devices()[0].device_kind) if accelerated() else "CPU"
 
 
+def _host() -> jax.Device:
+    """The CPU, or the accelerator if `JAX_PLATFORMS` leaves the CPU out."""
+    platforms = jax.config.values["jax_platforms"] or "cpu"
+    return jax.devices("cpu" if "cpu" in platforms.split(",") else None)[0]
+
+
 def fetch(arrays: Sequence[ArrayLike]) -> list[np.ndarray]:
     """The arrays in NumPy. Those on an accelerator are all asked for before any is waited for."""
     if any(isinstance(array, jax.Array) for array in arrays[:1]) and accelerated():
@@ -55,7 +61,7 @@ class Acting(Generic[T]):
             return self.compiled(weights, observations, *more)
         if len(observations) * self._multiplications <= _CPU_MULTIPLICATIONS:
             if self._copy[0] is not weights:
-                self._copy = weights, jax.device_put(weights, jax.devices("cpu")[0])
+                self._copy = weights, jax.device_put(weights, _host())
             weights = self._copy[1]  # A computation runs where its weights were put.
         with full_precision():
             return self.compiled(weights, observations, *more)

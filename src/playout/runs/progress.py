@@ -61,7 +61,7 @@ class Progress:
         self._quiet = quiet
         self._bar: Bar | None = None
         self._next = self._next_line = 0.0
-        self._pace = Pace()
+        self._paces = {False: Pace(), True: Pace()}
 
     def __enter__(self) -> Self:
         self._stack = contextlib.ExitStack()
@@ -92,12 +92,15 @@ class Progress:
     def due(self) -> bool:
         return not self._quiet and time.monotonic() >= self._next
 
-    def show(self, fraction: float, status: str) -> None:
-        """Show the status, with the time left once that can be told."""
+    def show(self, fraction: float, status: str, warming_up: bool = False) -> None:
+        """Show the status, with the time left once that can be told.
+
+        Work that is done while `warming_up` is quicker than the rest, and does not set the pace.
+        """
         now = time.monotonic()
         self._next = now + _BAR_SECONDS
-        if (left := self._pace.left(now, fraction)) is not None:
-            status += f"  {duration(left)} left"
+        if (left := self._paces[warming_up].left(now, fraction)) is not None:
+            status += f"  {'at least ' if warming_up else ''}{duration(left)} left"
         if self._bar:
             status = printable(status)
             self._bar.update(self._task, completed=fraction, description=status, refresh=True)

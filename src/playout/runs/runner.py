@@ -91,7 +91,7 @@ class Runner(Generic[R]):
                 if self._checkpoint_due():
                     self._checkpoint(None)
                 if self._progress.due():
-                    self._progress.show(task.used(self.budget), task.status())
+                    self._progress.show(task.used(self.budget), task.status(), task.warming_up())
                 yield event or None
             assert self._reason is not None
             if self._saved_count is None and self._reason == task.earlier_reason:

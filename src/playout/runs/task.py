@@ -71,6 +71,10 @@ class Task(abc.ABC, Generic[R]):
         """The share of the run that is done."""
         return budget.used(self.count)
 
+    def warming_up(self) -> bool:
+        """True while the work is quicker than it will be later."""
+        return False
+
     def finish(self) -> Iterable[Tree | Event]:
         """The last rows. It comes before the last checkpoint, whatever stops the run."""
         return ()

@@ -225,7 +225,7 @@ class ActorCritic:
             n: optimizers.first_moments(self._optimizer, part) for n, part in parts.items()
         }
         followed = network if self._rule.deterministic else self._critic + self._moments
-        target = _only(network, followed)
+        target = jax.tree.map(np.array, _only(network, followed))  # An update may write over it.
         return jax.device_put(State(network | statistics, target, optimizer, np.int32(0)))
 
     def exploration(self, moment: ScheduleState) -> Exploration:

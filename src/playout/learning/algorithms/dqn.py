@@ -191,7 +191,8 @@ class DQN:
     def init(self, statistics: Weights) -> State:
         network = pruning.unpruned(self.q.skeleton.initial, self._sparse)
         optimizer = optimizers.first_moments(self._optimizer, network)
-        return jax.device_put(State(network | statistics, dict(network), optimizer, np.int32(0)))
+        target = jax.tree.map(np.array, network)  # A copy, which an update may write over.
+        return jax.device_put(State(network | statistics, target, optimizer, np.int32(0)))
 
     def exploration(self, moment: ScheduleState) -> Exploration:
         share, span = self._guided

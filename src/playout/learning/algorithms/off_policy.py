@@ -180,7 +180,7 @@ class OffPolicy(Algorithm[C]):
                 function = self.function(setup.spec, streams(config.seed, 0), setup.network)
                 loop.learner.add_loss(ExtraLoss(setup.extra_loss, function, setup.spec["action"]))
             usual = self.defaults(setup.traits, {"actors": config.actors, "her": config.her})
-            if unused := config.unused_exploration(usual):
+            for unused in config.unused_settings(usual):
                 setup.say(unused)
             yield loop
 
@@ -188,7 +188,8 @@ class OffPolicy(Algorithm[C]):
         """A network with the first weights of this seed."""
         network = networks.build_network(spec, streams(config.seed, 0), own)
         # A network that acts through JAX needs a second thread, or it waits for a running burst.
-        if not config.overlap or direct.NumbaForward.of(network, scaling.observation_scaling):
+        overlaps = config.overlap and not config.actors
+        if not overlaps or direct.NumbaForward.of(network, scaling.observation_scaling):
             fit_threads(config.batch_size * networks.largest_pass(network))
         return network
 

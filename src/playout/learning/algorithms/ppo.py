@@ -130,6 +130,17 @@ class PPOConfig(TrainConfig, OptimizerConfig):
         """The steps in a rollout, over all environments."""
         return self.rollout_steps * self.envs * max(self.actors, 1)
 
+    def rollout_change(self, actors: int) -> str | None:
+        """What a resume with this many `actors` does to the size of a rollout, if anything."""
+        rollout = self.replace({"actors": actors}).rollout
+        if rollout == self.rollout:
+            return None
+        return (
+            f"A rollout now has {rollout:,} steps in place of {self.rollout:,}, since each actor "
+            "keeps the run's envs and rollout_steps. That changes how PPO learns. A new run with "
+            "--start-from and --actors divides the usual rollout among them."
+        )
+
     @property
     def sequence(self) -> int:
         """How many consecutive steps stay together in a minibatch."""

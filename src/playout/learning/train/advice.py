@@ -13,10 +13,14 @@ _WORTH_SECONDS = 60.0  # Of the run that are left.
 
 
 class SlowSimulator:
-    """Suggests actors once the steps of `envs` have taken most of a period."""
+    """Suggests actors once the steps of `envs` have taken most of a period.
 
-    def __init__(self, envs: GymBatch) -> None:
+    `rollouts` says that the run learns from rollouts, which a resume with actors would enlarge.
+    """
+
+    def __init__(self, envs: GymBatch, rollouts: bool = False) -> None:
         self._envs = envs
+        self._where = "a new run, with --start-from this one" if rollouts else "`playout resume`"
         self._last: tuple[float, float, int] | None = None  # The run's and the simulator's time.
 
     def __call__(self, budget: Budget, steps: int) -> str | None:
@@ -34,5 +38,5 @@ class SlowSimulator:
         return (
             f"The simulator takes {share:.0%} of the time, at {each:.3g} ms a step. "
             f"With --actors {max(2, cores())}, that many processes step it side by side. "
-            "You can stop this run with Ctrl-C, and give that flag to `playout resume`."
+            f"You can stop this run with Ctrl-C, and give that flag to {self._where}."
         )

@@ -22,6 +22,7 @@ from playout.errors import PlayoutError
 from playout.learning.algorithms import algorithm_named
 from playout.learning.algorithms.base import Setup, TrainConfig
 from playout.learning.algorithms.off_policy import OffPolicyConfig
+from playout.learning.algorithms.ppo import PPOConfig
 from playout.learning.backward import BackwardStarts
 from playout.learning.config import ADJUSTABLE, MAX_EVALUATION_ENVS
 from playout.learning.multi_agent import training as multi_agent
@@ -266,7 +267,9 @@ def prepared(
         score = None
         if others is not None:
             score = source.score or (lambda w, seeds: others.playing(source.player(w), seeds))
-        advice = SlowSimulator(envs) if type(envs) is GymBatch and not config.actors else None
+        advice = None
+        if type(envs) is GymBatch and not config.actors:
+            advice = SlowSimulator(envs, isinstance(config, PPOConfig))
         yield Training(config.replace(source.chosen_settings()), spec, source, score, advice)
 
 
@@ -322,7 +325,10 @@ def resume(
     inputs = Inputs(env, same_network(folder, network), ray, eval_env, extra_loss, data)
     env_or_stand_in, changes = no_simulator.resumed(folder, env, changes, data)
     checkpoint, episodes = folder.load_checkpoint(), demos.kept_demos(folder)
-    config = config_of(folder).extended(checkpoint, changes)
+    before = config_of(folder)
+    config = before.extended(checkpoint, changes)
+    if isinstance(before, PPOConfig) and (notice := before.rollout_change(config.actors)):
+        say(notice)
     check_ray(ray, config.actors)
     check_eval_env(folder, config, eval_env)
     given = eval_env if config.eval_env else env

@@ -30,6 +30,10 @@ class FoldTask(Task[FoldResult]):
         self, folder: RunFolder, config: FoldConfig, checkpoint: Tree | None, say: Say
     ) -> None:
         title = f"Folding by {config.algo} on the {config.lattice} lattice"
+        if config.algo == "mean-field":
+            from playout.nets.devices import device_name  # It imports JAX.
+
+            title += f" with the {device_name()}"
         super().__init__(folder, config, checkpoint, title)
         self.sequences = sequence_states(folder, config, checkpoint)
         self._say, self._current, self._used = say, self.sequences[0], 0.0

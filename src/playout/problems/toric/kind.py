@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from playout.learning.config import ADJUSTABLE
 from playout.learning.results import TrainResult
 from playout.learning.source import completed
+from playout.nets.runtime import compilation_scope
 from playout.problems.toric.config import DEFAULT_STEPS, ToricConfig
 from playout.runs import runner
 from playout.runs.budget import Changes
@@ -34,7 +35,8 @@ def train(
     **settings: object,
 ) -> TrainResult:
     """Train a decoder in a new run folder. `settings` are the flags of `playout toric train`."""
-    return runner.run(lambda say: _start(settings, out, config, ray, say), callbacks, quiet)
+    with compilation_scope():
+        return runner.run(lambda say: _start(settings, out, config, ray, say), callbacks, quiet)
 
 
 @contextlib.contextmanager

@@ -74,7 +74,7 @@ class Training:
             open_source(recipe.agent(), recipe.envs(), recipe, config, pool, say) as source,
         ):
             self.config = config.replace(source.chosen_settings())
-            if unused := config.unused_exploration({}):
+            for unused in config.unused_settings({}):
                 say(unused)
             yield source
 
