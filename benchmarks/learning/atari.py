@@ -13,8 +13,8 @@ import gymnasium as gym
 from benchmarks.common import parser, playout, table
 from playout import load
 
-# The score to reach, and the minutes that it may take.
-TARGETS = {"Pong": (15, 10), "Boxing": (80, 20), "Breakout": (150, 45)}
+# The score to reach, one a little above it to stop at, and the minutes that it may take.
+TARGETS = {"Pong": (15, 16, 10), "Boxing": (80, 83, 20), "Breakout": (150, 175, 45)}
 
 
 def judge(run: Path, name: str, games: int) -> list[float]:
@@ -43,7 +43,7 @@ def main() -> None:
     flags.add_argument("--games", type=int, default=10)
     flags.add_argument("--out", type=Path, help="keep the run here")
     args, more = flags.parse_known_args()
-    name, (target, minutes) = f"ALE/{args.game}-v5", TARGETS[args.game]
+    name, (target, stop_at, minutes) = f"ALE/{args.game}-v5", TARGETS[args.game]
     with tempfile.TemporaryDirectory() as scratch:
         run = args.out or Path(scratch, "run")
         if args.demos:
@@ -51,7 +51,7 @@ def main() -> None:
             print(f"The plan scores {plan['score']:g}, and took {plan['samples']:,} frames.")
             more += ["--demos", plan["run"]]
         budget = [] if args.game == "Pong" else ["--minutes", minutes]  # Pong needs no more steps.
-        settings = [*budget, "--stop-at", target, "--seed", args.seed]
+        settings = [*budget, "--stop-at", stop_at, "--seed", args.seed]
         result = playout("train", name, *settings, *more, "--out", run)
         rows = [[f"{r['steps']:,}", f"{r['seconds']:.0f}", r["eval_return"]] for r in curve(run)]
         table(["Steps", "Seconds", "Evaluation"], rows)

@@ -28,6 +28,17 @@ def test_one_pixel_in_any_corner_is_seen(algo, shape, dtype):
     np.testing.assert_allclose(actions, [-1, 1] if env.box else [0, 1], atol=0.35)
 
 
+def test_the_motion_encoder_learns_and_exports():
+    onnxruntime = pytest.importorskip("onnxruntime")
+    env = Spot((20, 25), False, np.uint8)
+    settings = QUICK | {"encoder": "motion", "frames": 2, "advantage_learning": 0.5}
+    run = playout.train(lambda: Spot((20, 25), False, np.uint8), **settings)
+    stacks = np.array([[env.picture(side)] * 2 for side in (0, 1)])
+    session = onnxruntime.InferenceSession(playout.export(run, "policy.onnx"))
+    exported = session.run(None, {session.get_inputs()[0].name: stacks})[0]
+    assert exported.tolist() == playout.load(run).act_batch(stacks).tolist() == [0, 1]
+
+
 def test_stacked_frames_give_a_memory():
     policy = playout.load(playout.train(Recall, frames=3, steps=3000, **SMALL))
     for sign in (0, 1):

@@ -42,6 +42,19 @@ def test_the_nature_network_has_the_papers_sizes():
     assert sum(leaf.size for leaf in jax.tree.leaves(eye)) == 8224 + 32_832 + 36_928
 
 
+@pytest.mark.parametrize("frames", [1, 2, 4])
+def test_the_motion_encoder_sees_the_changes_and_a_tenth_of_the_latest_frame(frames):
+    stacks = np.random.default_rng(0).normal(size=(2, frames, 17 * 21 * 3)).astype(np.float32)
+    changes = np.concatenate([np.diff(stacks, axis=1), stacks[:, -1:] / 10], axis=1)
+    seen = []
+    for differences, rows in [(True, stacks), (False, changes if frames > 1 else stacks)]:
+        layers, rng = convolutions("motion", 17), np.random.default_rng(1)
+        eye = ConvEncoder((0, 1071), (17, 21, 3), False, frames, layers, 1.0, rng, differences)
+        seen.append(jax.jit(ConvEncoder.__call__)(eye, rows))
+    assert seen[0].max() > 0.01
+    np.testing.assert_allclose(*seen, atol=1e-5)
+
+
 def test_channels_first_and_last_see_the_same():
     pictures = np.random.default_rng(0).normal(size=(2, 2, 17, 21, 3)).astype(np.float32)
     seen = []

@@ -35,7 +35,7 @@ class TrainSettings(RunSettings, total=False):
     eval: bool
     eval_env_kwargs: Mapping[str, object] | str | None
     hidden: Sequence[int] | int
-    encoder: Literal["small", "nature", "flat"]
+    encoder: Literal["small", "motion", "nature", "flat"]
     layer_norm: bool
     share: Literal["spaces", "teams", "none"]
     groups: Mapping[str, object] | str | None
@@ -83,6 +83,7 @@ class TrainSettings(RunSettings, total=False):
     her: bool
     her_share: float
     double: bool
+    advantage_learning: float
     noisy: bool
     target: Literal["soft", "hard"]
     target_every: int

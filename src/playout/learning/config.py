@@ -326,8 +326,8 @@ class NetworkConfig(Settings):
     """The network."""
 
     hidden: tuple[int, ...] = setting((128, 128), "layer widths", low=1, high=MAX_WIDTH)
-    encoder: Literal["small", "nature", "flat"] = setting(
-        "small", "convolutions for images: few enough for a CPU, those of Mnih et al., or none"
+    encoder: Literal["small", "motion", "nature", "flat"] = setting(
+        "small", "convolutions: two for a CPU, three on changes between frames, Mnih's, or none"
     )
     layer_norm: bool = setting(True, "normalise each hidden layer")
 
@@ -335,3 +335,8 @@ class NetworkConfig(Settings):
         super().__post_init__()
         if len(self.hidden) > 32:
             raise PlayoutError(f"hidden must have at most 32 layers, not {len(self.hidden)}.")
+
+    @property
+    def shrinks(self) -> bool:
+        """Whether the encoder reads pictures that have been averaged down."""
+        return self.encoder in ("small", "motion")

@@ -119,9 +119,8 @@ def _encoder(
         if kind != "flat" and (image := leaf.image):
             layers = convolutions(kind, min(image.height, image.width))
             columns, gain = (leaf.columns.start, leaf.columns.stop), _gain(spec, leaf.spec)
-            images.append(
-                ConvEncoder(columns, image[:3], image.channels_first, frames, layers, gain, rng)
-            )
+            picture = columns, image[:3], image.channels_first, frames
+            images.append(ConvEncoder(*picture, layers, gain, rng, differences=kind == "motion"))
     if not images and frames == 1:
         return None, categories
     dense = None

@@ -19,10 +19,15 @@ Layers = Sequence[tuple[int, int, int]]
 """The kernel, stride and channels of each convolution."""
 
 
-def convolutions(kind: Literal["small", "nature"], side: int) -> Layers:
+_STILL_GAIN = 0.1  # Of the latest frame, beside the differences between frames.
+
+
+def convolutions(kind: Literal["small", "motion", "nature"], side: int) -> Layers:
     """The layers for a picture whose shorter side is `side`."""
     if kind == "nature":  # Mnih et al., 2015
         return [(8, 4, 32), (4, 2, 64), (3, 1, 64)]
+    if kind == "motion":
+        return [(4, 2, 8), (4, 2, 16), (3, 2, 32)]
     # Patches that do not overlap bring the picture to about 14 a side, in one cheap product.
     patch = max(1, round(side / 14))
     return [(patch, patch, 16), (4, 2, 32)]
@@ -33,6 +38,9 @@ class ConvEncoder(eqx.Module):
 
     `shape` is (height, width, channels), and there may be several such pictures in a row. Those
     and the `frames` count as more channels. The picture is padded so that every pixel is read.
+
+    With `differences`, the first layer reads the change from each frame to the next, and a faint
+    copy of the latest frame. What moves then counts for more than scenery that seldom changes.
     """
 
     layers: list[Conv]
@@ -43,6 +51,7 @@ class ConvEncoder(eqx.Module):
     gain: float = eqx.field(static=True)
     width: int = eqx.field(static=True)
     multiplications: int = eqx.field(static=True)
+    differences: bool = eqx.field(static=True)
 
     def __init__(
         self,
@@ -53,8 +62,10 @@ class ConvEncoder(eqx.Module):
         layers: Layers,
         gain: float,
         rng: np.random.Generator,
+        differences: bool = False,
     ) -> None:
         self.columns, self.shape, self.channels_first = columns, shape, channels_first
+        self.differences = differences and frames > 1
         sides = np.array(shape[:2])
         for kernel, stride, _ in layers:
             sides = np.maximum(-((kernel - sides) // stride), 0) + 1
@@ -79,10 +90,25 @@ class ConvEncoder(eqx.Module):
         if any(self.padding):
             x = jnp.pad(x, [(0, 0), (0, 0), (0, self.padding[0]), (0, self.padding[1]), (0, 0)])
         x = x.transpose(0, 2, 3, 1, 4).reshape(len(x), *x.shape[2:4], -1)
-        for layer in self.layers:
+        first = self.layers[0]
+        if self.differences:
+            first = _on_differences(first, stacks.shape[1])
+        for layer in (first, *self.layers[1:]):
             x = layer(x)
             x = jnp.where(x > 0, x, 0.0)
         return x.reshape(len(x), -1)
+
+
+def _on_differences(layer: Conv, frames: int) -> Conv:
+    """A layer that gives for plain frames what this one gives for their differences.
+
+    Both steps are linear, and changing the weights costs far less than changing each picture.
+    """
+    mixing = np.eye(frames, k=1, dtype=np.float32) - np.eye(frames, dtype=np.float32)
+    mixing[-1, -1] = _STILL_GAIN
+    weight = jnp.asarray(layer.weight)
+    mixed = mixing.T @ weight.reshape(len(weight) ** 2, frames, -1)
+    return eqx.tree_at(lambda old: old.weight, layer, mixed.reshape(weight.shape))
 
 
 class Encoder(eqx.Module):

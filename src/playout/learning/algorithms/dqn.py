@@ -64,6 +64,15 @@ ATARI: Values = {
     "double": False,
     "epsilon_end": 0.01,
     "epsilon_fraction": 0.1,
+    "encoder": "motion",
+    "advantage_learning": 0.8,
+    "n_step": 3,
+    "recency": 1.0,
+    "average_over": 500,
+    "batch_size": 64,
+    "updates": 8,
+    "learning_rate": 1e-3,
+    "tau": 0.05,
 }
 # With many dimensions exploring, few returns of several steps are those of the greedy policy.
 BRANCHES: Values = {"n_step": 1}
@@ -76,6 +85,7 @@ DATA: Values = DEMOS | {
     "learning_rate": 5e-4,
 }
 HER: Values = {"n_step": 1, "gamma": 0.9, "hidden": (256,), "dueling": True}
+_LARGEST_GAP = 1.0  # In typical rewards, for advantage learning (Bellemare et al., 2016).
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +93,10 @@ class DQNConfig(TDConfig):
     """Q-learning."""
 
     double: bool = setting(True, "choose the next action with the online network")
+    advantage_learning: float = setting(
+        0.0, "share of an action's shortfall from the best that is taken off its target",
+        low=0, high=0.99,
+    )  # fmt: skip
     noisy: bool = setting(False, "explore with learned noise in the network's head as well")
     target: Literal["soft", "hard"] = setting("soft", "how the target network follows")
     target_every: int = setting(
@@ -127,6 +141,9 @@ class DQNAlgorithm(OffPolicy[DQNTrainConfig]):
         hidden = (512,) if given.get("encoder") == "nature" else (128,)
         defaults = IMAGES | {"hidden": hidden} if traits.images else {}
         defaults |= ATARI if traits.atari else {}
+        if traits.atari and (traits.own_network or given.get("encoder") == "nature"):
+            del defaults["encoder"]
+            defaults["learning_rate"] = IMAGES["learning_rate"]  # Larger networks need a lower one.
         defaults |= BRANCHES if traits.actions == "MultiDiscrete" else {}
         return defaults | ({"hidden": ()} if traits.own_network else {})
 
@@ -247,6 +264,9 @@ class DQN:
 
         values, extra = self.q(weights, batch["observation"], key)
         taken = losses.select(values, batch["action"], self.q.options)
+        if share := self.config.advantage_learning:
+            gap = losses.action_gap(values, batch["action"], batch.get("mask"), self.q.options)
+            reward -= share * jax.lax.stop_gradient(jnp.minimum(gap, _LARGEST_GAP))
         delta = self.config.huber_delta
         if values.ndim == 3:
             targets = reward[:, None] + discount[:, None] * future

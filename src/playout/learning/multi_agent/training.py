@@ -86,7 +86,7 @@ def settled(
     teams = groups.teams_of(roster, config.teams)
     if config.eval_against:
         groups.check_opposed(teams, "--eval-against")
-    shrink = config.encoder == "small" and not own_network
+    shrink = config.shrinks and not own_network
     shrink = shrink and not any(map(has_low_range_image, roster.observation_spaces))
     common = {"frames": config.frames, "shrink": shrink, "atari": False, "adapted": True}
     specs = [

@@ -96,9 +96,11 @@ def resolved(given: Values, traits: Traits, space: str) -> TrainConfig:
                 f"{name} is for an Atari game that shows its screen and has no wrapper of yours, "
                 f"and {env} is not one. Leave it out."
             )
-    if config.encoder == "nature" and (traits.own_network or not traits.images):
+    if config.encoder in ("motion", "nature") and (traits.own_network or not traits.images):
         why = "--network replaces it" if traits.own_network else f"{env} shows no image"
-        raise PlayoutError(f"The nature encoder has no use, since {why}. Leave out --encoder.")
+        raise PlayoutError(
+            f"The {config.encoder} encoder has no use, since {why}. Leave out --encoder."
+        )
     return config
 
 

@@ -183,7 +183,7 @@ def settled(
     """The settings with the defaults that suit the environment, the spec, and the environments."""
     (given, early), own = checked_early(given), inputs.network is not None
     earlier = None if early.start_from is None else earlier_run(early.start_from)
-    shrink = earlier.spec.get("shrink", False) if earlier else early.encoder == "small" and not own
+    shrink = earlier.spec.get("shrink", False) if earlier else early.shrinks and not own
     env = inputs.env or early.env or no_simulator.stand_in(inputs.data, earlier)
     like = earlier.spec if earlier else None
     make = env_factory(env, early.env_kwargs, batched=True, agents=True)
