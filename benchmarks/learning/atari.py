@@ -38,7 +38,7 @@ def curve(run: Path) -> list[dict[str, float]]:
 def main() -> None:
     flags = parser(__doc__)
     flags.add_argument("game", choices=TARGETS)
-    flags.add_argument("--seed", type=int, default=100, help="tuning used seeds below 100")
+    flags.add_argument("--seed", type=int, default=200, help="tuning used seeds below 200")
     flags.add_argument("--demos", action="store_true", help="plan one game, and start from it")
     flags.add_argument("--games", type=int, default=10)
     flags.add_argument("--out", type=Path, help="keep the run here")

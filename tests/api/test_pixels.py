@@ -31,7 +31,7 @@ def test_one_pixel_in_any_corner_is_seen(algo, shape, dtype):
 def test_the_motion_encoder_learns_and_exports():
     onnxruntime = pytest.importorskip("onnxruntime")
     env = Spot((20, 25), False, np.uint8)
-    settings = QUICK | {"encoder": "motion", "frames": 2, "advantage_learning": 0.5}
+    settings = QUICK | {"encoder": "motion", "frames": 2}
     run = playout.train(lambda: Spot((20, 25), False, np.uint8), **settings)
     stacks = np.array([[env.picture(side)] * 2 for side in (0, 1)])
     session = onnxruntime.InferenceSession(playout.export(run, "policy.onnx"))

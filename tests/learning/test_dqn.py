@@ -66,23 +66,6 @@ def test_one_step_moves_only_the_value_taken(settings, more, step):
     assert state.target["network/q"][0, 1] == pytest.approx(2 + 0.25 * step)
 
 
-@pytest.mark.parametrize(
-    ("first", "mask", "penalty"),
-    [
-        ((0, 2, 0), [1, 1, 1], 0),  # The best action's target stays as it is.
-        ((2.5, 2, 0), [1, 1, 1], 0.25),
-        ((9, 2, 0), [1, 1, 1], 0.5),  # A gap counts for one reward at most.
-        ((9, 2, 2.25), [0, 1, 1], 0.125),
-    ],
-)
-def test_advantage_learning_lowers_the_target_by_a_share_of_the_gap(first, mask, penalty):
-    agent, state = make((first, (1, 5, 9)), advantage_learning=0.5)
-    state, errors, _ = learn(agent, state, mask=np.array([mask], bool))
-    assert errors.tolist() == [[3.5 - penalty]]
-    moved = [first[0], 2 + 0.1 * (3.5 - penalty), first[2]]
-    np.testing.assert_allclose(state.weights["network/q"][0], moved, rtol=1e-6)
-
-
 def test_a_hard_target_counts_updates_across_bursts():
     agent, state = make(target="hard", target_every=3)
     state = learn(agent, state, times=2)[0]

@@ -43,9 +43,9 @@ def test_the_nature_network_has_the_papers_sizes():
 
 
 @pytest.mark.parametrize("frames", [1, 2, 4])
-def test_the_motion_encoder_sees_the_changes_and_a_tenth_of_the_latest_frame(frames):
+def test_the_motion_encoder_sees_the_changes_and_a_quarter_of_the_latest_frame(frames):
     stacks = np.random.default_rng(0).normal(size=(2, frames, 17 * 21 * 3)).astype(np.float32)
-    changes = np.concatenate([np.diff(stacks, axis=1), stacks[:, -1:] / 10], axis=1)
+    changes = np.concatenate([np.diff(stacks, axis=1), stacks[:, -1:] / 4], axis=1)
     seen = []
     for differences, rows in [(True, stacks), (False, changes if frames > 1 else stacks)]:
         layers, rng = convolutions("motion", 17), np.random.default_rng(1)

@@ -83,7 +83,6 @@ class TrainSettings(RunSettings, total=False):
     her: bool
     her_share: float
     double: bool
-    advantage_learning: float
     noisy: bool
     target: Literal["soft", "hard"]
     target_every: int

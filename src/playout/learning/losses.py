@@ -105,14 +105,6 @@ def select(values: jax.Array, actions: jax.Array, options: Options = None) -> ja
     return jnp.where(chosen[..., None] if values.ndim == 3 else chosen, values, 0.0).sum(axis=1)
 
 
-def action_gap(
-    values: jax.Array, actions: jax.Array, mask: jax.Array | None, options: Options = None
-) -> jax.Array:
-    """How far each action's expected value is below the best legal one's, `[B]`."""
-    q = expected(values)
-    return select(q, best_action(q, mask, options), options) - select(q, actions, options)
-
-
 def bootstrap(
     choosing: jax.Array, valuing: jax.Array, mask: jax.Array | None, options: Options = None
 ) -> jax.Array:

@@ -19,7 +19,7 @@ Layers = Sequence[tuple[int, int, int]]
 """The kernel, stride and channels of each convolution."""
 
 
-_STILL_GAIN = 0.1  # Of the latest frame, beside the differences between frames.
+_STILL_GAIN = 0.25  # Of the latest frame, beside the differences between frames.
 
 
 def convolutions(kind: Literal["small", "motion", "nature"], side: int) -> Layers:

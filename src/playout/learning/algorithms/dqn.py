@@ -65,8 +65,6 @@ ATARI: Values = {
     "epsilon_end": 0.01,
     "epsilon_fraction": 0.1,
     "encoder": "motion",
-    "advantage_learning": 0.8,
-    "n_step": 3,
     "recency": 1.0,
     "average_over": 500,
     "batch_size": 64,
@@ -85,7 +83,6 @@ DATA: Values = DEMOS | {
     "learning_rate": 5e-4,
 }
 HER: Values = {"n_step": 1, "gamma": 0.9, "hidden": (256,), "dueling": True}
-_LARGEST_GAP = 1.0  # In typical rewards, for advantage learning (Bellemare et al., 2016).
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,10 +90,6 @@ class DQNConfig(TDConfig):
     """Q-learning."""
 
     double: bool = setting(True, "choose the next action with the online network")
-    advantage_learning: float = setting(
-        0.0, "share of an action's shortfall from the best that is taken off its target",
-        low=0, high=0.99,
-    )  # fmt: skip
     noisy: bool = setting(False, "explore with learned noise in the network's head as well")
     target: Literal["soft", "hard"] = setting("soft", "how the target network follows")
     target_every: int = setting(
@@ -264,9 +257,6 @@ class DQN:
 
         values, extra = self.q(weights, batch["observation"], key)
         taken = losses.select(values, batch["action"], self.q.options)
-        if share := self.config.advantage_learning:
-            gap = losses.action_gap(values, batch["action"], batch.get("mask"), self.q.options)
-            reward -= share * jax.lax.stop_gradient(jnp.minimum(gap, _LARGEST_GAP))
         delta = self.config.huber_delta
         if values.ndim == 3:
             targets = reward[:, None] + discount[:, None] * future
