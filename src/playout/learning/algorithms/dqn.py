@@ -72,6 +72,7 @@ ATARI: Values = {
     "learning_rate": 1e-3,
     "tau": 0.05,
 }
+_ATARI_EVAL_EVERY = 50_000  # Four games can take 15,000 steps, while the second core is idle.
 # With many dimensions exploring, few returns of several steps are those of the greedy policy.
 BRANCHES: Values = {"n_step": 1}
 DATA: Values = DEMOS | {
@@ -137,6 +138,8 @@ class DQNAlgorithm(OffPolicy[DQNTrainConfig]):
         if traits.atari and (traits.own_network or given.get("encoder") == "nature"):
             del defaults["encoder"]
             defaults["learning_rate"] = IMAGES["learning_rate"]  # Larger networks need a lower one.
+        if traits.atari and not given.get("steps"):
+            defaults["eval_every"] = _ATARI_EVAL_EVERY
         defaults |= BRANCHES if traits.actions == "MultiDiscrete" else {}
         return defaults | ({"hidden": ()} if traits.own_network else {})
 
