@@ -13,8 +13,8 @@ import gymnasium as gym
 from benchmarks.common import parser, playout, table
 from playout import load
 
-# The score to reach, one a little above it to stop at, and the minutes that it may take.
-TARGETS = {"Pong": (15, 16, 10), "Boxing": (80, 83, 20), "Breakout": (150, 175, 45)}
+# The score to reach, one to stop at, and the minutes that it may take.
+TARGETS = {"Pong": (15, 15, 10), "Boxing": (80, 83, 20), "Breakout": (150, 175, 45)}
 
 
 def judge(run: Path, name: str, games: int) -> list[float]:
@@ -38,7 +38,7 @@ def curve(run: Path) -> list[dict[str, float]]:
 def main() -> None:
     flags = parser(__doc__)
     flags.add_argument("game", choices=TARGETS)
-    flags.add_argument("--seed", type=int, default=200, help="tuning used seeds below 200")
+    flags.add_argument("--seed", type=int, default=300, help="tuning used seeds below 300")
     flags.add_argument("--demos", action="store_true", help="plan one game, and start from it")
     flags.add_argument("--games", type=int, default=10)
     flags.add_argument("--out", type=Path, help="keep the run here")

@@ -64,13 +64,7 @@ ATARI: Values = {
     "double": False,
     "epsilon_end": 0.01,
     "epsilon_fraction": 0.1,
-    "encoder": "motion",
-    "recency": 1.0,
-    "average_over": 500,
-    "batch_size": 64,
-    "updates": 8,
-    "learning_rate": 1e-3,
-    "tau": 0.05,
+    "average_over": 1000,
 }
 _ATARI_EVAL_EVERY = 50_000  # Four games can take 15,000 steps, while the second core is idle.
 # With many dimensions exploring, few returns of several steps are those of the greedy policy.
@@ -135,9 +129,6 @@ class DQNAlgorithm(OffPolicy[DQNTrainConfig]):
         hidden = (512,) if given.get("encoder") == "nature" else (128,)
         defaults = IMAGES | {"hidden": hidden} if traits.images else {}
         defaults |= ATARI if traits.atari else {}
-        if traits.atari and (traits.own_network or given.get("encoder") == "nature"):
-            del defaults["encoder"]
-            defaults["learning_rate"] = IMAGES["learning_rate"]  # Larger networks need a lower one.
         if traits.atari and not given.get("steps"):
             defaults["eval_every"] = _ATARI_EVAL_EVERY
         defaults |= BRANCHES if traits.actions == "MultiDiscrete" else {}
