@@ -16,7 +16,7 @@ from xml.etree.ElementTree import TreeBuilder
 import numpy as np
 import pytest
 from helpers import ROOT, command
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy.stats import trim_mean
 
@@ -301,6 +301,12 @@ VALUES = st.floats() | st.integers(-2, 10**4) | st.sampled_from([None, True, "a"
 
 @settings(max_examples=40)
 @given(st.lists(st.lists(st.dictionaries(KEYS, VALUES), max_size=5), min_size=2, max_size=2))
+@example(  # On a logarithmic axis, nothing is left of the second seed.
+    [
+        [{"steps": 0.001, "exploitability": 0}, {"steps": 1, "exploitability": 0}],
+        [{"steps": 0, "exploitability": 0}],
+    ]
+)
 def test_any_rows_give_a_page_whose_points_lie_inside_their_charts(runs):
     for seed, rows in enumerate(runs):
         if not Path(f"s{seed}").exists():

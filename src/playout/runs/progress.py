@@ -61,7 +61,7 @@ class Progress:
         self._quiet = quiet
         self._bar: Bar | None = None
         self._next = self._next_line = 0.0
-        self._paces = {False: Pace(), True: Pace()}
+        self._pace, self._steady_pace = Pace(), Pace()
 
     def __enter__(self) -> Self:
         self._stack = contextlib.ExitStack()
@@ -99,8 +99,11 @@ class Progress:
         """
         now = time.monotonic()
         self._next = now + _BAR_SECONDS
-        if (left := self._paces[warming_up].left(now, fraction)) is not None:
-            status += f"  {'at least ' if warming_up else ''}{duration(left)} left"
+        least = self._pace.left(now, fraction)
+        if not warming_up and (left := self._steady_pace.left(now, fraction)) is not None:
+            status += f"  {duration(left)} left"
+        elif least is not None:
+            status += f"  at least {duration(least)} left"
         if self._bar:
             status = printable(status)
             self._bar.update(self._task, completed=fraction, description=status, refresh=True)

@@ -128,9 +128,8 @@ class _Frame(NamedTuple):
             low, high = (self._points(x, end) for end in interval)
             group.append(tag("polygon", points=" ".join([*low, *high[::-1]]), class_="band"))
         for seed in item.seeds:
-            path = self._points(seed.x, seed.y)
-            # A line of no length shows as a dot.
-            group.append(tag("polyline", points=" ".join(path + path[-1:]), class_="seed"))
+            if path := self._points(seed.x, seed.y):  # A line of no length shows as a dot.
+                group.append(tag("polyline", points=" ".join(path + path[-1:]), class_="seed"))
         if points:
             cx, cy = points[-1].split(",")
             group.append(tag("polyline", points=" ".join(points), class_="mean"))
