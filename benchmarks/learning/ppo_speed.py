@@ -45,7 +45,7 @@ def hopper(steps: int) -> None:
     from gymnasium.envs.mujoco.hopper_v5 import HopperEnv
 
     from playout.cli.main import main
-    from playout.learning.algorithms.ppo import PPO
+    from playout.learning.ppo_update import PPO
     from playout.nets.direct import NumbaForward
     from playout.nets.threads import allow_process_settings
 

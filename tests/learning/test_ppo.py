@@ -17,8 +17,9 @@ from scipy import stats
 import playout
 from playout.envs.adapter import GymBatch
 from playout.learning import networks
-from playout.learning.algorithms.ppo import PPO, PPOConfig, advantages
+from playout.learning.algorithms.ppo import PPOConfig
 from playout.learning.optimizers import direction, first_moments
+from playout.learning.ppo_update import PPO, advantages
 from playout.learning.rollouts import StepCollector, rollout_noise
 
 pytestmark = pytest.mark.unoptimized

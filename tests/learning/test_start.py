@@ -10,7 +10,7 @@ from probes import Constant
 
 import playout
 from playout.learning.algorithms.dqn import DQN, DQNTrainConfig
-from playout.learning.algorithms.ppo import PPO
+from playout.learning.ppo_update import PPO
 from playout.learning.train import advice
 from playout.runs import progress
 from playout.runs.progress import Pace

@@ -206,6 +206,11 @@ class LoopConfig(TrainerConfig, ApeXConfig):
         return self.warmup
 
     @property
+    def overlaps(self) -> bool:
+        """Whether bursts run in a thread of their own. With actors they need none."""
+        return self.overlap and not self.actors
+
+    @property
     def smallest_buffer(self) -> int:
         """Two of the largest blocks, in which every step ends an episode and so takes two rows."""
         steps = self.block_steps if self.actors else self.learn_every

@@ -26,7 +26,7 @@ class ReplaySource(Source):
         self, agent: Agent, view: View, config: LoopConfig, continuous: np.ndarray | None
     ) -> None:
         self._agent, self._config = agent, config
-        learner = OverlappingLearner if config.overlap and not config.actors else Learner
+        learner = OverlappingLearner if config.overlaps else Learner
         self.learner = learner(agent, view, config, streams(config.seed, 2), continuous)
         self.memory_bytes = self.learner.replay.bytes
 

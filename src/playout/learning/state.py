@@ -1,11 +1,17 @@
-"""A learner's `State` as the named arrays of a checkpoint."""
+"""A learner's `State`: at the start, and as the named arrays of a checkpoint."""
 
 import jax
 import numpy as np
+import optax
 
 from playout.errors import PlayoutError
 from playout.learning.agent import State
 from playout.nets.weights import Weights, check_shapes
+
+
+def first_state(weights: Weights, target: Weights, optimizer: optax.OptState) -> State:
+    """The state before any update. Its target is a copy, since an update may write over it."""
+    return jax.device_put(State(weights, jax.tree.map(np.array, target), optimizer, np.int32(0)))
 
 
 def saved_state(state: State, steps: int) -> Weights:

@@ -30,6 +30,7 @@ from playout.learning.algorithms.lazy import (
     optimizers,
     pruning,
     scaling,
+    states,
 )
 from playout.learning.algorithms.off_policy import DEMOS, IMAGES, OffPolicy, OffPolicyConfig
 from playout.runs.budget import ScheduleState
@@ -225,8 +226,7 @@ class ActorCritic:
             n: optimizers.first_moments(self._optimizer, part) for n, part in parts.items()
         }
         followed = network if self._rule.deterministic else self._critic + self._moments
-        target = jax.tree.map(np.array, _only(network, followed))  # An update may write over it.
-        return jax.device_put(State(network | statistics, target, optimizer, np.int32(0)))
+        return states.first_state(network | statistics, _only(network, followed), optimizer)
 
     def exploration(self, moment: ScheduleState) -> Exploration:
         epsilon = schedules.epsilon(self.config, moment.steps, moment.furthest)

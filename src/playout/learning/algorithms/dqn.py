@@ -30,6 +30,7 @@ from playout.learning.algorithms.lazy import (
     optimizers,
     pruning,
     scaling,
+    states,
 )
 from playout.learning.algorithms.off_policy import (
     DEMOS,
@@ -66,7 +67,8 @@ ATARI: Values = {
     "epsilon_fraction": 0.1,
     "average_over": 1000,
 }
-_ATARI_EVAL_EVERY = 50_000  # Four games can take 15,000 steps, while the second core is idle.
+# Four games can take 15,000 steps, while the second core is idle.
+_ATARI_EVALUATION: Values = {"eval_every": 50_000}
 # With many dimensions exploring, few returns of several steps are those of the greedy policy.
 BRANCHES: Values = {"n_step": 1}
 DATA: Values = DEMOS | {
@@ -118,6 +120,7 @@ class DQNAlgorithm(OffPolicy[DQNTrainConfig]):
         "With --start-from, for dqn and qrdqn on vectors": FINE_TUNING | fine_tuning_defaults,
         "With images": IMAGES,
         "On Atari from pixels, also": ATARI | {"steps": ATARI_STEPS},
+        "On Atari without --steps, also": _ATARI_EVALUATION,
         "For the DQN with several discrete dimensions": BRANCHES,
         "With --demos": DEMOS,
         "With --data": DATA,
@@ -129,8 +132,7 @@ class DQNAlgorithm(OffPolicy[DQNTrainConfig]):
         hidden = (512,) if given.get("encoder") == "nature" else (128,)
         defaults = IMAGES | {"hidden": hidden} if traits.images else {}
         defaults |= ATARI if traits.atari else {}
-        if traits.atari and not given.get("steps"):
-            defaults["eval_every"] = _ATARI_EVAL_EVERY
+        defaults |= _ATARI_EVALUATION if traits.atari and not given.get("steps") else {}
         defaults |= BRANCHES if traits.actions == "MultiDiscrete" else {}
         return defaults | ({"hidden": ()} if traits.own_network else {})
 
@@ -195,8 +197,7 @@ class DQN:
     def init(self, statistics: Weights) -> State:
         network = pruning.unpruned(self.q.skeleton.initial, self._sparse)
         optimizer = optimizers.first_moments(self._optimizer, network)
-        target = jax.tree.map(np.array, network)  # A copy, which an update may write over.
-        return jax.device_put(State(network | statistics, target, optimizer, np.int32(0)))
+        return states.first_state(network | statistics, network, optimizer)
 
     def exploration(self, moment: ScheduleState) -> Exploration:
         share, span = self._guided

@@ -188,8 +188,7 @@ class OffPolicy(Algorithm[C]):
         """A network with the first weights of this seed."""
         network = networks.build_network(spec, streams(config.seed, 0), own)
         # A network that acts through JAX needs a second thread, or it waits for a running burst.
-        overlaps = config.overlap and not config.actors
-        if not overlaps or direct.NumbaForward.of(network, scaling.observation_scaling):
+        if not config.overlaps or direct.NumbaForward.of(network, scaling.observation_scaling):
             fit_threads(config.batch_size * networks.largest_pass(network))
         return network
 

@@ -12,6 +12,7 @@ from playout.learning.algorithms.dqn import DQN
 from playout.learning.compiling import compiled_update
 from playout.learning.muon import muon
 from playout.learning.optimizers import clipped, descend, direction, first_moments
+from playout.learning.state import first_state
 from playout.nets.runtime import cache_compilations
 from playout.nets.weights import Skeleton, Weights
 from playout.problems.toric.config import ToricConfig
@@ -68,7 +69,7 @@ class Hindsight:
     def init(self, scaling: Weights) -> State:
         network = self._skeleton.initial
         optimizer = first_moments(self._optimizer, network)
-        return jax.device_put(State(network | scaling, {}, optimizer, np.int32(0)))
+        return first_state(network | scaling, {}, optimizer)
 
     def exploration(self, moment: ScheduleState) -> Exploration:
         return Exploration(epsilon=0.0, guided=1.0)
