@@ -1,5 +1,6 @@
 """Training on images, on stacks of frames, and on Atari."""
 
+import itertools
 import json
 import tomllib
 
@@ -11,6 +12,8 @@ from probes import Constant, Recall, Spot
 from safetensors.numpy import load_file
 
 import playout
+from playout.learning.algorithms.base import Traits
+from playout.learning.train.defaults import resolved
 from playout.replay.buffer import Replay
 
 QUICK = SMALL | {"steps": 1500, "batch_size": 8, "learning_rate": 2e-3}
@@ -37,6 +40,38 @@ def test_the_motion_encoder_learns_and_exports():
     session = onnxruntime.InferenceSession(playout.export(run, "policy.onnx"))
     exported = session.run(None, {session.get_inputs()[0].name: stacks})[0]
     assert exported.tolist() == playout.load(run).act_batch(stacks).tolist() == [0, 1]
+
+
+def test_the_motion_encoder_needs_several_frames():
+    with pytest.raises(playout.PlayoutError, match="--frames 2 or more"):
+        playout.train(Spot, encoder="motion")
+
+
+def test_shifts_teach_places_that_the_environment_never_shows():
+    class Dot(Spot):
+        def picture(self, side, down=0, right=0):
+            picture = np.zeros((20, 25), np.uint8)
+            picture[9 + down, 6 + 12 * side + right] = 255
+            return picture
+
+    env, errors = Dot((20, 25)), []
+    for shift in (0, 1):
+        settings = QUICK | {"shift": shift, "normalize_observations": False, "steps": 3000}
+        policy = playout.load(playout.train(lambda: Dot((20, 25)), **settings))
+        places = itertools.product((0, 1), (-1, 0, 1), (-1, 0, 1))
+        gaps = [policy.q_values(env.picture(*place)) - np.eye(2)[place[0]] for place in places]
+        errors.append(np.abs(gaps).max())
+    assert errors[1] < 0.1 < 0.4 < errors[0]
+
+
+def test_shifts_are_for_convolutions():
+    with pytest.raises(playout.PlayoutError, match="shift needs images"):
+        playout.train(Spot, encoder="flat", shift=1)
+    atari, dqn = Traits(images=True, atari=True), {"algo": "dqn"}
+    assert resolved(dqn, atari, "").shift == 2
+    assert resolved(dqn | {"encoder": "flat"}, atari, "").shift == 0
+    assert resolved(dqn, atari._replace(own_network=True), "").shift == 0
+    assert resolved(dqn, Traits(images=True), "").shift == 0
 
 
 def test_stacked_frames_give_a_memory():
@@ -82,7 +117,9 @@ def test_a_map_of_zeros_and_ones_is_not_averaged_away():
 
 
 @pytest.mark.parametrize(
-    "setting", [{"frame_skip": 2}, {"noops": 0}, {"encoder": "nature"}, {"quantiles": 5}], ids=str
+    "setting",
+    [{"frame_skip": 2}, {"noops": 0}, {"encoder": "nature"}, {"quantiles": 5}, {"shift": 1}],
+    ids=str,
 )
 def test_a_setting_that_would_do_nothing_is_refused(setting):
     with pytest.raises(playout.PlayoutError, match="Leave"):

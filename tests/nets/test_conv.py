@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from playout.nets.conv import Conv
-from playout.nets.encoders import ConvEncoder, convolutions
+from playout.nets.encoders import ConvEncoder, convolutions, shift_images
 
 
 def twin(layer, x):
@@ -64,3 +64,19 @@ def test_channels_first_and_last_see_the_same():
         rows = pictures.transpose(0, 1, 4, 2, 3) if first else pictures
         seen.append(jax.jit(ConvEncoder.__call__)(eye, rows.reshape(2, 2, -1)))
     np.testing.assert_allclose(*seen, atol=1e-6)
+
+
+@pytest.mark.parametrize("channels_first", [False, True])
+def test_a_shift_moves_every_frame_and_channel_and_no_other_column(channels_first):
+    rng, size = np.random.default_rng(0), 2 * 17 * 21 * 3  # Two pictures in each of three frames.
+    layers, shape = convolutions("small", 17), (17, 21, 3)
+    eye = ConvEncoder((2, 2 + size), shape, channels_first, 3, layers, 1.0, rng)
+    rows = rng.normal(size=(2, 3, size + 5)).astype(np.float32)
+    pictures = rows[..., 2:-3].reshape(2, 3, -1, 17, 21, 1 if channels_first else 3)
+    padded = np.pad(pictures, [(0, 0)] * 3 + [(8, 8), (8, 8), (0, 0)])
+    shifted = jax.jit(shift_images)
+    for down, right in [(0, 0), (8, -8), *rng.integers(-8, 9, (20, 2))]:
+        expected = rows.copy()
+        window = padded[:, :, :, 8 - down : 25 - down, 8 - right : 29 - right]
+        expected[..., 2:-3] = window.reshape(2, 3, -1)
+        np.testing.assert_array_equal(shifted(eye, rows, np.array([down, right])), expected)

@@ -88,6 +88,7 @@ class TrainSettings(RunSettings, total=False):
     target_every: int
     dueling: bool
     life_ends: bool
+    shift: int
     noisy_sigma: float
     quantiles: int
     policy_every: int

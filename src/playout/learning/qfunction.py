@@ -8,7 +8,7 @@ from playout.learning.losses import Options, best_action, expected, option_value
 from playout.learning.scaling import observation_scaling, reward_unit, scale_observations
 from playout.nets.devices import Acting
 from playout.nets.direct import NumbaForward
-from playout.nets.encoders import multiplications
+from playout.nets.encoders import multiplications, shift_images
 from playout.nets.runtime import cache_compilations
 from playout.nets.weights import Skeleton, Weights
 
@@ -28,10 +28,18 @@ class QFunction:
         self._direct = NumbaForward.of(network, observation_scaling)
 
     def __call__(
-        self, weights: Weights, observations: jax.Array, key: jax.Array | None = None
+        self,
+        weights: Weights,
+        observations: jax.Array,
+        key: jax.Array | None = None,
+        shift: jax.Array | None = None,
     ) -> tuple[jax.Array, jax.Array]:
-        """Values in units of the typical reward, and the network's extra output or None."""
-        output = self.skeleton.fill(weights)(scale_observations(weights, observations), key)
+        """Values in units of the typical reward, and the network's extra output or None.
+
+        `shift` moves the images after scaling, so that a still background stays at zero.
+        """
+        network, rows = self.skeleton.fill(weights), scale_observations(weights, observations)
+        output = network(rows if shift is None else shift_images(network, rows, shift), key)
         return output if isinstance(output, tuple) else (output, None)
 
     def greedy(

@@ -98,6 +98,17 @@ class ConvEncoder(eqx.Module):
             x = jnp.where(x > 0, x, 0.0)
         return x.reshape(len(x), -1)
 
+    def shifted(self, rows: jax.Array, shift: jax.Array) -> jax.Array:
+        """The rows with this picture moved down and right by `shift`. Zeros fill the gap."""
+        height, width, channels = self.shape
+        depth, (start, stop) = 1 if self.channels_first else channels, self.columns
+        y, x, _ = np.indices((height, width, depth)).reshape(3, -1)
+        y, x = y - shift[0], x - shift[1]
+        inside = (y >= 0) & (y < height) & (x >= 0) & (x < width)
+        moved = jnp.roll(rows[..., start:stop], (shift[0] * width + shift[1]) * depth, axis=-1)
+        moved = jnp.where(jnp.tile(inside, (stop - start) // len(inside)), moved, 0)
+        return jnp.concatenate([rows[..., :start], moved, rows[..., stop:]], axis=-1)
+
 
 def _on_differences(layer: Conv, frames: int) -> Conv:
     """A layer that gives for plain frames what this one gives for their differences.
@@ -172,7 +183,19 @@ class EncodedMLP(eqx.Module):
 
 def multiplications(network: eqx.Module) -> int:
     """About how many one observation takes on its way through."""
-    parts = jax.tree.leaves(network, is_leaf=lambda part: isinstance(part, ConvEncoder))
     return sum(
-        p.multiplications if isinstance(p, ConvEncoder) else getattr(p, "size", 0) for p in parts
+        part.multiplications if isinstance(part, ConvEncoder) else getattr(part, "size", 0)
+        for part in _parts(network)
     )
+
+
+def shift_images(network: eqx.Module, rows: jax.Array, shift: jax.Array) -> jax.Array:
+    """The rows with every picture that the network's convolutions read moved by `shift`."""
+    for part in _parts(network):
+        if isinstance(part, ConvEncoder):
+            rows = part.shifted(rows, shift)
+    return rows
+
+
+def _parts(network: eqx.Module) -> list[object]:
+    return jax.tree.leaves(network, is_leaf=lambda part: isinstance(part, ConvEncoder))

@@ -66,6 +66,7 @@ ATARI: Values = {
     "epsilon_end": 0.01,
     "epsilon_fraction": 0.1,
     "average_over": 1000,
+    "shift": 2,
 }
 # Four games can take 15,000 steps, while the second core is idle.
 _ATARI_EVALUATION: Values = {"eval_every": 50_000}
@@ -102,6 +103,10 @@ class DQNTrainConfig(OffPolicyConfig, DQNConfig):
     life_ends: bool = setting(
         False, "Atari from pixels: learn as if a lost life ended the episode; scores stay whole"
     )
+    shift: int = setting(
+        0, "move replayed images by up to this many pixels of the encoder's picture, at random",
+        low=0, high=8,
+    )  # fmt: skip
     noisy_sigma: float = setting(0.5, "initial noise of --noisy", above=0, high=100)
 
 
@@ -132,6 +137,8 @@ class DQNAlgorithm(OffPolicy[DQNTrainConfig]):
         hidden = (512,) if given.get("encoder") == "nature" else (128,)
         defaults = IMAGES | {"hidden": hidden} if traits.images else {}
         defaults |= ATARI if traits.atari else {}
+        if traits.atari and (traits.own_network or given.get("encoder") == "flat"):
+            defaults["shift"] = 0
         defaults |= _ATARI_EVALUATION if traits.atari and not given.get("steps") else {}
         defaults |= BRANCHES if traits.actions == "MultiDiscrete" else {}
         return defaults | ({"hidden": ()} if traits.own_network else {})
@@ -147,7 +154,7 @@ class DQNAlgorithm(OffPolicy[DQNTrainConfig]):
         imitation = functools.partial(losses.imitation, options=getattr(network, "options", None))
         extra = imitation if "demos" in spec or "data" in spec else None
         size = ActionCodec(spec["action"]).size
-        return DQN(config, network, size, extra_loss=extra, sparse=sparse)
+        return DQN(config, network, size, extra_loss=extra, sparse=sparse, shift=config.shift)
 
 
 class QRDQNAlgorithm(DQNAlgorithm):
@@ -161,7 +168,8 @@ class DQN:
 
     `guided` is the share of steps that follow the view's guide at the start, and the fraction of
     the run by which that falls to 0. `optimizer` replaces `direction(config)`. With `sparse`,
-    pruned weights stay at zero.
+    pruned weights stay at zero. Each update moves its images by up to `shift` pixels, as DrQ does
+    (Kostrikov et al., 2020), though by one offset for the whole batch, which is much cheaper.
     """
 
     action: np.ndarray = np.zeros(1, np.int32)
@@ -178,6 +186,7 @@ class DQN:
         optimizer: optax.GradientTransformation | None = None,
         guided: tuple[float, float] = (0.0, 1.0),
         sparse: bool = False,
+        shift: int = 0,
     ) -> None:
         self.config = config
         self.q = networks.QFunction(network)
@@ -187,6 +196,7 @@ class DQN:
         self._target_rule = target or self._greedy_target
         self._extra_loss = extra_loss
         self._guided = guided
+        self._shift = shift
         self._sparse = pruning.prunable(self.q.skeleton.initial) if sparse else []
         self._optimizer = optimizers.clipped(
             optimizer or optimizers.direction(config), config.grad_clip
@@ -245,12 +255,13 @@ class DQN:
         """The mean loss, with the per-sample errors for priorities and the mean value."""
         key, online_key, target_key = (None, None, None) if keys is None else keys
         frozen = jax.lax.stop_gradient(weights)
-        online_next, _ = self.q(frozen, batch["next_observation"], online_key)
-        target_next, _ = self.q(frozen | target, batch["next_observation"], target_key)
+        shift, next_shift = batch.get("shifts", (None, None))
+        online_next, _ = self.q(frozen, batch["next_observation"], online_key, next_shift)
+        target_next, _ = self.q(frozen | target, batch["next_observation"], target_key, next_shift)
         future = self._target_rule(online_next, target_next, batch)
         reward, discount = batch["return"] / scaling.reward_unit(frozen), batch["discount"]
 
-        values, extra = self.q(weights, batch["observation"], key)
+        values, extra = self.q(weights, batch["observation"], key, shift)
         taken = losses.select(values, batch["action"], self.q.options)
         delta = self.config.huber_delta
         if values.ndim == 3:
@@ -298,7 +309,10 @@ class DQN:
         self, state: State, batches: Batch, moment: ScheduleState, rng: np.random.Generator
     ) -> tuple[State, np.ndarray, dict[str, float]]:
         rate = schedules.learning_rate(self.config, moment.fraction)
-        keys = self._keys(rng, len(batches["action"]), 3)
+        updates = len(batches["action"])
+        keys = self._keys(rng, updates, 3)
+        if most := self._shift:
+            batches = batches | {"shifts": rng.integers(-most, most + 1, (updates, 2, 2), np.int32)}
         state, errors, summary = self._burst(state, batches, keys, np.float32(rate))
         loss, value = np.asarray(summary).tolist()
         return state, np.asarray(errors), {"loss": loss, "q": value, "learning_rate": rate}

@@ -70,7 +70,8 @@ class MeanFieldAlgorithm(DQNAlgorithm):
         assert isinstance(config, MeanFieldConfig)
         ends = config.temperature_start, config.temperature_end
         cooling = Cooling(*ends, config.temperature_fraction)
-        return MeanFieldDQN(config, self.network(config, spec, own), spec["action"]["n"], cooling)
+        network = self.network(config, spec, own)
+        return MeanFieldDQN(config, network, spec["action"]["n"], cooling, config.shift)
 
     def function(
         self, spec: Spec, rng: np.random.Generator, own: networks.OwnNetwork | None
@@ -143,9 +144,9 @@ class MeanFieldDQN(DQN):
     """
 
     def __init__(
-        self, config: DQNConfig, network: eqx.Module, actions: int, cooling: Cooling
+        self, config: DQNConfig, network: eqx.Module, actions: int, cooling: Cooling, shift: int = 0
     ) -> None:
-        super().__init__(config, network, actions, target=mean_field_target)
+        super().__init__(config, network, actions, target=mean_field_target, shift=shift)
         self.cooling = cooling
         self.q: boltzmann.BoltzmannFunction = boltzmann.BoltzmannFunction(network, cooling.end)
 

@@ -96,12 +96,26 @@ def resolved(given: Values, traits: Traits, space: str) -> TrainConfig:
                 f"{name} is for an Atari game that shows its screen and has no wrapper of yours, "
                 f"and {env} is not one. Leave it out."
             )
-    if config.encoder in ("motion", "nature") and (traits.own_network or not traits.images):
-        why = "--network replaces it" if traits.own_network else f"{env} shows no image"
+    _check_image_settings(config, traits)
+    return config
+
+
+def _check_image_settings(config: TrainConfig, traits: Traits) -> None:
+    convolves = traits.images and not traits.own_network and config.encoder != "flat"
+    if config.encoder in ("motion", "nature") and not convolves:
+        why = "--network replaces it" if traits.own_network else f"{config.env} shows no image"
         raise PlayoutError(
             f"The {config.encoder} encoder has no use, since {why}. Leave out --encoder."
         )
-    return config
+    if config.encoder == "motion" and config.frames == 1:
+        raise PlayoutError(
+            "The motion encoder reads the change from one frame to the next. "
+            "Give --frames 2 or more, or leave out --encoder."
+        )
+    if config.values().get("shift") and not convolves:
+        raise PlayoutError(
+            "shift needs images, and the small, motion or nature encoder. Leave it out."
+        )
 
 
 def _for_agents(agents: int) -> Values:
