@@ -1,7 +1,8 @@
-"""Draw pictures of the manual from real runs. `pong` needs a run of `learning/atari.py --out`."""
+"""Draw pictures of the manual from real runs. `pong` needs runs of `learning/atari.py --out`."""
 
 import json
 import tempfile
+import tomllib
 from pathlib import Path
 
 import gymnasium as gym
@@ -13,10 +14,13 @@ from benchmarks.learning.atari import curve
 DOCS = Path(__file__).parents[1] / "docs"
 
 
-def pong(figure: Figure, run: Path) -> None:
-    rows = curve(run)
+def pong(figure: Figure, *runs: Path) -> None:
     axes = figure.subplots()
-    axes.plot([row["steps"] / 1000 for row in rows], [row["eval_return"] for row in rows], "o-")
+    for run in runs:
+        rows, seed = curve(run), tomllib.loads((run / "config.toml").read_text())["seed"]
+        points = [row["steps"] / 1000 for row in rows], [row["eval_return"] for row in rows]
+        axes.plot(*points, ".-", label=f"Seed {seed}")
+    axes.legend(loc="lower right")
     axes.set(xlabel="Thousands of steps", ylabel="Pong's score", xlim=0, ylim=(-22, 22))
     axes.grid(alpha=0.3)
 
@@ -53,13 +57,13 @@ def main() -> None:
     pictures = {draw.__name__: draw for draw in (pong, plan, solve)}
     flags = parser(__doc__)
     flags.add_argument("picture", choices=pictures)
-    flags.add_argument("--run", type=Path)
+    flags.add_argument("--run", type=Path, nargs="+")
     args = flags.parse_args()
     if args.picture == "pong" and not args.run:
         flags.error("pong needs --run")
     figure = Figure(figsize=(9, 2.7), layout="constrained")
     with tempfile.TemporaryDirectory() as scratch:
-        pictures[args.picture](figure, args.run or Path(scratch, "run"))
+        pictures[args.picture](figure, *args.run or [Path(scratch, "run")])
     figure.savefig(DOCS / f"{args.picture}.png", dpi=100)
 
 

@@ -134,3 +134,9 @@ def test_the_warm_up_takes_at_most_a_quarter_of_the_budget():
 def test_settings_that_they_cannot_work_with_are_refused(given, words):
     with pytest.raises(playout.PlayoutError, match=words):
         resolved(given, BODY, "")
+
+
+def test_sac_updates_twice_a_step_from_64_numbers():
+    for numbers, given, per_step in [(63, {}, 1), (64, {}, 2), (64, {"algo": "td3"}, 1)]:
+        config = resolved(given, BODY._replace(numbers=numbers), "")
+        assert config.updates / config.learn_every == per_step

@@ -34,6 +34,8 @@ _BODY: Values = {
     "warmup": 8000,
     "eval_episodes": 4,
 }
+_MANY_NUMBERS = 64
+_MANY: Values = {"updates": 64}
 _LARGE: Values = {"temperature": 1.0}
 _FEWEST_ROWS = 32  # A smaller batch's moments are too noisy to normalise by.
 
@@ -86,6 +88,7 @@ class SACAlgorithm(ActorCriticAlgorithm[SACConfig]):
     settings, rule = SACConfig, SAC
     tables: ClassVar = ActorCriticAlgorithm.tables | {
         f"For sac with {_BODY_NUMBERS} numbers or more, the first table and these": _BODY,
+        f"With {_MANY_NUMBERS} numbers or more, also": _MANY,
         f"In place of those, with images, --her or --data and over {FEW_NUMBERS} numbers": _LARGE,
     }
 
@@ -95,6 +98,7 @@ class SACAlgorithm(ActorCriticAlgorithm[SACConfig]):
             return super().own_defaults(traits, given) | large
         steps = given.get("steps") or traits.steps
         defaults = BOX | _BODY | {"warmup": min(_BODY["warmup"], steps // 4)}
+        defaults |= _MANY if traits.numbers >= _MANY_NUMBERS else {}
         # A setting that these critics would ignore, or could not work with, takes them away.
         if needed_for_atoms(given):
             defaults["atoms"] = 0
