@@ -12,6 +12,8 @@ from probes import Constant, Recall, Spot
 from safetensors.numpy import load_file
 
 import playout
+from playout.learning.algorithms.base import Traits
+from playout.learning.train.defaults import resolved
 from playout.replay.buffer import Replay
 
 QUICK = SMALL | {"steps": 1500, "batch_size": 8, "learning_rate": 2e-3}
@@ -65,6 +67,11 @@ def test_shifts_teach_places_that_the_environment_never_shows():
 def test_shifts_are_for_convolutions():
     with pytest.raises(playout.PlayoutError, match="shift needs images"):
         playout.train(Spot, encoder="flat", shift=1)
+    atari, dqn = Traits(images=True, atari=True), {"algo": "dqn"}
+    assert resolved(dqn, atari, "").shift == 1
+    assert resolved(dqn | {"encoder": "flat"}, atari, "").shift == 0
+    assert resolved(dqn, atari._replace(own_network=True), "").shift == 0
+    assert resolved(dqn, Traits(images=True), "").shift == 0
 
 
 def test_stacked_frames_give_a_memory():

@@ -66,6 +66,7 @@ ATARI: Values = {
     "epsilon_end": 0.01,
     "epsilon_fraction": 0.1,
     "average_over": 1000,
+    "shift": 1,
 }
 # Four games can take 15,000 steps, while the second core is idle.
 _ATARI_EVALUATION: Values = {"eval_every": 50_000}
@@ -136,6 +137,8 @@ class DQNAlgorithm(OffPolicy[DQNTrainConfig]):
         hidden = (512,) if given.get("encoder") == "nature" else (128,)
         defaults = IMAGES | {"hidden": hidden} if traits.images else {}
         defaults |= ATARI if traits.atari else {}
+        if traits.atari and (traits.own_network or given.get("encoder") == "flat"):
+            defaults["shift"] = 0
         defaults |= _ATARI_EVALUATION if traits.atari and not given.get("steps") else {}
         defaults |= BRANCHES if traits.actions == "MultiDiscrete" else {}
         return defaults | ({"hidden": ()} if traits.own_network else {})
