@@ -106,6 +106,10 @@ class Traits(NamedTuple):
             return min(_MOST_STEPS, max(1000, round(_AGENT_STEPS // self.agents, -3)))
         return ATARI_STEPS if self.atari else DEFAULT_STEPS
 
+    def convolves(self, encoder: object) -> bool:
+        """Whether Playout's own convolutions read the observation, given the `encoder` setting."""
+        return self.images and not self.own_network and encoder != "flat"
+
 
 class Setup(NamedTuple):
     """What an algorithm trains with, besides its settings."""

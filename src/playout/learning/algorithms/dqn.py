@@ -104,7 +104,7 @@ class DQNTrainConfig(OffPolicyConfig, DQNConfig):
         False, "Atari from pixels: learn as if a lost life ended the episode; scores stay whole"
     )
     shift: int = setting(
-        0, "move replayed images by up to this many pixels of the encoder's picture, at random",
+        0, "with convolutions, move replayed images at random by up to this many of their pixels",
         low=0, high=8,
     )  # fmt: skip
     noisy_sigma: float = setting(0.5, "initial noise of --noisy", above=0, high=100)
@@ -137,8 +137,8 @@ class DQNAlgorithm(OffPolicy[DQNTrainConfig]):
         hidden = (512,) if given.get("encoder") == "nature" else (128,)
         defaults = IMAGES | {"hidden": hidden} if traits.images else {}
         defaults |= ATARI if traits.atari else {}
-        if traits.atari and (traits.own_network or given.get("encoder") == "flat"):
-            defaults["shift"] = 0
+        if not traits.convolves(given.get("encoder")):
+            defaults.pop("shift", None)
         defaults |= _ATARI_EVALUATION if traits.atari and not given.get("steps") else {}
         defaults |= BRANCHES if traits.actions == "MultiDiscrete" else {}
         return defaults | ({"hidden": ()} if traits.own_network else {})
@@ -311,7 +311,7 @@ class DQN:
         rate = schedules.learning_rate(self.config, moment.fraction)
         updates = len(batches["action"])
         keys = self._keys(rng, updates, 3)
-        if most := self._shift:
+        if most := self._shift:  # Down and right, for the observation and for the next one.
             batches = batches | {"shifts": rng.integers(-most, most + 1, (updates, 2, 2), np.int32)}
         state, errors, summary = self._burst(state, batches, keys, np.float32(rate))
         loss, value = np.asarray(summary).tolist()

@@ -101,7 +101,7 @@ def resolved(given: Values, traits: Traits, space: str) -> TrainConfig:
 
 
 def _check_image_settings(config: TrainConfig, traits: Traits) -> None:
-    convolves = traits.images and not traits.own_network and config.encoder != "flat"
+    convolves = traits.convolves(config.encoder)
     if config.encoder in ("motion", "nature") and not convolves:
         why = "--network replaces it" if traits.own_network else f"{config.env} shows no image"
         raise PlayoutError(
@@ -114,7 +114,8 @@ def _check_image_settings(config: TrainConfig, traits: Traits) -> None:
         )
     if config.values().get("shift") and not convolves:
         raise PlayoutError(
-            "shift needs images, and the small, motion or nature encoder. Leave it out."
+            "shift needs images, and the small, motion or nature encoder. "
+            "Leave it out, or give --shift 0."
         )
 
 
