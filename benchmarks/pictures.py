@@ -1,4 +1,4 @@
-"""Draw pictures of the manual from real runs. `pong` needs runs of `learning/atari.py --out`."""
+"""Draw pictures of the manual from real runs. `atari` needs runs of `learning/atari.py --out`."""
 
 import json
 import tempfile
@@ -14,15 +14,19 @@ from benchmarks.learning.atari import curve
 DOCS = Path(__file__).parents[1] / "docs"
 
 
-def pong(figure: Figure, *runs: Path) -> None:
-    axes = figure.subplots()
-    for run in runs:
-        rows, seed = curve(run), tomllib.loads((run / "config.toml").read_text())["seed"]
-        points = [row["steps"] / 1000 for row in rows], [row["eval_return"] for row in rows]
-        axes.plot(*points, ".-", label=f"Seed {seed}")
-    axes.legend(loc="lower right")
-    axes.set(xlabel="Thousands of steps", ylabel="Pong's score", xlim=0, ylim=(-22, 22))
-    axes.grid(alpha=0.3)
+def atari(figure: Figure, *runs: Path) -> None:
+    configs = {run: tomllib.loads((run / "config.toml").read_text()) for run in runs}
+    games = list(dict.fromkeys(config["env"] for config in configs.values()))
+    panels = figure.subplot_mosaic([games])
+    for run, config in configs.items():
+        rows = curve(run)
+        points = [row["seconds"] / 60 for row in rows], [row["eval_return"] for row in rows]
+        panels[config["env"]].plot(*points, ".-", label=f"Seed {config['seed']}")
+    for game, axes in panels.items():
+        axes.set(title=game, xlabel="Minutes on two cores", xlim=0)
+        axes.legend()
+        axes.grid(alpha=0.3)
+    panels[games[0]].set_ylabel("Mean score of 4 games")
 
 
 def plan(figure: Figure, run: Path) -> None:
@@ -54,13 +58,13 @@ def solve(figure: Figure, run: Path) -> None:
 
 
 def main() -> None:
-    pictures = {draw.__name__: draw for draw in (pong, plan, solve)}
+    pictures = {draw.__name__: draw for draw in (atari, plan, solve)}
     flags = parser(__doc__)
     flags.add_argument("picture", choices=pictures)
     flags.add_argument("--run", type=Path, nargs="+")
     args = flags.parse_args()
-    if args.picture == "pong" and not args.run:
-        flags.error("pong needs --run")
+    if args.picture == "atari" and not args.run:
+        flags.error("atari needs --run")
     figure = Figure(figsize=(9, 2.7), layout="constrained")
     with tempfile.TemporaryDirectory() as scratch:
         pictures[args.picture](figure, *args.run or [Path(scratch, "run")])
