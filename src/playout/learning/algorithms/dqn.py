@@ -104,7 +104,7 @@ class DQNTrainConfig(OffPolicyConfig, DQNConfig):
         False, "Atari from pixels: learn as if a lost life ended the episode; scores stay whole"
     )
     shift: int = setting(
-        0, "with convolutions, move replayed images at random by up to this many of their pixels",
+        0, "move replayed images at random by up to this many of the pixels that convolutions read",
         low=0, high=8,
     )  # fmt: skip
     noisy_sigma: float = setting(0.5, "initial noise of --noisy", above=0, high=100)
